@@ -1,0 +1,36 @@
+"""Learn hybrid systems, smooth motion with jumps, from time series alone."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from chyll.data.jumps import find_jumps
+    from chyll.data.reading import read
+    from chyll.data.trajectory import Trajectory
+    from chyll.errors import InputError
+    from chyll.model.model import load
+    from chyll.scoring.evaluation import evaluate
+    from chyll.training.fitting import fit
+
+__all__ = ["InputError", "Trajectory", "evaluate", "find_jumps", "fit", "load", "read"]
+
+# Names load on first use, so that reading a file or asking for help never imports JAX.
+_HOMES = {
+    "InputError": "chyll.errors",
+    "Trajectory": "chyll.data.trajectory",
+    "evaluate": "chyll.scoring.evaluation",
+    "find_jumps": "chyll.data.jumps",
+    "fit": "chyll.training.fitting",
+    "load": "chyll.model.model",
+    "read": "chyll.data.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'chyll' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""Trajectories, readers, scaling and jump detection. No JAX."""

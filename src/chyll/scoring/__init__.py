@@ -1,0 +1,1 @@
+"""Error measures and the simple rivals. No JAX."""

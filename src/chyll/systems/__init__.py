@@ -1,0 +1,1 @@
+"""Event-based simulators of hybrid systems. The learner never imports them."""
