@@ -1,0 +1,100 @@
+"""What a column's name says about its role and its unit."""
+
+import re
+from fractions import Fraction
+
+# A table that starts with exactly these columns needs no guessing. It is what chyll writes.
+STANDARD = ("trajectory", "t")
+
+_SECONDS = {
+    spelling: Fraction(seconds)
+    for seconds, spellings in {
+        "1": "s sec secs second seconds",
+        "1e-3": "ms msec msecs millis millisec millisecond milliseconds",
+        "1e-6": "us \u00b5s \u03bcs usec usecs micros microsec microsecond microseconds",
+        "1e-9": "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
+        "1e-12": "ps picoseconds",
+        "60": "min mins minute minutes",
+        "3600": "h hr hrs hour hours",
+        "86400": "d day days",
+    }.items()
+    for spelling in spellings.split()
+}
+_TIME = re.compile(
+    r"(?:(?:elapsed|sim|simulation|rel|relative|unix|epoch|sample) ?)?"
+    r"(?P<stem>t|time ?stamps?|times?|date ?time|date|stamp|ts|elapsed|epoch|temps|zeit|tiempo)"
+    r"(?: elapsed)?(?: in)?(?: (?P<unit>.+))?"
+)
+_SPELLED_UNIT = re.compile(r"((?:milli|micro|nano)?seconds|secs?|millis|micros|nanos)(?: elapsed)?")
+_NUMBERED = r"(?: ?(?:id|idx|index|no|nr|num|number|name|label))?"
+_RUN = re.compile(rf"(?:trajectory|traj|run|episode|ep|trial|rollout|experiment){_NUMBERED}")
+_MAYBE_RUN = re.compile(
+    rf"id|(?:track|take|shot|segment|sequence|series|recording|subject|particle){_NUMBERED}"
+)
+_COUNTER = re.compile(
+    rf"(?:index|idx|row|line|frame|sample|(?:time ?)?step|tick|iter|iteration|count|counter|seq"
+    rf"|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
+)
+_PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|#")
+
+
+def _words(name: str) -> str:
+    """`name` in lower case, with one space for each underscore, bracket or camel's hump."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def seconds_in(unit: str) -> Fraction | None:
+    """The length of a unit of time such as "ms" or "(s)"; None if it is no such unit."""
+    return _SECONDS.get(_words(unit))
+
+
+def unit_of(name: str) -> str:
+    """The unit in a name such as "Time (ms)" or "clock_us", or "" if it shows none."""
+    if bracket := re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", name):
+        return bracket[1]
+    last = _words(name).rpartition(" ")[2]
+    return last if last in _SECONDS else ""
+
+
+def time_rank(name: str) -> int | None:
+    """How surely `name` means time: 0 surely, 1 probably, 2 for want of better, None not."""
+    words = _words(name)
+    match = _TIME.fullmatch(words)
+    if not match:
+        return 1 if _SPELLED_UNIT.fullmatch(words) else None
+    if match["unit"] and match["unit"] not in (*_SECONDS, "utc"):
+        return None
+    if not match["unit"] and (name == "T" or match["stem"] in ("date", "epoch", "ts")):
+        return 2  # T and Ts are as often temperatures
+    return 0 if match["stem"] in ("t", "time") else 1
+
+
+def means_run(name: str) -> bool:
+    return bool(_RUN.fullmatch(_words(name)))
+
+
+def may_mean_run(name: str) -> bool:
+    return bool(_MAYBE_RUN.fullmatch(_words(name)))
+
+
+def means_counter(name: str) -> bool:
+    return bool(_COUNTER.fullmatch(_words(name)))
+
+
+def tidy(name: str) -> str:
+    """`name` without padding or single quotes; "" for a placeholder that pandas made up."""
+    name = name.strip()
+    if len(name) > 2 and name[0] == name[-1] == "'":
+        name = name[1:-1]
+    return "" if _PLACEHOLDER.fullmatch(name) else name
+
+
+def escape(name: str, *, whole: bool) -> str:
+    """`name` for a standard table. A leading apostrophe means "a state, called just this".
+
+    That keeps a spreadsheet from running the name as a formula, and the reader from taking it for
+    the time, the run or, if its values are `whole` numbers, a row counter.
+    """
+    plain = name and name == tidy(name) and name[0] not in "=+-@'" and name not in STANDARD
+    return name if plain and not (whole and means_counter(name)) else f"'{name}"

@@ -1,0 +1,76 @@
+"""Data sets as long-form tables, `trajectory, t, <states>, <inputs>`, that `read` takes back."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from chyll.data.files import write_atomically
+from chyll.data.reading.names import STANDARD, escape
+from chyll.data.trajectory import Dataset
+from chyll.errors import InputError
+
+
+def write(data: Dataset, path: Path) -> None:
+    """Save `data` at full precision, in the format that the suffix of `path` names."""
+    check_suffix(path)
+    write_atomically(path, _ENCODERS[Path(path).suffix.lower()](_long_form(data)))
+
+
+def check_suffix(path: Path) -> None:
+    """Raise InputError unless `write` knows the format of `path`."""
+    if Path(path).suffix.lower() not in _ENCODERS:
+        raise InputError(
+            f"Cannot tell in which format to write {str(path)!r}. "
+            f"End the name with one of {', '.join(_ENCODERS)}."
+        )
+
+
+def csv_text(data: Dataset) -> str:
+    """The text of the CSV file that `write` would save."""
+    return _long_form(data).write_csv()
+
+
+def _long_form(data: Dataset) -> pl.DataFrame:
+    names = [*data.state_names, *data.input_names]
+    if not len(data) or len(set(names)) < len(names):
+        raise InputError(f"Cannot write {data!r}. Give at least one run, and distinct names.")
+    lengths = [len(run) for run in data]
+    # Inputs may be one row short; that last cell stays empty.
+    values = np.full((len(names), sum(lengths)), np.nan)
+    n = len(data.state_names)
+    for run, start in zip(data, np.cumsum([0, *lengths]), strict=False):
+        values[:n, start : start + len(run)] = run.x.T
+        if run.u is not None and data.input_names:
+            values[n:, start : start + len(run.u)] = run.u.T
+    clock = np.repeat(np.arange(len(data)), lengths), np.concatenate([run.t for run in data])
+    columns = dict(zip(STANDARD, clock, strict=True))
+    for name, column in zip(names, values, strict=True):
+        columns[escape(name, whole=bool((column == column.round()).all()))] = column
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    return buffer.getvalue()
+
+
+def _npz(frame: pl.DataFrame) -> bytes:
+    # np.savez takes names as keywords, so it cannot store a column called "file".
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for column in frame.get_columns():
+            with archive.open(f"{column.name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, column.to_numpy(), allow_pickle=False)
+    return buffer.getvalue()
+
+
+_ENCODERS: dict[str, Callable[[pl.DataFrame], bytes]] = {
+    ".csv": lambda frame: frame.write_csv().encode(),
+    ".parquet": _parquet,
+    ".npz": _npz,
+}
