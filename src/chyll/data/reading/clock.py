@@ -1,0 +1,162 @@
+"""A time column, in whatever unit or spelling, as seconds."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+
+from chyll.data.reading import names
+from chyll.data.reading.table import Column, Table, flag, quote
+
+_NANOSECOND = Fraction(1, 10**9)
+_TIMES = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z", "%I:%M:%S%.f %p", "%I:%M %p")
+_DAYS = {
+    r"\d{4}-": ["%Y-%m-%d"],
+    r"\d{4}/": ["%Y/%m/%d"],
+    r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
+    r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
+}
+_DURATION = r"^(?:(\d{1,4}) days?,? )?(\d{1,5}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?$"
+_CALENDAR = (1e9, 4e9)  # seconds since 1970 of the years 2001 to 2096
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Time as `ticks` of `unit` seconds, to be converted once the runs are known."""
+
+    ticks: np.ndarray
+    present: np.ndarray
+    unit: Fraction
+    from_start: bool = False
+
+    def seconds(self, rows: np.ndarray) -> np.ndarray:
+        ticks = self.ticks[rows]
+        if self.from_start:
+            ticks = ticks - ticks[0]
+        return ticks * float(self.unit.numerator) / float(self.unit.denominator)
+
+
+def holds_dates(column: Column) -> bool:
+    first = column.cells.gather(column.text_rows[:1])
+    if column.count or first.is_empty():
+        return False
+    pattern = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\d+:\d\d:\d\d)"
+    return first.dtype.is_temporal() or (
+        first.dtype == pl.String and first.str.contains(pattern).all()
+    )
+
+
+def read_clock(table: Table, column: Column, tick: float | None) -> Clock:
+    """The times in `column`. If `tick` is given, the column counts steps of that many seconds."""
+    if tick is not None and not column.whole:
+        raise table.fault(
+            f"{flag('time')} and {flag('dt')} together mean that {column.label} counts steps, but "
+            "it does not hold whole numbers. Give only one of the two."
+        )
+    if len(column.text_rows) > column.count:
+        table.note(f"Read {column.label} as dates or clock times; each run starts at 0 s.")
+        return _clock(_nanoseconds(table, column), _NANOSECOND, from_start=True)
+    check_numbers(table, column)
+    size = float(np.nanmax(np.abs(column.values), initial=0))
+    unit = _unit(table, column, size) if tick is None else Fraction(tick)
+    from_start = unit < 1 and size * unit > 1e6
+    if from_start:
+        table.note(f"Counted {column.label} from the start of each run, to keep its precision.")
+    return _clock(column.numbers, unit, from_start=from_start)
+
+
+def check_numbers(table: Table, column: Column, remedy: str = "") -> None:
+    """Refuse the first cell of `column` that is text or infinite."""
+    for row in column.text_rows[:1]:
+        cell = column.cells[int(row)]
+        if isinstance(cell, str) and cell.lstrip("-+").replace(",", "").isdigit():
+            fault = "in which the comma could mark decimals or thousands. Use a decimal point"
+        else:
+            fault = "which is not a number. Correct or empty that cell"
+        raise table.fault(f"{column.label} holds {quote(cell)}, {fault}{remedy}.", row)
+    for row in np.flatnonzero(np.isinf(column.values))[:1]:
+        raise table.fault(
+            f"{column.label} holds {quote(column.cells[int(row)])}, which is infinite. "
+            "Correct or empty that cell, or remove the row.",
+            row,
+        )
+
+
+def _clock(ticks: pl.Series, unit: Fraction, *, from_start: bool) -> Clock:
+    return Clock(ticks.fill_null(0).to_numpy(), ticks.is_not_null().to_numpy(), unit, from_start)
+
+
+def _unit(table: Table, column: Column, size: float) -> Fraction:
+    stated = column.unit.strip("-") or names.unit_of(column.name)
+    if stated and stated.lower() != "utc":
+        unit = names.seconds_in(stated)
+        if unit is None:
+            raise table.fault(
+                f"the unit {quote(stated)} of {column.label} is not a known unit of time. Use s, "
+                f"ms, us, ns, min or h; if it counts steps, give {flag('time')} and {flag('dt')}."
+            )
+        if unit != 1:
+            table.note(f"Converted {column.label} from {quote(stated)} to seconds.")
+        return unit
+    for word, ticks in (("milli", 10**3), ("micro", 10**6), ("nano", 10**9)):
+        if _CALENDAR[0] < size / ticks < _CALENDAR[1]:
+            table.note(f"Took {column.label} for {word}seconds since 1970, by its size.")
+            return Fraction(1, ticks)
+    if column is not table.time and column.name != "t" and column.whole:
+        table.note(f"Took {column.label} for seconds, since it has no unit.")
+    return Fraction(1)
+
+
+def _nanoseconds(table: Table, column: Column) -> pl.Series:
+    cells = column.cells
+    if cells.dtype.is_temporal():
+        if cells.dtype == pl.Date:
+            cells = cells.cast(pl.Datetime)
+        return (cells if cells.dtype == pl.Time else cells.dt.cast_time_unit("ns")).to_physical()
+    readings = _readings(cells.gather(column.text_rows[:1]), cells)
+    best = max(
+        readings, key=lambda reading: reading.count(), default=column.numbers.clear(len(cells))
+    )
+    failed = np.union1d(
+        column.text_rows[best.gather(column.text_rows).is_null().to_numpy()],
+        column.numbers.is_not_null().arg_true().to_numpy(),
+    )
+    for row in failed[:1]:
+        raise table.fault(
+            f"{column.label} holds {quote(cells[int(row)])}, which is not a time. Write a number "
+            f"or a date as 2024-03-01 12:00:00.25, or name another column with {flag('time')}.",
+            row,
+        )
+    for other in readings:
+        if other.count() == best.count() and (other - best).drop_nulls().n_unique() > 1:
+            row = column.text_rows[0]
+            raise table.fault(
+                f"{quote(cells[int(row)])} in {column.label} could have the day or the month "
+                "first. Write dates as 2024-03-01.",
+                row,
+            )
+    return best
+
+
+def _readings(first: pl.Series, cells: pl.Series) -> list[pl.Series]:
+    """`cells` in nanoseconds, once for each way in which the `first` of them can be read."""
+    if cells.dtype != pl.String:
+        return []
+    if first.str.contains(_DURATION).all():
+        days, hours, minutes, seconds, fraction = cells.str.extract_groups(
+            _DURATION
+        ).struct.unnest()
+        total = days.cast(pl.Int64).fill_null(0)
+        for part, factor in ((hours, 24), (minutes, 60), (seconds, 60)):
+            total = total * factor + part.cast(pl.Int64)
+        return [total * 10**9 + fraction.fill_null("").str.pad_end(9, "0").cast(pl.Int64)]
+
+    def parse(text: pl.Series, pattern: str) -> pl.Series:
+        text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(",", ".")
+        text = text.str.replace(r" ?(?:UTC|Z)$", "+00:00")
+        return text.str.to_datetime(pattern, time_unit="ns", strict=False).to_physical()
+
+    orders = next((days for start, days in _DAYS.items() if first.str.contains(f"^{start}")[0]), [])
+    patterns = [f"{day} {time}".strip() for day in orders for time in (*_TIMES, "")]
+    return [parse(cells, pattern) for pattern in patterns if parse(first, pattern).count()]

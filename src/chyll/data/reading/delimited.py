@@ -1,0 +1,92 @@
+"""CSV and other delimited text."""
+
+import numpy as np
+import polars as pl
+
+from chyll.data.reading import dialect, numerals
+from chyll.data.reading.header import Layout, find_layout
+from chyll.data.reading.table import Table, counted, quote
+
+
+def load_text(content: bytes, table: Table) -> None:
+    """Fill `table` from the bytes of a text file."""
+    lines = dialect.decode(content, table)
+    layout = find_layout(lines, table)
+    body = dialect.cells_by_line(lines, layout.start, layout.separator)
+    body, table.blocks = _data_rows(body, layout, lines, table)
+    indices = body["index"].to_numpy()
+    table.place = lambda row: f"line {indices[row] + 1}"
+
+    header = layout.header.cells if layout.header else []
+    width = max(layout.header.width, layout.needed) if layout.header else layout.width
+    _check_widths(body["cells"], width, layout, lines, indices, table)
+    cells = [body["cells"].list.get(k, null_on_oob=True) for k in range(width)]
+    numerals.fill(table, (header + [""] * width)[:width], cells)
+    table.time_may_lead = True
+    if layout.units:
+        for k, column in enumerate(table.columns):
+            column.unit = layout.units.cell(k).strip("()[] ")
+
+
+def _data_rows(
+    body: pl.DataFrame, layout: Layout, lines: list[str], table: Table
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """The rows without blank lines, repeated headers and closing text, and the block of each."""
+    joined = body["cells"].list.join("")
+    gaps = ~joined.str.contains(r"\S")
+    for row in filter(None, (layout.header, layout.units)):
+        # Only a line that starts as the header does is worth a closer look.
+        suspects = joined.str.strip_chars_start().str.starts_with(next(filter(None, row.cells)))
+        repeats = [k for k in suspects.arg_true() if lines[body["index"][k]] == lines[row.index]]
+        if repeats:
+            gaps = gaps.scatter(repeats, True)
+            table.note(f"Skipped {counted(len(repeats), 'repeat')} of line {row.index + 1}.")
+    blocks = gaps.cum_sum().filter(~gaps).to_numpy()
+    body = body.filter(~gaps)
+
+    end = len(body)
+    while end > 1 and _is_prose(dialect.Row(0, body["cells"][end - 1].to_list()), layout):
+        end -= 1
+    if end < len(body):
+        table.note(f"Skipped the text under the table, from line {body['index'][end] + 1} on.")
+    return body[:end], blocks[:end]
+
+
+def _is_prose(row: dialect.Row, layout: Layout) -> bool:
+    first = row.cell(0).strip()
+    starts_with_word = len(first) > 2 and not first[0].isdigit() and any(map(str.isalpha, first))
+    if layout.separator == " ":
+        return starts_with_word and not any(map(dialect.is_value, row.cells))
+    return starts_with_word and row.filled == 1 < layout.needed and not dialect.is_value(first)
+
+
+def _check_widths(
+    cells: pl.Series,
+    width: int,
+    layout: Layout,
+    lines: list[str],
+    indices: np.ndarray,
+    table: Table,
+) -> None:
+    """A row with a cell too many or too few would put numbers under the wrong names."""
+    lengths = cells.list.len()
+    long = cells.list.slice(width).list.join("").str.contains(r"\S")
+    # Rows may leave out remarks at their end, as long as some row shows that these are remarks.
+    needed = layout.needed if (lengths >= width).any() and layout.separator != " " else width
+    for row in (long | (lengths < needed)).arg_true().head(1):
+        cut = row == len(cells) - 1 and not long[row]
+        raise table.fault(
+            f"{quote(lines[indices[row]])} has {counted(lengths[row], 'cell')}, not {width}. "
+            + (
+                "The file seems cut off: copy it again, or remove this line."
+                if cut
+                else "Give every row one cell for each column; a cell may be empty."
+            ),
+            row,
+        )
+    if indices[-1] == len(lines) - 1 and lines[-1].count('"') % 2:
+        raise table.fault(
+            f"{quote(lines[-1])} ends inside quotes. "
+            "The file seems cut off: copy it again, or remove this line.",
+            len(cells) - 1,
+        )

@@ -1,0 +1,96 @@
+"""Cells to numbers, with a decimal point or a decimal comma."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from chyll.data.reading import names
+from chyll.data.reading.table import Column, Table, listing
+
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+
+
+def _spelling(decimal: str, group: str) -> str:
+    digits = rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group} '\u2019\u00a0\u202f]\d{{3}})+)"
+    return rf"^[-+]?{digits}(?:[{decimal}]\d*)?{_EXPONENT}$"
+
+
+_WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
+
+
+def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> None:
+    """Give `table` its columns. Text is read as numbers where that can be done in only one way."""
+    cells = [_plain(column) for column in cells]
+    numbers = [_cast(column) for column in cells]
+    if any(_has_leftovers(*pair) for pair in zip(cells, numbers, strict=True)):
+        numbers = _respelled(table, cells, numbers)
+    standard = tuple(header[:2]) == names.STANDARD
+    truths = []
+    for k, name in enumerate(header):
+        literal = name.startswith("'" if standard else ("'=", "'+", "'-", "'@"))
+        column = Column(name[1:] if literal else names.tidy(name), k + 1, cells[k], numbers[k])
+        column.literal = literal
+        if (truth := _truth(column)) is not None:
+            column.numbers = truth
+            truths.append(column.name)
+        table.columns.append(column)
+    if standard:
+        table.run, table.time = table.columns[:2]
+    if truths:
+        table.note(f"Read true and false in {listing(truths)} as 1 and 0.")
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    cells = cells.rename("cells")  # Polars takes some names for patterns
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        cells = cells.cast(pl.String)
+    return cells.str.strip_chars() if cells.dtype == pl.String else cells
+
+
+def _cast(cells: pl.Series) -> pl.Series:
+    """Integers stay integers, since a float cannot hold a nanosecond stamp."""
+    if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
+        return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
+    floats = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    if cells.dtype == pl.String or cells.dtype.is_integer():
+        integers = cells.cast(pl.Int64, strict=False)
+        if integers.count() == floats.count():
+            return integers
+    return floats
+
+
+def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:
+    return cells.dtype == pl.String and cells.filter(numbers.is_null()).str.contains(r"\d").any()
+
+
+def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -> list[pl.Series]:
+    """Decide each column's decimal mark by its own cells, or else by those of the other columns."""
+    texts = {
+        k: column.str.replace_all("\u2212", "-").str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e${2}")
+        for k, column in enumerate(cells)
+        if column.dtype == pl.String
+    }
+    fits = {k: (t.str.contains(_WITH_POINT), t.str.contains(_WITH_COMMA)) for k, t in texts.items()}
+    votes = {k: int(comma.sum()) - int(point.sum()) for k, (point, comma) in fits.items()}
+    leanings = {vote > 0 for vote in votes.values() if vote}
+    numbers = list(numbers)
+    for k, text in texts.items():
+        comma = votes[k] > 0 if votes[k] else leanings == {True}
+        fit = fits[k][comma]
+        if not votes[k] and leanings != {comma}:
+            fit &= ~text.str.contains(",")  # 1,234 could be either, so it stays text
+        digits = text.str.replace_all(r"[^-+\deE,]" if comma else r"[^-+\deE.]", "")
+        # Cells without digits, such as "inf", are the same in both spellings.
+        rest = text.set(text.str.contains(r"\d"), None)
+        numbers[k] = _cast(digits.str.replace(",", ".").zip_with(fit, rest))
+    if True in leanings:
+        table.note("Read commas in numbers as decimal marks.")
+    return numbers
+
+
+def _truth(column: Column) -> pl.Series | None:
+    if column.cells.dtype != pl.String or column.count:
+        return None
+    words = column.cells.str.to_lowercase()
+    truth = words.replace_strict({"true": 1, "false": 0}, default=None, return_dtype=pl.Int64)
+    return truth if truth.count() * 2 > (words != "").sum() else None

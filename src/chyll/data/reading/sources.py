@@ -1,0 +1,74 @@
+"""From a path, folder, glob or list of them to files."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from chyll.data.reading.table import Note, listing, quote
+from chyll.errors import InputError
+
+# Spreadsheets and MATLAB files are listed so that a folder's runs are not left out unseen.
+_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".npz", ".npy", ".xlsx", ".xls", ".mat")
+_PROSE = re.compile(r"readme|licen[cs]e|notice|notes?\.", re.IGNORECASE)
+
+
+def find_files(source: object) -> tuple[list[Path], list[Note]]:
+    """The files that `source` means, each once, and notes on those that were passed over."""
+    items = list(source) if isinstance(source, list | tuple) else [source]
+    if not items:
+        raise InputError("The list of files is empty. Give at least one path.")
+    notes: list[Note] = []
+    files: dict[str, Path] = {}
+    for item in items:
+        if not isinstance(item, str | os.PathLike):
+            raise InputError(
+                f"Cannot read an object of type {type(item).__name__}. Give a path, a folder, a "
+                "glob or a list of them. Save a data frame as CSV or Parquet; pass arrays to fit."
+            )
+        try:
+            for path in _expand(os.fsdecode(item), notes):
+                if files.setdefault(os.path.realpath(path), path) is not path:
+                    notes.append(Note(f"Read {str(path)!r} once, though it is given twice."))
+        except OSError as error:
+            raise InputError(f"{quote(item)}: {error.strerror}. Check the path.") from None
+    return list(files.values()), notes
+
+
+def _expand(name: str, notes: list[Note]) -> list[Path]:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if name and path.is_dir():
+        return _folder(path, notes)
+    if name and path.exists():
+        return [path]
+    if name and "\0" not in name:
+        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (absolute too)
+        found = sorted(matches, key=_natural)
+        files = [match for match in found if not match.is_dir()]
+        if files or found:
+            return files or [file for folder in found for file in _folder(folder, notes)]
+    fault = "no file matches this pattern" if re.search(r"[*?]", name) else "there is no such file"
+    raise InputError(f"{name[:300]!r}: {fault}. Check the path and the working folder.")
+
+
+def _folder(folder: Path, notes: list[Note]) -> list[Path]:
+    entries = sorted((p for p in folder.iterdir() if p.name[0] not in ".~"), key=_natural)
+    files = [
+        path
+        for path in entries
+        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+        and not (path.is_dir() or _PROSE.match(path.name))
+    ]
+    if not files:
+        raise InputError(
+            f"{str(folder)!r}: the folder holds no CSV, text, Parquet, NPZ or NPY file. "
+            "Name the files, or give a glob such as 'runs/**/*.csv'."
+        )
+    if others := sorted(path.name for path in set(entries) - set(files)):
+        notes.append(Note(f"Passed over {listing(others)} in {str(folder)!r}."))
+    return files
+
+
+def _natural(path: Path) -> list[str]:
+    """A sort key that puts run2 before run10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
