@@ -1,0 +1,83 @@
+"""Turn what a user passes as data into a Dataset."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chyll.data.trajectory import Dataset, Trajectory, finite_array
+from chyll.errors import InputError
+
+_SHAPES = "Give x as (T, n) for one run, (N, T, n) for several, or a list of (T_i, n) arrays."
+
+
+def as_dataset(data: Any, t: Any = None) -> Dataset:
+    """`data` is a Dataset, one or more Trajectory, or arrays of states that go with `t`."""
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"{str(data)!r} is a path, not data. Read it first: chyll.read(path).")
+    if isinstance(data, Trajectory):
+        data = [data]
+    if isinstance(data, Dataset | list | tuple) and not len(data):
+        raise InputError("The data hold no runs. Give at least one.")
+    if isinstance(data, Dataset) or _all(data, lambda run: isinstance(run, Trajectory)):
+        if t is not None:
+            raise InputError("These runs carry their own times. Leave out t=.")
+        return data if isinstance(data, Dataset) else _unnamed(list(data))
+    states = _runs_of(data)
+    runs = []
+    for index, (x, times) in enumerate(zip(states, _times_of(t, states), strict=True)):
+        try:
+            runs.append(Trajectory(times, x))
+        except InputError as error:
+            raise InputError(f"Run {index}: {error}") from None
+    return _unnamed(runs)
+
+
+def default_names(count: int, letter: str = "x") -> list[str]:
+    return [f"{letter}{column}" for column in range(count)]
+
+
+def _all(values: Any, test: Callable[[Any], bool]) -> bool:
+    return isinstance(values, list | tuple) and bool(values) and all(map(test, values))
+
+
+def _runs_of(x: Any) -> list[np.ndarray]:
+    if isinstance(x, list | tuple):
+        parts = [finite_array(part, f"x[{index}]") for index, part in enumerate(x)]
+        if all(part.ndim == 2 for part in parts):
+            return parts
+    array = finite_array(x, "x")
+    if array.ndim not in (1, 2, 3) or not array.size:
+        raise InputError(f"x has shape {array.shape}. {_SHAPES}")
+    return list(array) if array.ndim == 3 else [array]
+
+
+def _times_of(t: Any, runs: list[np.ndarray]) -> list[Any]:
+    if t is None:
+        raise InputError("Arrays need their times. Pass t=, as the step in seconds or the stamps.")
+    if not _all(t, lambda times: hasattr(times, "__len__") and np.ndim(times) > 0):
+        t = finite_array(t, "t")
+        if t.ndim == 0:
+            if t <= 0:
+                raise InputError(f"The time step t={t} must be positive.")
+            return [np.arange(len(run)) * t for run in runs]
+        if t.ndim == 1:
+            return [t] * len(runs)
+    if len(t) != len(runs):
+        raise InputError(
+            f"t holds {len(t)} vectors of times but x holds {len(runs)} runs. "
+            "Give one step, one vector for all runs, or one vector for each."
+        )
+    return list(t)
+
+
+def _unnamed(runs: list[Trajectory]) -> Dataset:
+    width = runs[0].x.shape[1]
+    for index, run in enumerate(runs):
+        if run.x.shape[1] != width:
+            raise InputError(
+                f"Run {index} has {run.x.shape[1]} columns but run 0 has {width}. {_SHAPES}"
+            )
+    inputs = max(0 if run.u is None else run.u.shape[1] for run in runs)
+    return Dataset(tuple(runs), default_names(width), default_names(inputs, "u"))

@@ -1,0 +1,98 @@
+"""Find the steps at which a recording jumps."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from chyll.data.arrays import as_dataset
+from chyll.data.noise import noise_deviations
+from chyll.data.scaling import column_scales
+from chyll.data.trajectory import Trajectory
+
+_SPEED_SHARE = 0.5  # of the usual speed: smaller changes of velocity are never jumps
+_SMALLEST_JUMP = 1e-3  # in column deviations
+_NOISE_DEVIATIONS = 4.5
+_GROWTH = 3.0  # from one step to the next, smooth motion bends at most this much more
+_GAP = 6.0  # in a run's median steps
+
+
+class Jump(NamedTuple):
+    """`start` is the last row of `run` before the jump, and `stop` the first row after it."""
+
+    run: int
+    start: int
+    stop: int
+
+
+def find_jumps(data: Any, *, t: Any = None) -> list[Jump]:
+    """The jumps in a data set, or in arrays that go with `t`. Adjacent steps form one jump."""
+    runs = as_dataset(data, t).runs
+    return [
+        Jump(index, int(start), int(stop))
+        for index, flags in enumerate(flag_jumps(runs, noise_deviations(runs)))
+        for start, stop in spans(flags)
+    ]
+
+
+def spans(flags: np.ndarray) -> np.ndarray:
+    """The (start, stop) of each stretch of true flags."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def flag_gaps(run: Trajectory) -> np.ndarray:
+    """The steps so long that anything may have happened in them."""
+    dt = np.diff(run.t)
+    return dt > _GAP * np.median(dt) if len(dt) else dt > 0
+
+
+def flag_jumps(runs: Sequence[Trajectory], noise: np.ndarray) -> list[np.ndarray]:
+    """For each run, which of its steps are jumps."""
+    _, deviation = column_scales(runs)
+    steps = [np.diff(run.t) for run in runs]
+    velocities = [
+        np.diff(run.x, axis=0) / deviation / dt[:, None]
+        for run, dt in zip(runs, steps, strict=True)
+    ]
+    speeds = np.abs(np.concatenate(velocities)).max(axis=1)
+    if not len(speeds):
+        return [flag_gaps(run) for run in runs]
+    usual_step = float(np.median(np.concatenate(steps)))
+    floor = max(_SPEED_SHARE * np.quantile(speeds, 0.75), _SMALLEST_JUMP / usual_step)
+    return [
+        _flag_run(velocity, dt, floor * np.maximum(dt / usual_step, 1), noise / deviation)
+        & ~flag_gaps(run)
+        for run, velocity, dt in zip(runs, velocities, steps, strict=True)
+    ]
+
+
+def _flag_run(
+    velocity: np.ndarray, dt: np.ndarray, floor: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
+    """A jump stands out from the steps around it, and the motion on neither side leads up to it.
+
+    The first test passes over kinks, the second over phases that are fast but smooth.
+    """
+    if len(dt) < 3:
+        return np.zeros(len(dt), dtype=bool)
+    blur = np.sqrt(3) * _NOISE_DEVIATIONS * noise / dt[:, None]
+    tolerance = np.hypot(floor[:, None] / np.sqrt(2), blur)
+    usual = median_filter(velocity, size=(5, 1), mode="reflect")
+    stands_out = (np.abs(velocity - usual) > tolerance).any(axis=1)
+    bends = (np.abs(np.diff(velocity, axis=0)) / np.hypot(tolerance[1:], tolerance[:-1])).max(1)
+    flags = np.zeros(len(dt), dtype=bool)
+    for _ in range(2):  # in a burst of jumps, the inner ones show once the outer ones are known
+        smooth_bends = np.where(flags[1:] | flags[:-1], 0, bends)
+        from_left = _foreseen(bends, smooth_bends)
+        from_right = _foreseen(bends[::-1], smooth_bends[::-1])[::-1]
+        flags = stands_out & ~from_left & ~from_right
+    flags[[0, -1]] &= ~flags[[1, -2]]  # beside a jump, an outermost step has nothing to go by
+    return flags
+
+
+def _foreseen(bends: np.ndarray, smooth_bends: np.ndarray) -> np.ndarray:
+    """For each step, whether the bend into it is small, or grew gradually from earlier bends."""
+    earlier = np.concatenate([np.zeros(3), smooth_bends])
+    allowed = np.min([_GROWTH**lag * earlier[3 - lag : -lag] for lag in (1, 2, 3)], axis=0)
+    return np.concatenate([[False], bends <= np.maximum(allowed, 1)])

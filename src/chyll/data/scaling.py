@@ -1,0 +1,33 @@
+"""Between the user's units and the standard ones in which a model works."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.data.trajectory import Trajectory
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Standard states have zero mean and unit deviation, and move at unit RMS speed."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    time_unit: float
+
+    def to_standard(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.mean) / self.deviation
+
+    def to_user(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(x, dtype=np.float64) * self.deviation + self.mean
+
+
+def column_scales(runs: Sequence[Trajectory]) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and deviation. A constant column is scaled by its own size."""
+    x = np.concatenate([run.x for run in runs])
+    size = np.abs(x).max(axis=0)
+    size[size == 0] = 1
+    x = x / size  # so that squares neither overflow nor vanish
+    constant = np.ptp(x, axis=0) < 1e-14
+    return size * np.where(constant, x[0], x.mean(axis=0)), size * np.where(constant, 1, x.std(0))

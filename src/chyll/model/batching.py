@@ -1,0 +1,26 @@
+"""Run a compiled function over any number of rows, with few compilations and bounded memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from chyll.model.maps import single
+
+_SIZES = (16, 256, 1024)
+
+
+def in_batches(function: Callable[..., Any], part: Any, *arrays: np.ndarray) -> np.ndarray:
+    """`function(part, *arrays)` as float64, where each row is independent of the others."""
+    count = len(arrays[0])
+    size = next((size for size in _SIZES if size >= count), _SIZES[-1])
+    results = []
+    for first in range(0, max(count, 1), size):
+        batch = [_padded(array[first : first + size], size) for array in arrays]
+        results.append(np.asarray(function(part, *batch), dtype=np.float64))
+    return np.concatenate(results)[:count]
+
+
+def _padded(array: np.ndarray, size: int) -> Any:
+    padding = [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)
+    return single(np.pad(array, padding, mode="edge" if len(array) else "constant"))

@@ -1,0 +1,133 @@
+"""The glued space in the user's own coordinates: a flow, and the seams at which it is glued."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from chyll.model.maps import KernelMap, Network, affine, rk4, squared_distances
+
+MOST_JUMPS_PER_STEP = 4
+_PROBES = 8  # intervals of a step in which to look for the guard
+
+
+class Flow(eqx.Module):
+    """An affine vector field with an optional correction, which levels off outside `bounds`."""
+
+    linear: Float[Array, "_ n"]
+    correction: Network | None
+    gain: Float[Array, " n"]
+    bounds: Float[Array, "2 n"]
+
+    def __call__(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
+        velocity = affine(self.linear, x)
+        if self.correction is None:
+            return velocity
+        return velocity + self.gain * self.correction(jnp.clip(x, *self.bounds))
+
+
+class Seam(eqx.Module):
+    """One kind of jump. Where `guard` rises through zero, the state moves by `shift`."""
+
+    guard: KernelMap
+    shift: KernelMap
+    departures: Float[Array, "examples n"]
+
+    def depth(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch"]:
+        """How far past the guard a state is; negative before it."""
+        return self.guard(x)[..., 0]
+
+    def reset(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
+        return x + self.shift(x)
+
+    def onto_guard(self, x: Float[Array, "batch n"]) -> Float[Array, "batch n"]:
+        """States that are past the guard, moved back onto it."""
+        depth, normal = jax.vmap(jax.value_and_grad(self.depth))(x)
+        return x - (jnp.maximum(depth, 0) / (jnp.sum(normal**2, axis=-1) + 1e-12))[:, None] * normal
+
+
+class _Progress(NamedTuple):
+    """What is left of a step: from `x`, flowing for the time `left` leads to `end`."""
+
+    x: Float[Array, "batch n"]
+    left: Float[Array, "batch 1"]
+    end: Float[Array, "batch n"]
+    crossing: Bool[Array, "seams batch"]
+    last_seam: Int[Array, " batch"]
+    jumps: Int[Array, ""]
+
+
+class Chart(eqx.Module):
+    flow: Flow
+    seams: tuple[Seam, ...]
+
+    def advance(
+        self, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"]
+    ) -> Float[Array, "batch n"]:
+        """The states after a step, of about one sample, with its jumps located inside it."""
+        if not self.seams:
+            return rk4(self.flow, x, dt)
+        progress = jax.lax.while_loop(
+            lambda p: p.crossing.any() & (p.jumps < MOST_JUMPS_PER_STEP),
+            lambda p: self._jump(p),
+            self._flow_on(x, dt, jnp.full(len(x), -1, jnp.int32), jnp.int32(0)),
+        )
+        # Jumps that never end, like a ball's last bounces, leave the state resting on the guard.
+        return jnp.where(progress.crossing.any(axis=0)[:, None], progress.x, progress.end)
+
+    def _flow_on(self, x: Array, left: Array, last_seam: Array, jumps: Array) -> _Progress:
+        end = rk4(self.flow, x, left)
+        crossing = jnp.stack([s.depth(end) > jnp.maximum(s.depth(x), 0) for s in self.seams])
+        return _Progress(x, left, end, crossing, last_seam, jumps)
+
+    def _jump(self, p: _Progress) -> _Progress:
+        """Take the states that cross a guard through the first seam that they meet."""
+        path = _Path(p.x, self.flow(p.x) * p.left, p.end, self.flow(p.end) * p.left)
+        probes = path.at(jnp.linspace(0, 1, _PROBES + 1, dtype=p.x.dtype)[:, None, None])
+        travel = jnp.linalg.norm(p.end - p.x, axis=-1)
+        shares, landings, costs = [], [], []
+        for index, seam in enumerate(self.seams):
+            share = first_rise(seam.depth(probes))
+            departure = path.at(share[:, None])
+            chatters = (p.last_seam == index)[:, None]
+            landing = seam.reset(departure)
+            shares.append(share)
+            landings.append(jnp.where(chatters, seam.onto_guard(landing), landing))
+            # Two seams may share one surface. The one that was seen nearby then goes first.
+            unfamiliar = squared_distances(departure, seam.departures).min(axis=-1)
+            costs.append(share * travel + unfamiliar)
+        first = jnp.argmin(jnp.where(p.crossing, jnp.stack(costs), jnp.inf), axis=0)
+        rows = jnp.arange(len(p.x))
+        jumps = p.crossing.any(axis=0)[:, None]
+        return self._flow_on(
+            jnp.where(jumps, jnp.stack(landings)[first, rows], p.end),
+            jnp.where(jumps, p.left * (1 - jnp.stack(shares)[first, rows, None]), 0),
+            first.astype(jnp.int32),
+            p.jumps + 1,
+        )
+
+
+class _Path(NamedTuple):
+    """The cubic through both ends of a step, with the flow's slopes there."""
+
+    start: Array
+    start_slope: Array
+    end: Array
+    end_slope: Array
+
+    def at(self, share: Array) -> Array:
+        chord = self.end - self.start
+        bulge = (1 - share) * (self.start_slope - chord) + share * (chord - self.end_slope)
+        return self.start + share * (chord + (1 - share) * bulge)
+
+
+def first_rise(depth: Float[Array, "probes batch"]) -> Float[Array, " batch"]:
+    """Where, from 0 to 1 along evenly spaced probes, `depth` first rises while above zero."""
+    rises = depth[1:] > jnp.maximum(depth[:-1], 0)
+    interval = jnp.argmax(rises, axis=0)
+    rows = jnp.arange(depth.shape[1])
+    before, after = depth[interval, rows], depth[interval + 1, rows]
+    inside = jnp.clip(-before / jnp.maximum(after - before, 1e-30), 0, 1)
+    return jnp.where(rises.any(axis=0), (interval.astype(depth.dtype) + inside) / len(rises), 1)

@@ -1,0 +1,70 @@
+"""The two kinds of learned function. Both act on the last axis of an array of any shape."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+States = TypeVar("States", np.ndarray, Array)
+
+
+def affine(weights: Array, x: Array) -> Array:
+    """The last row of `weights` is the bias."""
+    return x @ weights[:-1] + weights[-1]
+
+
+def squared_distances(x: Float[Array, "*batch n"], y: Float[Array, "k n"]) -> Float[Array, "*batch k"]:
+    return jnp.sum(x**2, axis=-1, keepdims=True) - 2 * x @ y.T + jnp.sum(y**2, axis=-1)
+
+
+def rk4(field: Callable[[States], States], x: States, dt: Any) -> States:
+    """One classical Runge-Kutta step. `dt` broadcasts against `x`."""
+    k1 = field(x)
+    k2 = field(x + dt / 2 * k1)
+    k3 = field(x + dt / 2 * k2)
+    return x + dt / 6 * (k1 + 2 * k2 + 2 * k3 + field(x + dt * k3))
+
+
+def single(values: Any) -> Array:
+    """A float32 array, whatever JAX's default precision is set to."""
+    return jnp.asarray(np.asarray(values, dtype=np.float32))
+
+
+class Network(eqx.Module):
+    """A SiLU perceptron. These are the only parts of a model that gradient descent changes."""
+
+    layers: tuple[Array, ...]
+
+    def __call__(self, x: Float[Array, "*batch _in"]) -> Float[Array, "*batch _out"]:
+        for layer in self.layers[:-1]:
+            x = jax.nn.silu(affine(layer, x))
+        return affine(self.layers[-1], x)
+
+
+def new_network(rng: np.random.Generator, sizes: Sequence[int], last_gain: float = 1.0) -> Network:
+    layers = []
+    for fan_in, fan_out in zip(sizes[:-1], sizes[1:], strict=True):
+        weights = rng.normal(0, np.sqrt(2 / fan_in), (fan_in, fan_out))
+        layers.append(np.vstack([weights, rng.normal(0, 0.3, fan_out)]))
+    layers[-1] *= last_gain
+    return Network(tuple(map(single, layers)))
+
+
+class KernelMap(eqx.Module):
+    """An affine map plus Gaussian bumps, of which there may be none."""
+
+    linear: Float[Array, "_ out"]
+    centres: Float[Array, "bumps n"]
+    inverse_width: Float[Array, " n"]
+    heights: Float[Array, "bumps out"]
+
+    def __call__(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch out"]:
+        y = affine(self.linear, x)
+        if not len(self.centres):
+            return y
+        distances = squared_distances(x * self.inverse_width, self.centres * self.inverse_width)
+        return y + jnp.exp(-0.5 * distances) @ self.heights

@@ -1,0 +1,42 @@
+"""The simulated systems by name, and recordings made from them."""
+
+import numpy as np
+
+from chyll.data.trajectory import Dataset, Trajectory
+from chyll.errors import InputError
+from chyll.systems import planar, varied, walker
+from chyll.systems.simulator import Simulation, simulate
+
+SYSTEMS = {
+    "ball": planar.BALL,
+    "torus": planar.TORUS,
+    "klein": planar.KLEIN,
+    "walker": walker.WALKER,
+    "bucket": planar.BUCKET,
+    "thermostat": varied.THERMOSTAT,
+    "neuron": varied.NEURON,
+    "cistern": varied.CISTERN,
+    "pendulum": varied.PENDULUM,
+    "billiard": varied.BILLIARD,
+    "relaxation": varied.RELAXATION,
+}
+
+
+def random_runs(
+    name: str, rng: np.random.Generator, *, runs: int, steps: int, dt: float = 0.01
+) -> Simulation:
+    """Runs of `steps + 1` samples from the system's own range of starts."""
+    if name not in SYSTEMS:
+        raise InputError(f"There is no system {name!r}. Choose from {', '.join(SYSTEMS)}.")
+    system = SYSTEMS[name]
+    return simulate(system, system.starts(rng, runs), np.arange(steps + 1) * dt)
+
+
+def record(
+    name: str, *, runs: int, steps: int, dt: float = 0.01, noise: float = 0.0, seed: int = 0
+) -> Dataset:
+    """What a sensor would give: `noise` is Gaussian, as a share of each column's deviation."""
+    rng = np.random.default_rng(seed)
+    truth = random_runs(name, rng, runs=runs, steps=steps, dt=dt)
+    x = truth.x + noise * truth.x.std(axis=(0, 1)) * rng.standard_normal(truth.x.shape)
+    return Dataset(tuple(Trajectory(truth.t, run) for run in x), list(SYSTEMS[name].state_names), [])
