@@ -4,7 +4,6 @@
 mean and `runs` cuts the rows into trajectories. A new format is one more loader in `formats`.
 """
 
-import math
 import os
 import warnings
 from collections.abc import Iterable, Sequence
@@ -86,14 +85,15 @@ def read(
 
 
 def _options(time: object, states: object, inputs: object, run: object, dt: object) -> Options:
-    if dt is not None and (isinstance(dt, bool) or not isinstance(dt, Real) or not _step(dt)):
+    step = float(dt) if isinstance(dt, Real) and not isinstance(dt, bool) else 0.0
+    if dt is not None and not 1e-100 < step < 1e100:
         raise InputError(f"{flag('dt')} is {dt!r}. Give a positive number of seconds.")
     options = Options(
         None if time is None else _name(time, "time"),
         _names(states, "states"),
         _names(inputs, "inputs"),
         None if run is None else _name(run, "trajectory"),
-        None if dt is None else float(dt),
+        None if dt is None else step,
     )
     if options.states == []:
         raise InputError(f"{flag('states')} is empty. Name at least one column, or leave it out.")
@@ -105,10 +105,6 @@ def _options(time: object, states: object, inputs: object, run: object, dt: obje
                 f"{flag('states')}, {flag('inputs')} and {flag('trajectory')}."
             )
     return options
-
-
-def _step(dt: Real) -> bool:
-    return math.isfinite(dt) and float(dt) > 0
 
 
 def _name(value: object, option: str) -> str:

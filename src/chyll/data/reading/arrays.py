@@ -11,6 +11,7 @@ import polars as pl
 
 from chyll.data.reading import names, numerals
 from chyll.data.reading.table import Table, listing, quote
+from chyll.errors import InputError
 
 _DAMAGE = (ValueError, EOFError, OSError, MemoryError, RuntimeError, SyntaxError, TokenError)
 _STACKED = {"t", "dt", "x", "u", "state_names", "input_names"}
@@ -39,7 +40,9 @@ def load_npz(content: bytes, table: Table) -> None:
             for member in members:
                 with archive.open(member) as stream:
                     arrays[member[:-4]] = _array(stream, quote(member[:-4]), table)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, *_DAMAGE):
         raise table.fault("the archive is damaged or cut off. Save or copy it again.") from None
 
     if "dt" in arrays and arrays["dt"].size == 1:

@@ -17,7 +17,8 @@ _DAYS = {
     r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
     r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
 }
-_DURATION = r"^(?:(\d{1,4}) days?,? )?(\d{1,5}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?$"
+_DURATION = r"(?-u)^(?:(\d{1,4}) days?,? )?(\d{1,5}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?$"
+_SHEET_DAYS = (36526, 73050)  # a spreadsheet's numbers for the years 2000 to 2099
 _CALENDAR = (1e9, 4e9)  # seconds since 1970 of the years 2001 to 2096
 
 
@@ -103,6 +104,13 @@ def _unit(table: Table, column: Column, size: float) -> Fraction:
         if _CALENDAR[0] < size / ticks < _CALENDAR[1]:
             table.note(f"Took {column.label} for {word}seconds since 1970, by its size.")
             return Fraction(1, ticks)
+    if _SHEET_DAYS[0] < size < _SHEET_DAYS[1] and names.time_rank(column.name) != 0:
+        step = np.median(np.diff(column.values[~np.isnan(column.values)], append=size))
+        if "date" in column.name.lower() or 0 < step < 1 / 1200:
+            raise table.fault(
+                f"{column.label} reaches {size}, which could be seconds or a spreadsheet's date "
+                "in days. End its name with (s) or (d)."
+            )
     if column is not table.time and column.name != "t" and column.whole:
         table.note(f"Took {column.label} for seconds, since it has no unit.")
     return Fraction(1)

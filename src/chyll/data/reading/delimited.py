@@ -32,16 +32,20 @@ def _data_rows(
     body: pl.DataFrame, layout: Layout, lines: list[str], table: Table
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The rows without blank lines, repeated headers and closing text, and the block of each."""
-    joined = body["cells"].list.join("")
-    gaps = ~joined.str.contains(r"\S")
+    cells, indices = body["cells"], body["index"].to_numpy()
+    gaps = np.zeros(len(body), dtype=bool)
+    suspects = (cells.list.first().fill_null("").str.strip_chars() == "").arg_true()
+    gaps[suspects] = ~cells.gather(suspects).list.join("").str.contains(r"\S")
+    last = indices[~gaps][-1]
+    if count := sum(i < last or dialect.is_comment(lines[i]) for i in indices[gaps]):
+        table.note(f"Skipped {counted(count, 'blank or comment line')} among the rows.")
     for row in filter(None, (layout.header, layout.units)):
-        # Only a line that starts as the header does is worth a closer look.
-        suspects = joined.str.strip_chars_start().str.starts_with(next(filter(None, row.cells)))
-        repeats = [k for k in suspects.arg_true() if lines[body["index"][k]] == lines[row.index]]
-        if repeats:
-            gaps = gaps.scatter(repeats, True)
-            table.note(f"Skipped {counted(len(repeats), 'repeat')} of line {row.index + 1}.")
-    blocks = gaps.cum_sum().filter(~gaps).to_numpy()
+        line = lines[row.index]
+        if lines.count(line) > 1:
+            repeats = np.array([lines[i] == line for i in indices.tolist()])
+            table.note(f"Skipped {counted(repeats.sum(), 'repeat')} of line {row.index + 1}.")
+            gaps |= repeats
+    blocks = np.cumsum(gaps)[~gaps]
     body = body.filter(~gaps)
 
     end = len(body)
@@ -54,10 +58,10 @@ def _data_rows(
 
 def _is_prose(row: dialect.Row, layout: Layout) -> bool:
     first = row.cell(0).strip()
-    starts_with_word = len(first) > 2 and not first[0].isdigit() and any(map(str.isalpha, first))
+    wordy = len(first) > 2 and first[0] not in "-+.0123456789" and first.lower() != "nan"
     if layout.separator == " ":
-        return starts_with_word and not any(map(dialect.is_value, row.cells))
-    return starts_with_word and row.filled == 1 < layout.needed and not dialect.is_value(first)
+        return wordy and not any(map(dialect.is_value, row.cells))
+    return wordy and row.filled == 1 < layout.needed and not dialect.is_value(first)
 
 
 def _check_widths(
@@ -70,7 +74,9 @@ def _check_widths(
 ) -> None:
     """A row with a cell too many or too few would put numbers under the wrong names."""
     lengths = cells.list.len()
-    long = cells.list.slice(width).list.join("").str.contains(r"\S")
+    long = lengths > width
+    if long.any():
+        long = cells.list.slice(width).list.join("").str.contains(r"\S")
     # Rows may leave out remarks at their end, as long as some row shows that these are remarks.
     needed = layout.needed if (lengths >= width).any() and layout.separator != " " else width
     for row in (long | (lengths < needed)).arg_true().head(1):

@@ -12,9 +12,9 @@ from chyll.data.reading.table import Table
 
 # A space stands for any run of spaces and tabs.
 SEPARATORS = ("\t", ";", "|", ",", " ")
-# Spreadsheets write their error values with the sign that starts a comment.
-COMMENT = r"^\s*(?:#|%|//)"
-_SHEET_ERROR = r"^\s*#(?:N/A|[A-Z/0]+[!?])"
+_COMMENT = r"^\s*(?:#|%|//)"
+# Spreadsheets write error values, and people number runs, with the sign that starts a comment.
+_NO_COMMENT = r"^\s*#(?:N/A|[A-Z/0]+[!?]|\d+[,;|\t])"
 _NUMBER = (
     r"[-+\u2212]?(?:(?:\d{1,3}(?:[.,'\u2019\u00a0\u202f ]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed][-+\u2212]?\d+)?|[-+]?inf(?:inity)?"
@@ -22,7 +22,7 @@ _NUMBER = (
 _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?(?:[ap]m|z|utc|[-+][\d:]+))?"
 _VALUE = re.compile(rf"{_NUMBER}|{_DATE}|(?:{_DATE}[t ]|\d+ days? )?{_CLOCK}", re.IGNORECASE)
-_MANGLED = re.compile(r"(?=.*\d)[-+.\deE,;|\s]+")
+_MANGLED = re.compile(r"(?=.*\d)(?=.*[,;|\s])[-+.\deE,;|\s]+")
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF32_LE: "utf-32",
@@ -56,11 +56,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    return bool(re.match(COMMENT, line)) and not re.match(_SHEET_ERROR, line)
-
-
-def comment_mask(lines: pl.Series) -> pl.Series:
-    return lines.str.contains(COMMENT) & ~lines.str.contains(_SHEET_ERROR)
+    return bool(re.match(_COMMENT, line)) and not re.match(_NO_COMMENT, line)
 
 
 def decode(content: bytes, table: Table) -> list[str]:
@@ -128,9 +124,10 @@ def _quoted_row(lines: Iterable[str], separator: str, *, strict: bool) -> tuple[
 
 
 def cells_by_line(lines: list[str], start: int, separator: str) -> pl.DataFrame:
-    """`rows` for a whole body, as columns `index` and `cells`, without comment lines."""
+    """`rows` for a whole body, as columns `index` and `cells`, with comments made blank."""
     text = pl.Series(lines[start:], dtype=pl.String)
-    frame = text.to_frame("text").with_row_index("index", start).filter(~comment_mask(text))
+    text = text.set(text.str.contains(_COMMENT) & ~text.str.contains(_NO_COMMENT), "")
+    frame = text.to_frame("text").with_row_index("index", start)
     line = pl.col("text")
     if separator == " ":
         line = line.str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ")
@@ -141,9 +138,8 @@ def cells_by_line(lines: list[str], start: int, separator: str) -> pl.DataFrame:
         else:
             # Polars' CSV reader is faster, but cannot say on which line a row stood.
             joined = [
-                (row.index, "\0".join(row.cells))
+                (row.index, "" if is_comment(lines[row.index]) else "\0".join(row.cells))
                 for row in rows(lines, separator, start)
-                if not is_comment(lines[row.index])
             ]
             frame = pl.DataFrame(joined, schema=["index", "text"], orient="row")
             line, separator = pl.col("text"), "\0"

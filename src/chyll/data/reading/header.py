@@ -31,7 +31,7 @@ def find_layout(lines: list[str], table: Table) -> Layout:
     """Learn what a row of numbers looks like from far down the file, then look for the first."""
     content = (line for line in lines if re.search(r"[^\s,;|]", line) and not is_comment(line))
     sample = list(islice(content, _SAMPLE_ROWS))
-    separator = dialect.find_separator(sample[-_TAIL_ROWS:])
+    separator = dialect.find_separator(sample[-_TAIL_ROWS // 3 :])
     every = (r for r in dialect.rows(lines, separator) if r.filled)
     rows = list(islice((r for r in every if not is_comment(lines[r.index])), _SAMPLE_ROWS))
     numeric = [row for row in rows if any(map(is_value, row.cells))]
@@ -40,27 +40,33 @@ def find_layout(lines: list[str], table: Table) -> Layout:
             "the file has no rows of numbers. Give a table with names in its first line, "
             "such as t,x,v, and at least 2 rows under them."
         )
-    tail = numeric[len(numeric) // 2 :][-_TAIL_ROWS:]
+    named = [r.index for r in rows if _names_time(r) and not any(map(is_value, r.cells))]
+    below = [row for row in numeric if named and row.index > named[-1]]
+    tail = (below or numeric[len(numeric) // 2 :])[-_TAIL_ROWS:]
     counts = Counter(k for row in tail for k, cell in enumerate(row.cells) if is_value(cell))
     columns = [k for k, count in counts.items() if count * 2 >= max(counts.values())]
     width = Counter(len(row.cells) for row in tail).most_common(1)[0][0]
     needed = max(columns) + 1
+    span = max(needed, Counter(row.width for row in tail).most_common(1)[0][0])
 
     first = _first_numbers(rows, columns)
     start = rows[first].index
-    header, units, titles = _names_and_units(lines, rows[:first], start, separator, needed)
+    header, units, titles = _names_and_units(lines, rows[:first], start, separator, span)
     if header:
         _refuse_stacked(header, titles, lines, table)
         if header.width < needed:
             header = _with_row_names(header, rows[first], needed, table)
-    if titles:
-        table.note(f"Skipped {counted(len(titles), 'line')} of text above the table.")
+    used = [row.index for row in (header, units) if row]
+    if count := len(titles) + sum(is_comment(lines[i]) for i in range(start) if i not in used):
+        table.note(f"Skipped {counted(count, 'line')} of text above the table.")
     if header and is_comment(lines[header.index]):
         table.note(f"Took the column names from the comment on line {header.index + 1}.")
     if units:
         table.note(f"Read line {units.index + 1} as units.")
     if not header:
         _refuse_numbered(rows[first:], table)
+        if titles and separator == "," and width == 2:
+            _refuse_halved(titles[-1], tail, table)
     return Layout(separator, start, width, needed, header, units)
 
 
@@ -70,15 +76,18 @@ def _names_time(row: Row) -> bool:
 
 def _first_numbers(rows: list[Row], columns: list[int]) -> int:
     """The first complete row of numbers, or the first of the faulty rows just above it."""
-    found = [sum(is_value(row.cell(k)) for k in columns) for row in rows]
+    cut = [Row(row.index, [row.cell(k) for k in columns]) for row in rows]
+    found = [sum(map(is_value, row.cells)) for row in cut]
 
     def numeric(i: int) -> bool:
-        cells = [rows[i].cell(k) for k in columns]
-        if _names_time(Row(0, cells)):
-            return False
-        return found[i] > 0 or all(cell.lower() == "nan" for cell in cells)
+        blank = all(cell.lower() == "nan" for cell in cut[i].cells)
+        return (found[i] > 0 or blank) and not _names_time(cut[i])
 
-    first = max(range(len(rows)), key=lambda i: (numeric(i), found[i]))
+    # A title can look like a row of numbers, but not many titles do.
+    complete = [i for i, count in enumerate(found) if count == len(columns)]
+    reach = complete[min(3, len(complete) - 1)] if complete else 0
+    header = next((i for i in range(reach) if _names_time(cut[i]) and not found[i]), 0)
+    first = max(range(header, len(rows)), key=lambda i: (numeric(i), found[i]))
     while first and numeric(first - 1):
         first -= 1
     return first
@@ -103,7 +112,7 @@ def _names_and_units(
             return comments[-2], comments[-1], above
         named = [row for row in comments if _names_time(row)] or comments
         return (named[-1] if named else None), None, above
-    if len(above) > 1 and above[-2].width >= needed and _are_units(last, above[-2]):
+    if len(above) > 1 and above[-2].width >= min(needed, 2) and _are_units(last, above[-2]):
         return above[-2], last, above[:-2]
     if comments and comments[-1].index > last.index:
         if _are_units(comments[-1], last):
@@ -132,7 +141,7 @@ def _are_units(row: Row, header: Row) -> bool:
         return False
     if any(names.seconds_in(row.cell(k)) for k in clocks):
         return True
-    return not _names_time(row) and all(_UNIT.fullmatch(cell) for cell in row.cells)
+    return not _names_time(row) and all(_UNIT.fullmatch(cell) for cell in row.cells if cell)
 
 
 def _refuse_stacked(header: Row, titles: list[Row], lines: list[str], table: Table) -> None:
@@ -164,6 +173,16 @@ def _with_row_names(header: Row, first: Row, needed: int, table: Table) -> Row:
         f"{needed} columns of numbers from line {first.index + 1} on. Give each column one name, "
         "and use a separator that is not also the decimal mark."
     )
+
+
+def _refuse_halved(title: Row, rows: list[Row], table: Table) -> None:
+    """Under a single name, 0,5 may be one number."""
+    if all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", ",".join(row.cells)) for row in rows):
+        raise InputError(
+            f"{table.source}, line {rows[0].index + 1}: {quote(','.join(rows[0].cells))} could be "
+            f"one number under {quote(title.cells[0])}, or two. Use decimal points, and give each "
+            "column a name."
+        )
 
 
 def _refuse_numbered(rows: list[Row], table: Table) -> None:

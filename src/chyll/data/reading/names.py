@@ -53,7 +53,7 @@ def unit_of(name: str) -> str:
     """The unit in a name such as "Time (ms)" or "clock_us", or "" if it shows none."""
     if bracket := re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", name):
         return bracket[1]
-    last = _words(name).rpartition(" ")[2]
+    last = _words(name).removesuffix(" elapsed").rpartition(" ")[2]
     return last if last in _SECONDS else ""
 
 
@@ -65,8 +65,8 @@ def time_rank(name: str) -> int | None:
         return 1 if _SPELLED_UNIT.fullmatch(words) else None
     if match["unit"] and match["unit"] not in (*_SECONDS, "utc"):
         return None
-    if not match["unit"] and (name == "T" or match["stem"] in ("date", "epoch", "ts")):
-        return 2  # T and Ts are as often temperatures
+    if re.match(r"T(_|$)", name) or words in ("date", "epoch", "ts"):
+        return 2  # T, T_min and Ts are as often temperatures
     return 0 if match["stem"] in ("t", "time") else 1
 
 

@@ -52,7 +52,7 @@ def _cast(cells: pl.Series) -> pl.Series:
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
         return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
     floats = cells.cast(pl.Float64, strict=False).fill_nan(None)
-    if cells.dtype == pl.String or cells.dtype.is_integer():
+    if (cells.dtype == pl.String and (floats == floats.round()).all()) or cells.dtype.is_integer():
         integers = cells.cast(pl.Int64, strict=False)
         if integers.count() == floats.count():
             return integers
@@ -65,27 +65,38 @@ def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:
 
 def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -> list[pl.Series]:
     """Decide each column's decimal mark by its own cells, or else by those of the other columns."""
-    texts = {
-        k: column.str.replace_all("\u2212", "-").str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e${2}")
-        for k, column in enumerate(cells)
-        if column.dtype == pl.String
-    }
-    fits = {k: (t.str.contains(_WITH_POINT), t.str.contains(_WITH_COMMA)) for k, t in texts.items()}
-    votes = {k: int(comma.sum()) - int(point.sum()) for k, (point, comma) in fits.items()}
+    votes = {k: _vote(text) for k, text in enumerate(cells) if text.dtype == pl.String}
     leanings = {vote > 0 for vote in votes.values() if vote}
     numbers = list(numbers)
-    for k, text in texts.items():
-        comma = votes[k] > 0 if votes[k] else leanings == {True}
-        fit = fits[k][comma]
-        if not votes[k] and leanings != {comma}:
-            fit &= ~text.str.contains(",")  # 1,234 could be either, so it stays text
-        digits = text.str.replace_all(r"[^-+\deE,]" if comma else r"[^-+\deE.]", "")
-        # Cells without digits, such as "inf", are the same in both spellings.
-        rest = text.set(text.str.contains(r"\d"), None)
-        numbers[k] = _cast(digits.str.replace(",", ".").zip_with(fit, rest))
+    for k, vote in votes.items():
+        text, comma = cells[k], vote > 0 if vote else leanings == {True}
+        if not vote and leanings != {comma}:
+            text = text.set(text.str.contains(",", literal=True), None)  # 1,234 could be either
+        if comma:
+            swapped = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+            numbers[k] = _cast(swapped)
+        if _has_leftovers(text, numbers[k]):
+            numbers[k] = _cast(_plain_digits(text, comma))
     if True in leanings:
         table.note("Read commas in numbers as decimal marks.")
     return numbers
+
+
+def _vote(text: pl.Series) -> int:
+    """Positive if more cells need a decimal comma than a decimal point."""
+    marked = text.filter(text.str.contains("[.,]"))
+    sample = marked.gather_every(len(marked) // 10_000 + 1).str.replace_all("\u2212", "-")
+    return int(sample.str.contains(_WITH_COMMA).sum()) - int(sample.str.contains(_WITH_POINT).sum())
+
+
+def _plain_digits(text: pl.Series, comma: bool) -> pl.Series:
+    """Numbers without thousands separators, typographic minus signs or Fortran's D exponents."""
+    text = text.str.replace_all("\u2212", "-").str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e${2}")
+    digits = text.str.replace_all(r"[^-+\deE,]" if comma else r"[^-+\deE.]", "")
+    # Cells without digits, such as "inf", are the same in both spellings.
+    rest = text.set(text.str.contains(r"\d"), None)
+    fits = text.str.contains(_WITH_COMMA if comma else _WITH_POINT)
+    return digits.str.replace(",", ".").zip_with(fits, rest)
 
 
 def _truth(column: Column) -> pl.Series | None:

@@ -3,17 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
-import polars as pl
-
-from chyll.data.reading import names
+from chyll.data.reading import kinds, names
 from chyll.data.reading.clock import check_numbers, holds_dates
-from chyll.data.reading.table import Column, Options, Table, flag, listing, quote
-
-# Such as "1.5 m", "12%" or "1,234": numbers that failed to parse, not labels.
-_MEASUREMENT = (
-    r"^['=\"]*[-+\u2212$\u20ac\u00a3]?\d+(?:[.,]\d[\d,]*(?:\.\d+)?\D{0,8}|[ %\u00b0]\D{0,8})$"
-)
+from chyll.data.reading.table import Column, Options, Table, counted, flag, listing, quote
 
 
 @dataclass(frozen=True)
@@ -33,22 +25,21 @@ def assign_roles(table: Table, options: Options) -> Roles:
         run = _find(table, options.trajectory, "trajectory")
     if time is run and time is not None:
         time, run = (time, None) if options.time is not None else (None, run)
-    free = [c for c in table.columns if c not in (time, run) and (c.name or _has_content(c))]
+    free = [c for c in table.columns if c not in (time, run) and (c.name or kinds.has_content(c))]
     guessable = [c for c in free if not c.literal and c.name not in options.data_names]
 
-    counters = [c for c in guessable if _is_counter(c)]
+    counters = [c for c in guessable if kinds.is_counter(c, table, run)]
     guessable = [c for c in guessable if c not in counters or _could_be_time(c, table, options)]
     if time is None:
         time = _guess_time(table, guessable, options)
     runs = [run] if run else _guess_runs(table, [c for c in guessable if c is not time], time)
     counters = [c for c in counters if c is not time]
-    if table.time in free and table.time.name not in options.data_names:  # overruled by --time
-        free.remove(table.time)
-    free = [c for c in free if c is not time and c not in runs]
+    overruled = [c for c in (table.time, table.run) if c and c.name not in options.data_names]
+    free = [c for c in free if c not in (time, *runs, *overruled)]
 
     unnamed = [c for c in free if not c.name and c.count and c not in counters]
     if unnamed and not all(c.literal for c in unnamed):
-        table.note(f"Called the columns without names x0{', x1, ...' if unnamed[1:] else '.'}")
+        table.note(f"Numbered {counted(len(unnamed), 'column')} without a name, from x0.")
     for k, column in enumerate(unnamed):
         column.name = f"x{k}"
     _refuse_duplicates(table, free if options.states is None else [])
@@ -60,22 +51,27 @@ def assign_roles(table: Table, options: Options) -> Roles:
     if options.states is None:
         rest = [c for c in free if c not in (*inputs, *table.inputs)]
         states = _default_states(table, rest, counters, time)
+        if not (time or runs or counters):
+            _refuse_labels(table, [c for c in rest if c not in states])
     else:
         states = chosen(options.states, "states")
         inputs = [c for c in inputs if c not in states]
-    for column in (*states, *inputs):
+    for column, count in Counter([*states, *inputs]).items():
+        if count > 1:
+            raise table.fault(
+                f"{column.label} is given twice in {flag('states')} and {flag('inputs')}. "
+                "Name it once."
+            )
         check_numbers(table, column, f", or choose other columns with {flag('states')}")
     return Roles(time, runs, counters[0] if counters else None, states, inputs)
-
-
-def _has_content(column: Column) -> bool:
-    return bool(column.count or len(column.text_rows) or column.literal)
 
 
 def _find(table: Table, name: str, option: str, among: list[Column] | None = None) -> Column:
     """The column called `name`. The time and the run may also be given by their position."""
     columns = table.columns if among is None else among
     found = [c for c in columns if c.name == name]
+    if among is None:
+        found = [c for c in found if not c.literal] or found
     found = found or [c for c in columns if c.name.lower() == name.strip().lower()]
     if not found and among is None:
         found = [c for c in columns if str(c.position) == name]
@@ -100,38 +96,6 @@ def _refuse_duplicates(table: Table, columns: list[Column]) -> None:
             )
 
 
-def _steps(column: Column) -> np.ndarray:
-    present = column.values[np.isfinite(column.values)]
-    return present[1:] / 2 - present[:-1] / 2  # halved, so that no difference overflows
-
-
-def _counts_rows(column: Column) -> bool:
-    steps = _steps(column)
-    return column.whole and steps.size > 0 and bool(np.mean(steps == 0.5) >= 0.8)
-
-
-def _rises(column: Column, share: float = 1.0) -> bool:
-    steps = _steps(column)
-    return steps.size > 0 and bool(np.mean(steps > 0) >= share)
-
-
-def _is_counter(column: Column) -> bool:
-    """Values alone don't tell: a state may well be 0, 1, 2. It takes a name, or the lack of one."""
-    if not column.whole:
-        return False
-    if not column.name:
-        distinct = column.numbers.n_unique() == len(column.numbers)
-        return column.position == 1 and (distinct or _counts_rows(column))
-    if not names.means_counter(column.name):
-        return False
-    if names.may_mean_run(column.name):
-        return _rises(column)
-    # Interleaved runs repeat each count, and a new run sets it back to where it began.
-    restarts = column.values[~np.isnan(column.values)][1:] == np.nanmin(column.values)
-    steps = _steps(column)[~restarts]
-    return _counts_rows(column) or (steps.size > 1 and bool((steps > 0).all()))
-
-
 def _could_be_time(column: Column, table: Table, options: Options) -> bool:
     """Whole numbers that lead a table without any names may be seconds."""
     return options.dt is None and not column.name and not any(c.name for c in table.columns)
@@ -139,7 +103,7 @@ def _could_be_time(column: Column, table: Table, options: Options) -> bool:
 
 def _guess_time(table: Table, columns: list[Column], options: Options) -> Column | None:
     stepped = options.dt is not None or table.dt is not None
-    ranks = {c: names.time_rank(c.name) for c in columns if _has_content(c)}
+    ranks = {c: names.time_rank(c.name) for c in columns if kinds.has_content(c) or not stepped}
     ranks |= {c: 2 for c, rank in ranks.items() if rank is None and holds_dates(c)}
     usable = {c: r for c, r in ranks.items() if r is not None and not (stepped and r == 2)}
     best = [c for c, rank in usable.items() if rank == min(usable.values())]
@@ -151,8 +115,8 @@ def _guess_time(table: Table, columns: list[Column], options: Options) -> Column
         )
     first = table.columns[0]
     leads = table.time_may_lead and first in columns and not first.name and not stepped
-    if not best and leads and _rises(first, 0.8):
-        if _counts_rows(first) and any(_rises(c, 0.8) for c in table.columns[1:2]):
+    if not best and leads and kinds.rises(first, 0.8):
+        if kinds.counts_rows(first) and any(kinds.rises(c, 0.8) for c in table.columns[1:2]):
             raise table.fault(
                 "column 1 or column 2 could be the time. Give its number with "
                 f"{flag('time')}, or the step in seconds with {flag('dt')}."
@@ -171,12 +135,12 @@ def _guess_time(table: Table, columns: list[Column], options: Options) -> Column
 
 def _guess_runs(table: Table, columns: list[Column], time: Column | None) -> list[Column]:
     """Every column that names runs. Together they tell runs apart, as subject and trial do."""
-    labels = [c for c in columns if c.whole or len(c.text_rows) or c.name == "trajectory"]
-    runs = [c for c in labels if names.means_run(c.name) or names.may_mean_run(c.name)]
+    named = [c for c in columns if names.means_run(c.name) or names.may_mean_run(c.name)]
+    runs = [c for c in named if c.whole or len(c.text_rows) or kinds.comes_in_blocks(c)]
     for column in runs:
         # A value that comes and goes while the clock runs on is as likely a mode as a run.
         returns = len(column.cells.rle()) > column.cells.n_unique()
-        if not names.means_run(column.name) and returns and (time is None or _rises(time)):
+        if not names.means_run(column.name) and returns and (time is None or kinds.rises(time)):
             raise table.fault(
                 f"{column.label} could be a state or tell runs apart. "
                 f"Name it with {flag('trajectory')}, or list the states with {flag('states')}."
@@ -189,13 +153,22 @@ def _guess_runs(table: Table, columns: list[Column], time: Column | None) -> lis
     return runs
 
 
+def _refuse_labels(table: Table, columns: list[Column]) -> None:
+    """Without a clock that starts again, nothing else would keep such runs from being joined."""
+    for column in filter(kinds.comes_in_blocks, columns):
+        raise table.fault(
+            f"{column.label} may tell runs apart. If so, name it with {flag('trajectory')}; "
+            f"if not, list the states with {flag('states')}."
+        )
+
+
 def _default_states(
     table: Table, columns: list[Column], counters: list[Column], time: Column | None
 ) -> list[Column]:
     left_out: dict[str, list[Column]] = {}
     states = []
     for column in columns:
-        if reason := _why_no_state(column, table, counters, time):
+        if reason := kinds.why_no_state(column, table, counters, time):
             left_out.setdefault(reason, []).append(column)
         else:
             states.append(column)
@@ -204,7 +177,7 @@ def _default_states(
         lost = reason == "empty" or (reason == "text" and any(c.count for c in group))
         table.note(f"Left out of the states: {labels} ({reason}).", loses_data=lost)
     for column in states:
-        if column is not table.time and len(table) > 20 and _counts_rows(column):
+        if table.time is None and kinds.looks_like_counter(column, table):
             table.note(f"Kept {column.label} as a state, though it counts up by one.")
     if not states:
         raise table.fault(
@@ -212,20 +185,3 @@ def _default_states(
             f"Add a column of numbers, or name one with {flag('states')}."
         )
     return states
-
-
-def _why_no_state(column: Column, table: Table, counters: list[Column], time: Column | None) -> str:
-    if column.literal:
-        return ""
-    before_time = time is not None and column.position == 1 and len(table) > 20
-    if column in counters or (before_time and _counts_rows(column)):
-        return "row counter"
-    if not _has_content(column):
-        return "empty"
-    if holds_dates(column):
-        return "dates"
-    if column.cells.dtype == pl.String and len(column.text_rows) > 9 * column.count:
-        text = column.cells.gather(column.text_rows[:100])
-        return "" if text.str.contains(_MEASUREMENT).all() else "text"
-    is_clock = table.time is None and names.time_rank(column.name) in (0, 1)
-    return "another clock" if is_clock and _rises(column, 0.8) else ""

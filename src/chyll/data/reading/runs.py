@@ -82,7 +82,7 @@ def _labels(table: Table, column: Column) -> pl.Series:
 def _restarts(
     table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:
-    """Runs that only a blank line or a repeated header sets apart. Other steps back are faults."""
+    """Runs that only a line without data sets apart. Any other step back is a fault."""
     timed = np.flatnonzero(clock.present[rows])
     before, after = rows[timed[:-1]], rows[timed[1:]]
     inside = np.diff(np.cumsum(starts)[timed]) == 0
@@ -90,12 +90,13 @@ def _restarts(
     blocks = np.zeros(len(table)) if table.blocks is None else table.blocks
     parted = inside & (blocks[after] != blocks[before])
     ruler = roles.time or roles.counter
-    for k in np.flatnonzero(back & ~parted)[:1]:
-        assert ruler is not None
+    if ruler and (back & ~parted).any():
+        k = np.argmax(back & ~parted)
         old, new = (quote(ruler.cells[int(row)]) for row in (before[k], after[k]))
+        relabel = f"give it its own label in {roles.runs[0].label}, or " if roles.runs else ""
         raise table.fault(
             f"{'time' if roles.time else 'the count in ' + ruler.label} goes back from {old} to "
-            f"{new}. If a new run starts here, name the column that tells runs apart with "
+            f"{new}. If a new run starts here, {relabel}name the column that tells runs apart with "
             f"{flag('trajectory')}; if not, put the rows in order.",
             after[k],
         )
@@ -105,7 +106,7 @@ def _restarts(
     restarts[timed[1:][splits]] = True
     if splits.any():
         count = counted(int(splits.sum()), "new run")
-        table.note(f"Started {count} after a blank line or a repeated header.")
+        table.note(f"Started {count} after a blank line, comment or repeated header.")
     return restarts
 
 
@@ -120,7 +121,7 @@ def _stepped(
     elif roles.counter and clock.present.all():
         counts = clock.ticks[rows] - clock.ticks[rows][first]
         strides = np.diff(counts)[~starts[1:]]
-        if (strides == 1).mean() > 0.5 and (strides != 1).any() if strides.size else False:
+        if len(strides) / 2 < (strides == 1).sum() < len(strides):
             steps = counts
             table.note(f"Left gaps in time where {roles.counter.label} skips a number.")
     ticks = np.zeros(len(table))

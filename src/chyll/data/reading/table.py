@@ -92,7 +92,7 @@ class Table:
     inputs: list[Column] = field(default_factory=list)
     dt: float | None = None
     time_may_lead: bool = False  # whether a first column without a name may be taken for time
-    blocks: np.ndarray | None = None  # by row; steps up after a blank line or a repeated header
+    blocks: np.ndarray | None = None  # by row; steps up after each line without data
     notes: list[Note] = field(default_factory=list)
 
     def __len__(self) -> int:

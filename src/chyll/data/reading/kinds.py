@@ -1,0 +1,82 @@
+"""What a column's values say about its role."""
+
+import numpy as np
+import polars as pl
+
+from chyll.data.reading import names
+from chyll.data.reading.clock import holds_dates
+from chyll.data.reading.table import Column, Table
+
+# In a shorter table, a column can count up by chance.
+_LONG = 20
+# Such as "1.5 m", "12%" or "1,234": numbers that failed to parse, not labels.
+_MEASUREMENT = (
+    r"^['=\"]*[-+\u2212$\u20ac\u00a3]?\d+(?:\.\d+|(?:,\d+)+(?:\.\d+)?|[ %\u00b0])\D{0,8}$"
+)
+
+
+def has_content(column: Column) -> bool:
+    return bool(column.count or len(column.text_rows) or column.literal)
+
+
+def _steps(column: Column) -> np.ndarray:
+    present = column.values[np.isfinite(column.values)]
+    return present[1:] / 2 - present[:-1] / 2  # halved, so that no difference overflows
+
+
+def counts_rows(column: Column) -> bool:
+    steps = _steps(column)
+    return column.whole and steps.size > 0 and bool(np.mean(steps == 0.5) >= 0.8)
+
+
+def rises(column: Column, share: float = 1.0) -> bool:
+    steps = _steps(column)
+    return steps.size > 0 and bool(np.mean(steps > 0) >= share)
+
+
+def is_counter(column: Column, table: Table, run: Column | None) -> bool:
+    """Values alone don't tell: a state may well be 0, 1, 2. It takes a name, or the lack of one."""
+    if (column.name and not names.means_counter(column.name)) or not column.whole:
+        return False
+    if not any(c.name for c in table.columns):
+        return column.position == 1 < len(table.columns) and counts_rows(column)
+    if not column.name:
+        # A data frame's index: first in CSV, last in Parquet, and in no order after a shuffle.
+        placed = column.position == 1 or column.cells.dtype.is_integer()
+        return placed and (column.numbers.is_unique().all() or counts_rows(column))
+    runs = [run] if run else [c for c in table.columns if names.means_run(c.name)]
+    keys = {str(c.position): c.cells for c in runs}
+    frame = pl.DataFrame({**keys, "count": column.numbers}).drop_nulls("count")
+    if names.may_mean_run(column.name):
+        return frame.is_unique().all()
+    step = pl.col("count").cast(pl.Float64).diff()
+    steps = frame.select(step.over(list(keys)) if keys else step).to_series().drop_nulls()
+    # A run that has no label sets the count back by more than a mode of 0 and 1 does.
+    restarts = int((steps < -1).sum())
+    return restarts * 3 < len(steps) == int((steps > 0).sum()) + restarts or counts_rows(column)
+
+
+def comes_in_blocks(column: Column) -> bool:
+    """Whether `column` has several values, each for one stretch of rows, as run labels do."""
+    return 1 < column.cells.n_unique() == len(column.cells.rle()) <= len(column.cells) / 2
+
+
+def why_no_state(column: Column, table: Table, counters: list[Column], time: Column | None) -> str:
+    if column.literal:
+        return ""
+    if column in counters or (time and column.position == 1 and looks_like_counter(column, table)):
+        return "row counter"
+    if not has_content(column):
+        return "empty"
+    if holds_dates(column):
+        return "dates"
+    if column.cells.dtype == pl.String and len(column.text_rows) > 9 * column.count:
+        text = column.cells.gather(column.text_rows[:100])
+        return "" if text.str.contains(_MEASUREMENT).all() else "text"
+    is_clock = table.time is None and names.time_rank(column.name) in (0, 1)
+    return "another clock" if is_clock and rises(column, 0.8) else ""
+
+
+def looks_like_counter(column: Column, table: Table) -> bool:
+    """Whether a column that has no counter's name behaves like one."""
+    return not column.literal and len(table) > _LONG and counts_rows(column)
