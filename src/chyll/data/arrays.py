@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,31 @@ def as_dataset(data: Any, t: Any = None) -> Dataset:
         except InputError as error:
             raise InputError(f"Run {index}: {error}") from None
     return _unnamed(runs)
+
+
+def with_states(data: Dataset, names: list[str]) -> Dataset:
+    """The columns `names`, in that order. Columns that were never named match by position."""
+    if data.input_names:
+        raise InputError(
+            f"The data have the inputs {data.input_names}, and models do not take inputs. "
+            "Leave them out, or make them states if they follow from the other states."
+        )
+    if set(names) <= set(data.state_names):
+        columns = [data.state_names.index(name) for name in names]
+    elif len(names) == len(data.state_names) and default_names(len(names)) in (
+        names,
+        data.state_names,
+    ):
+        columns = list(range(len(names)))
+    else:
+        raise InputError(
+            f"The model's states are {names}, but the data have {data.state_names}. "
+            "Give data with the model's columns, under the same names."
+        )
+    if columns == list(range(len(data.state_names))):
+        return replace(data, state_names=names)
+    runs = tuple(Trajectory(run.t, run.x[:, columns]) for run in data)
+    return replace(data, runs=runs, state_names=names)
 
 
 def default_names(count: int, letter: str = "x") -> list[str]:

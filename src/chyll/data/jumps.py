@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from chyll.data.arrays import as_dataset
-from chyll.data.noise import noise_deviations
+from chyll.data.noise import FEWEST_LEVELS, noise_deviations
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Trajectory
 
@@ -60,11 +60,20 @@ def flag_jumps(runs: Sequence[Trajectory], noise: np.ndarray) -> list[np.ndarray
         return [flag_gaps(run) for run in runs]
     usual_step = float(np.median(np.concatenate(steps)))
     floor = max(_SPEED_SHARE * np.quantile(speeds, 0.75), _SMALLEST_JUMP / usual_step)
-    return [
-        _flag_run(velocity, dt, floor * np.maximum(dt / usual_step, 1), noise / deviation)
-        & ~flag_gaps(run)
-        for run, velocity, dt in zip(runs, velocities, steps, strict=True)
-    ]
+    modes = _mode_columns(runs, noise)
+    flags = []
+    for run, velocity, dt in zip(runs, velocities, steps, strict=True):
+        sudden = _flag_run(velocity, dt, floor * np.maximum(dt / usual_step, 1), noise / deviation)
+        flags.append((sudden | velocity[:, modes].any(axis=1)) & ~flag_gaps(run))
+    return flags
+
+
+def _mode_columns(runs: Sequence[Trajectory], noise: np.ndarray) -> np.ndarray:
+    """The columns that keep to a few exact values, so that every change in them is a jump."""
+    x = np.concatenate([run.x for run in runs])
+    held = np.mean(x[1:] == x[:-1], axis=0) > 0.75
+    candidates = np.flatnonzero(held & (noise == 0))
+    return candidates[[len(np.unique(x[:, column])) < FEWEST_LEVELS for column in candidates]]
 
 
 def _flag_run(

@@ -10,7 +10,7 @@ from chyll.data.trajectory import Trajectory
 _ORDER = 4
 _MOST_ROWS = 200_000
 _MEDIAN_TO_DEVIATION = 1.4826
-_FEWEST_LEVELS = 12  # a column with fewer distinct values is a mode, not a rounded measurement
+FEWEST_LEVELS = 12  # a column with fewer distinct values is a mode, not a rounded measurement
 
 
 def noise_deviations(runs: Sequence[Trajectory]) -> np.ndarray:
@@ -38,6 +38,6 @@ def _unit_differences(run: Trajectory) -> np.ndarray:
 def _rounding(column: np.ndarray) -> float:
     """A coarse sensor repeats its readings, so that most differences are zero and hide it."""
     gaps = np.diff(np.unique(column))
-    if len(gaps) < _FEWEST_LEVELS or np.median(gaps) > 1.5 * gaps.min():
+    if len(gaps) < FEWEST_LEVELS or np.median(gaps) > 1.5 * gaps.min():
         return 0.0
     return float(gaps.min() / np.sqrt(12))

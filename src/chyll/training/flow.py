@@ -1,7 +1,7 @@
 """Fit the chart's flow to the steps between jumps."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import equinox as eqx
 import jax
@@ -17,6 +17,9 @@ from chyll.training.batches import MOST_STRIDE, SmoothWindows, Table, Window
 from chyll.training.loop import Stage, Term, train
 from chyll.training.regression import least_squares, with_ones
 
+MOST_PARTS = 4
+_STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
+_STRETCH = 24  # steps
 _MOST_ROWS = 200_000
 _EXACT = 1e-5  # residual velocity, in standard units, that leaves a network nothing to add
 _MARGIN = 0.25  # of each column's range: how far outside the data the correction still varies
@@ -64,29 +67,31 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     return replace(samples, jump=jump, smooth=(samples.smooth | samples.jump) & ~jump)
 
 
-def flow_stage(samples: Samples, updates: int) -> Stage:
-    """Single steps are the cheapest. Under noise it takes longer windows to see the slope."""
-    sampler = SmoothWindows(count=256, steps=1)
-    if samples.is_noisy:
-        stride = round(10 * np.linalg.norm(samples.noise) / samples.usual_step / 2)
-        sampler = SmoothWindows(count=48, steps=6, stride=int(np.clip(stride, 1, MOST_STRIDE)))
-    return Stage("flow", sampler, (Term(flow_loss),), updates, peak_rate=1e-2)
+def parts_needed(flow: Flow, samples: Samples, rng: np.random.Generator) -> int:
+    """Into how many Runge-Kutta steps a sample must be cut to follow the fastest phases."""
+    rows = rng.choice(np.flatnonzero(samples.smooth | samples.jump), 4096)
+    x, dt = samples.x[rows], samples.dt[rows]
+    coarse = in_batches(_flow_for, flow, x, dt[:, None])
+    error = np.linalg.norm(coarse - flow_for(flow, x, dt), axis=1).mean() / samples.usual_step
+    return int(np.clip(np.ceil((error / _STEP_ERROR) ** 0.25), 1, MOST_PARTS))
 
 
-def corrected_flow(
-    flow: Flow, stage: Stage, table: Table, rng: np.random.Generator, advance: Callable[[int], None]
-) -> Flow:
-    size = len(flow.gain)
-    width = 48 if size <= 4 else 64
-    correction = flow.correction or new_network(rng, (size, width, width, size), last_gain=0.0)
-    return train(replace(flow, correction=correction), stage, table, rng, advance)
+def stray_distances(flow: Flow, samples: Samples) -> np.ndarray:
+    """How far the flow ends from the recording, over stretches that share no steps."""
+    ahead = samples.steps_ahead()
+    rows = np.flatnonzero((samples.steps_behind() % _STRETCH == 0) & (ahead > 0))[:2048]
+    steps = np.minimum(ahead[rows], _STRETCH)
+    x = samples.x[rows]
+    for step in range(_STRETCH):
+        x = flow_for(flow, x, samples.dt[rows + np.minimum(step, steps)] * (step < steps))
+    return np.nan_to_num(np.linalg.norm(x - samples.x[rows + steps], axis=1), nan=1e6, posinf=1e6)
 
 
-def window_errors(flow: Flow, batch: Window) -> Float[Array, " batch"]:
+def window_errors(flow: Flow, batch: Window, parts: int) -> Float[Array, " batch"]:
     """How far each window strays from the flow, less the offset that a noisy start explains."""
 
     def step(x: Array, dt: Array) -> tuple[Array, Array]:
-        x = rk4(flow, x, dt)
+        x = _in_parts(flow, x, dt, parts)
         return x, x
 
     _, path = jax.lax.scan(step, batch.x[0], batch.dt)
@@ -96,16 +101,27 @@ def window_errors(flow: Flow, batch: Window) -> Float[Array, " batch"]:
     return jnp.sqrt(jnp.sum(counted * miss**2, axis=(0, 2)) + 1e-8)
 
 
-def flow_loss(flow: Flow, batch: Window) -> Float[Array, ""]:
+@dataclass(frozen=True)
+class FlowLoss:
     """Unsquared, so that a missed jump pulls no harder than any other window."""
-    return window_errors(flow, batch).mean()
+
+    parts: int
+
+    def __call__(self, flow: Flow, batch: Window) -> Float[Array, ""]:
+        return window_errors(flow, batch, self.parts).mean()
 
 
 def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
-    """Each row of `x` after its own time `dt`, with no regard for guards."""
-    return in_batches(_flow_for, flow, x, dt[:, None])
+    """Each row of `x` after its own time `dt`, of about one sample, with no regard for guards."""
+    for _ in range(MOST_PARTS):
+        x = in_batches(_flow_for, flow, x, dt[:, None] / MOST_PARTS)
+    return x
 
 
 @eqx.filter_jit
 def _flow_for(flow: Flow, x: Array, dt: Array) -> Array:
     return rk4(flow, x, dt)
+
+
+def _in_parts(flow: Flow, x: Array, dt: Array, parts: int) -> Array:
+    return jax.lax.fori_loop(0, parts, lambda _, x: rk4(flow, x, dt / parts), x)

@@ -64,7 +64,8 @@ def train(
         while True:
             rates = _rates(done, stage.peak_rate / 3**recoveries)
             seed = np.asarray(rng.integers(2**31), dtype=np.int32)
-            trial, finite = _run(state, rest, data, stage.sampler, stage.terms, done, rates, seed)
+            batches = _draw(stage.sampler, data, seed)
+            trial, finite = _run(state, rest, batches, stage.terms, done, rates)
             if finite:
                 break
             recoveries += 1
@@ -91,15 +92,15 @@ def _rates(done: np.ndarray, peak: float) -> np.ndarray:
 
 
 @eqx.filter_jit
+def _draw(sampler: Callable[[Any, Array], Any], data: Any, seed: Array) -> Any:
+    """Compiled apart from the updates, whose compilation then serves data of any length."""
+    keys = jax.random.split(jax.random.key(seed), UPDATES_PER_CALL)
+    return jax.vmap(sampler, in_axes=(None, 0))(data, keys)
+
+
+@eqx.filter_jit
 def _run(
-    state: Any,
-    rest: Any,
-    data: Any,
-    sampler: Callable[[Any, Array], Any],
-    terms: tuple[Term, ...],
-    done: Array,
-    rates: Array,
-    seed: Array,
+    state: Any, rest: Any, batches: Any, terms: tuple[Term, ...], done: Array, rates: Array
 ) -> tuple[Any, Array]:
     def objective(networks: Any, batch: Any, done: Array) -> Array:
         part = eqx.combine(networks, rest, is_leaf=_is_network)
@@ -112,8 +113,6 @@ def _run(
         steps, moments = _optimiser().update(grads, moments)
         return (jax.tree.map(lambda w, step: w - rate * step, networks, steps), moments), loss
 
-    keys = jax.random.split(jax.random.key(seed), len(done))
-    batches = jax.vmap(sampler, in_axes=(None, 0))(data, keys)
     state, losses = jax.lax.scan(update, state, (batches, done, rates))
     sums = [leaf.sum() for leaf in (losses, *jax.tree.leaves(state[0]))]
     return state, jnp.isfinite(jnp.stack(sums)).all()

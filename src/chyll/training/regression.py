@@ -8,8 +8,9 @@ from scipy.spatial.distance import cdist
 from chyll.model.maps import KernelMap, single
 
 _MOST_BUMPS = 160
-_WIDTHS = (2.0, 1.0, 0.5, 0.25)  # in RMS radii of the examples
+_WIDTHS = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25)  # in RMS radii of the examples
 _RIDGES = (1e-1, 1e-3, 1e-5, 1e-7)  # any smaller, and the heights would cancel badly in float32
+_STRAY = 0.03  # as a share of the usual output
 _FLAT = 5e-4  # a direction in which the examples spread less than this tells nothing
 
 
@@ -81,23 +82,26 @@ def fit_map(x: np.ndarray, y: np.ndarray) -> KernelMap:
     trust = np.ones(len(x))
     for _ in range(8):
         best = _ridge_fits(flat, x, y, trust, (1.0,))[0]
-        trust = _trust(best.misses, cutoff=8)
-    if len(x) < 4 * x.shape[1] or np.median(best.misses) < 1e-5:
+        trust = _trust(best.misses, 8 * np.median(best.misses) + 1e-6)
+    if len(x) < 4 * x.shape[1] or np.quantile(best.misses, 0.98) < 1e-4:
         return flat.to_map(best.weights)
+    # Examples far from the rest are missed by more, yet matter most: only gross misses are stray.
+    gross = _STRAY * np.median(np.linalg.norm(y, axis=1)) + 1e-6
     centres = spread_out(x)
     bases = [Basis(flat.origin, flat.columns, centres, width * radius(x)) for width in _WIDTHS]
+    curved = best
     for _ in range(3):
+        trust = _trust(curved.misses, max(gross, 8 * np.median(curved.misses)))
         fits = [fit for basis in bases for fit in _ridge_fits(basis, x, y, trust, _RIDGES)]
-        curved = min(fits, key=lambda fit: np.sqrt(fit.misses).mean())
-        trust = _trust(curved.misses, cutoff=20)
-    gain = np.sqrt(best.misses) - np.sqrt(curved.misses)
+        curved = min(fits, key=lambda fit: np.log1p(fit.misses / gross).mean())
+    gain = np.log1p(best.misses / gross) - np.log1p(curved.misses / gross)
     if gain.mean() > 3 * gain.std() / np.sqrt(len(gain)):
         best = curved
     return best.basis.to_map(best.weights)
 
 
-def _trust(misses: np.ndarray, cutoff: float) -> np.ndarray:
-    return 1 / (1 + (misses / (cutoff * np.median(misses) + 1e-6)) ** 2)
+def _trust(misses: np.ndarray, stray: float) -> np.ndarray:
+    return 1 / (1 + (misses / stray) ** 2) ** 2 + 1e-9
 
 
 def _ridge_fits(

@@ -1,0 +1,59 @@
+"""How far predicted runs are from recorded ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.data.jumps import flag_jumps, spans
+from chyll.data.noise import noise_deviations
+from chyll.data.trajectory import Trajectory
+
+_MATCH_WITHIN = 10  # samples
+
+
+@dataclass(frozen=True)
+class JumpScores:
+    """`time_error` is the mean over matched jumps, in seconds. None: there was nothing to score."""
+
+    count: int
+    missed: float | None
+    invented: float | None
+    time_error: float | None
+
+
+def errors(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> np.ndarray:
+    """One row for each predicted sample. A run's first state was given, and does not count."""
+    return np.concatenate([x[1:] - run.x[1:] for run, x in zip(truth, predicted, strict=True)])
+
+
+def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> JumpScores:
+    noise = noise_deviations(truth)
+    guesses = [Trajectory(run.t, x) for run, x in zip(truth, predicted, strict=True)]
+    real_count, guessed_count, delays = 0, 0, []
+    for run, real_flags, guessed_flags in zip(
+        truth, flag_jumps(truth, noise), flag_jumps(guesses, noise), strict=True
+    ):
+        real, guessed = spans(real_flags)[:, 0], spans(guessed_flags)[:, 0]
+        real_count += len(real)
+        guessed_count += len(guessed)
+        delays += [abs(run.t[a] - run.t[b]) for a, b in _matches(real, guessed)]
+    return JumpScores(
+        count=real_count,
+        missed=1 - len(delays) / real_count if real_count else None,
+        invented=1 - len(delays) / guessed_count if guessed_count else None,
+        time_error=float(np.mean(delays)) if delays else None,
+    )
+
+
+def _matches(real: np.ndarray, guessed: np.ndarray) -> list[tuple[int, int]]:
+    """The pairs of rows that are each other's nearest, and near enough."""
+    if not len(real) or not len(guessed):
+        return []
+    partner = _nearest(guessed, real)
+    close = (_nearest(real, partner) == real) & (np.abs(partner - real) <= _MATCH_WITHIN)
+    return list(zip(real[close], partner[close], strict=True))
+
+
+def _nearest(ascending: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, rows)]

@@ -1,0 +1,151 @@
+"""The batches and loss terms that glue the state space and learn the flow on it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from chyll.model.latent import Latent
+from chyll.model.maps import Network
+from chyll.training.batches import Table, Window, draw, window
+
+_PROBE = 0.05  # the length of the displacements on which stretching is measured
+_CLOUD = 96
+
+
+class Cloud(NamedTuple):
+    """States from all over the data, each with a neighbour at the distance `_PROBE`."""
+
+    x: Float[Array, "points n"]
+    beside: Float[Array, "points n"]
+
+
+class Pairs(NamedTuple):
+    smooth: Window
+    jumps: Window
+    cloud: Cloud
+
+
+class Windows(NamedTuple):
+    """`push` moves the start of each window off the manifold."""
+
+    path: Window
+    push: Float[Array, "batch m"]
+    cloud: Cloud
+
+
+def _cloud(table: Table, key: Array) -> Cloud:
+    row_key, direction_key = jax.random.split(key)
+    x = table.x[draw(table.smooth_rows, row_key, _CLOUD)]
+    direction = jax.random.normal(direction_key, x.shape, x.dtype)
+    return Cloud(x, x + _PROBE * direction / (_length(direction)[:, None]))
+
+
+@dataclass(frozen=True)
+class PairSampler:
+    smooth: int
+    jumps: int
+
+    def __call__(self, table: Table, key: Array) -> Pairs:
+        keys = jax.random.split(key, 3)
+        smooth = draw(table.smooth_rows, keys[0], self.smooth)
+        jumps = draw(table.jump_rows, keys[1], self.jumps)
+        return Pairs(
+            window(table, smooth, table.unbroken_ahead, 1),
+            window(table, jumps, table.unbroken_ahead, 1),
+            _cloud(table, keys[2]),
+        )
+
+
+@dataclass(frozen=True)
+class WindowSampler:
+    """Windows that run through jumps. Half of them start off the manifold."""
+
+    count: int
+    steps: int
+    most_stride: int
+    latent_size: int
+    push: float = 0.02
+
+    def __call__(self, table: Table, key: Array) -> Windows:
+        keys = jax.random.split(key, 4)
+        rows = draw(table.smooth_rows, keys[0], self.count)
+        stride = jax.random.randint(keys[1], rows.shape, 1, self.most_stride + 1)
+        push = jax.random.normal(keys[2], (self.count // 2, self.latent_size), table.x.dtype)
+        path = window(table, rows, table.unbroken_ahead, self.steps, stride)
+        return Windows(path, self.push * push, _cloud(table, keys[3]))
+
+
+def _length(x: Array) -> Array:
+    return jnp.sqrt(jnp.sum(x**2, axis=-1) + 1e-12)
+
+
+def _slope_error(latent: Latent, pairs: Window) -> Float[Array, ""]:
+    """|(z1 - z0) / h - V((z0 + z1) / 2)|^2"""
+    z0, z1 = latent.encoder(pairs.x)
+    return jnp.sum(((z1 - z0) / pairs.dt[0] - latent.field((z0 + z1) / 2)) ** 2, axis=-1).mean()
+
+
+def dynamics_loss(latent: Latent, batch: Pairs) -> Float[Array, ""]:
+    return _slope_error(latent, batch.smooth)
+
+
+def gluing_loss(latent: Latent, batch: Pairs) -> Float[Array, ""]:
+    """A jump must be an ordinary step of the latent flow, which pulls its two ends together."""
+    return _slope_error(latent, batch.jumps)
+
+
+def stretch_loss(latent: Latent, batch: Pairs | Windows) -> Float[Array, ""]:
+    """log(|E(x + d) - E(x)| / |d|)^2: the encoder keeps short distances."""
+    change = latent.encoder(batch.cloud.beside) - latent.encoder(batch.cloud.x)
+    return jnp.mean(jnp.log(_length(change) / _PROBE) ** 2)
+
+
+def collapse_loss(latent: Latent, batch: Pairs | Windows) -> Float[Array, ""]:
+    """Two states stay at least half of min(|dx|, 1) apart, unless gluing overrules it."""
+    x = batch.cloud.x
+    z = latent.encoder(x)
+    wanted = jnp.minimum(_length(x[:, None] - x), 1) / 2
+    return jnp.mean(jax.nn.relu(wanted - _length(z[:, None] - z)) ** 2)
+
+
+def rollout_loss(latent: Latent, batch: Windows) -> Float[Array, ""]:
+    """The latent error at step k of K, weighted (k / K)^2, which leaves a push time to fade.
+
+    Each window counts by its root, so that small errors keep shrinking beside a few large ones.
+    """
+    z = latent.encoder(batch.path.x)
+    pushed = len(batch.push)
+    push = _normal_part(latent.encoder, batch.path.x[0, :pushed], batch.push)
+
+    def step(z: Array, dt: Array) -> tuple[Array, Array]:
+        z = latent.advance(z, dt)
+        return z, z
+
+    _, path = jax.lax.scan(step, z[0].at[:pushed].add(jax.lax.stop_gradient(push)), batch.path.dt)
+    weights = (jnp.arange(1, len(path) + 1, dtype=z.dtype) / len(path))[:, None] ** 2
+    errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(batch.path.dt[..., 0])
+    return jnp.sqrt(jnp.sum(weights * errors, axis=0) + 1e-6).mean()
+
+
+def _normal_part(encoder: Network, x: Array, push: Array) -> Array:
+    tangents = jax.vmap(jax.jacfwd(encoder))(x)
+    gram = tangents.mT @ tangents + 1e-4 * jnp.eye(x.shape[-1], dtype=x.dtype)
+    return push - (tangents @ jnp.linalg.solve(gram, tangents.mT @ push[..., None]))[..., 0]
+
+
+class Examples(NamedTuple):
+    z: Float[Array, "rows m"]
+    x: Float[Array, "rows n"]
+
+
+def sample_examples(examples: Examples, key: Array) -> Examples:
+    rows = jax.random.randint(key, (256,), 0, len(examples.x))
+    return Examples(examples.z[rows], examples.x[rows])
+
+
+def decoding_loss(direct: Network, batch: Examples) -> Float[Array, ""]:
+    """Unsquared, so that near a seam the network takes one side and not the middle."""
+    return _length(direct(batch.z) - batch.x).mean()

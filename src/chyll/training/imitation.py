@@ -1,0 +1,74 @@
+"""Let a chart that matches the recordings supply the latent flow with more and cleaner runs."""
+
+from dataclasses import replace
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Array
+
+from chyll.data.samples import Samples, to_samples
+from chyll.data.scaling import Scaling
+from chyll.data.trajectory import Trajectory
+from chyll.model.batching import in_batches
+from chyll.model.chart import Chart
+from chyll.model.rollout import roll_out
+from chyll.training.charting import Charted
+from chyll.training.filtering import filtered
+from chyll.training.flow import flow_for
+
+_RUNS = 832
+_STEPS = 250
+_JITTER = 0.03
+_TRIAL_STEPS = 8
+_TRIALS = 400
+_FAITHFUL = 0.85  # the share of trials that must succeed, with jumps and without
+
+
+def is_faithful(charted: Charted, rng: np.random.Generator) -> bool:
+    """Whether the chart reproduces short stretches of the data about as closely as noise allows."""
+    samples = charted.samples
+    smooth = rng.choice(np.flatnonzero(samples.smooth), _TRIALS)
+    jumps = rng.permutation(samples.events)[:_TRIALS, 0]
+    before_jumps = jumps - np.minimum(samples.steps_behind()[jumps], _TRIAL_STEPS // 2)
+    return all(_success(charted, rows) >= _FAITHFUL for rows in (smooth, before_jumps) if len(rows))
+
+
+def _success(charted: Charted, rows: np.ndarray) -> float:
+    samples = charted.samples
+    room = samples.steps_ahead(through_jumps=True)[rows, None]
+    index = rows[:, None] + np.minimum(np.arange(_TRIAL_STEPS + 1), room)
+    intervals = samples.dt[index[:, :-1]] * np.diff(index)
+    ends = roll_out(Chart.advance, charted.chart, samples.x[rows], intervals, charted.step)[:, -1]
+    travel = np.linalg.norm(np.diff(samples.x[index], axis=1), axis=2).sum(axis=1)
+    allowed = 0.05 * travel + samples.usual_step / 2 + 4 * np.linalg.norm(samples.noise)
+    return float(np.mean(np.linalg.norm(ends - samples.x[index[:, -1]], axis=1) < allowed))
+
+
+def imagined(charted: Charted, rng: np.random.Generator) -> Samples:
+    """Noise-free runs of the chart, from starts around the recorded states."""
+    chart, samples = charted.chart, charted.samples
+    rows = rng.choice(np.flatnonzero(samples.smooth), _RUNS)
+    rows[::2] = rng.choice(np.flatnonzero(np.roll(samples.dt == 0, 1)), len(rows[::2]))
+    x = filtered(chart.flow, samples, rows, from_past=False)
+    motion = flow_for(chart.flow, x, np.full(_RUNS, samples.usual_step)) - x
+    moves = np.abs(motion).max(axis=0) > 1e-3 * samples.usual_step
+    starts = in_batches(_allowed, chart, x + _JITTER * moves * rng.standard_normal(x.shape))
+    t = np.arange(_STEPS + 1) * samples.usual_step
+    paths = roll_out(Chart.advance, chart, starts, np.tile(np.diff(t), (_RUNS, 1)), charted.step)
+    # A run that leaves the region of the data is the chart's guess, and is cut short.
+    low, high = np.asarray(chart.flow.bounds)
+    strays = ((paths < low - 1e-3) | (paths > high + 1e-3)).any(axis=2)
+    lengths = np.where(strays.any(axis=1), np.maximum(strays.argmax(axis=1), 1), _STEPS)
+    runs = [
+        Trajectory(t, np.vstack([start, path]))[: length + 1]
+        for start, path, length in zip(starts, paths, lengths, strict=True)
+    ]
+    standard = Scaling(np.zeros(x.shape[1]), np.ones(x.shape[1]), 1.0)
+    return replace(to_samples(runs, standard), noise=np.zeros(x.shape[1]))
+
+
+@eqx.filter_jit
+def _allowed(chart: Chart, x: Array) -> Array:
+    for seam in chart.seams:
+        x = seam.onto_guard(x)
+    return x

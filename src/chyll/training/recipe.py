@@ -1,0 +1,85 @@
+"""What is trained, for how long and on what: the recipe, sized to the data and the effort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.data.samples import Samples
+from chyll.errors import InputError
+from chyll.training import gluing
+from chyll.training.batches import MOST_STRIDE, SmoothWindows
+from chyll.training.flow import FlowLoss
+from chyll.training.loop import Stage, Term
+import os
+G=lambda k,v: type(v)(os.environ.get(k,v))
+
+EFFORTS = {"quick": 0.2, "default": 1.0, "thorough": 5.0}
+
+_FLOW_ROUNDS = (500, 1000, 3500)  # updates; after each round the jumps are flagged afresh
+_LATENT_STEP = 0.22  # in standard time
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`budget` multiplies every count of updates, and `size` is the number of states."""
+
+    budget: float
+    size: int
+
+    @property
+    def latent_size(self) -> int:
+        """Whitney's 2n with room to spare, which lets the embedding stay nearly isometric."""
+        return 2 * self.size + 4
+
+    @property
+    def hidden(self) -> int:
+        return max(64, 2 * self.size)
+
+    def flow_stages(self, samples: Samples, parts: int = 1) -> list[Stage]:
+        """Single steps are the cheapest. Under noise it takes long windows to see the slope."""
+        sampler = SmoothWindows(count=256 // parts, steps=1)
+        if samples.is_noisy:
+            stride = round(G("ST",5.0) * np.linalg.norm(samples.noise) / samples.usual_step)
+            sampler = SmoothWindows(G("B",48), G("K",6), int(np.clip(stride, 1, MOST_STRIDE)))
+        terms = (Term(FlowLoss(parts)),)
+        return [
+            Stage("flow", sampler, terms, self._updates(count / (parts**0.5 if samples.is_noisy else 1)), G("LR",1e-2))
+            for count in _FLOW_ROUNDS
+        ]
+
+    def latent_stages(self, samples: Samples) -> list[Stage]:
+        # A glued space seldom has an isometric embedding, so the geometry terms fade.
+        # Noise rewards a collapsed latent, and then they must stay.
+        geometry = 1e-2 if samples.is_noisy else 1e-4
+        pairs = (
+            Term(gluing.dynamics_loss),
+            Term(gluing.gluing_loss, 3e-4, 0.1, ramp=0.4),
+            Term(gluing.stretch_loss, 1.0, 10 * geometry),
+            Term(gluing.collapse_loss, 20.0, 200 * geometry),
+        )
+        windows = (
+            Term(gluing.rollout_loss, 0.02),
+            Term(gluing.stretch_loss, geometry),
+            Term(gluing.collapse_loss, 20 * geometry),
+        )
+        stride = int(np.clip(_LATENT_STEP / samples.usual_step, 1, MOST_STRIDE))
+        sampler = gluing.WindowSampler(64, 8, stride, self.latent_size)
+        return [
+            Stage("gluing", gluing.PairSampler(192, 64), pairs, self._updates(4000), 1e-2),
+            Stage("latent flow", sampler, windows, self._updates(2500), 3e-3),
+        ]
+
+    def decoder_stage(self) -> Stage:
+        terms = (Term(gluing.decoding_loss),)
+        return Stage("decoder", gluing.sample_examples, terms, self._updates(1000), 1e-2)
+
+    def _updates(self, count: float) -> int:
+        return round(count * self.budget)
+
+
+def choose_recipe(effort: str, rows: int, size: int) -> Recipe:
+    """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
+    if not isinstance(effort, str) or effort not in EFFORTS:
+        raise InputError(f"There is no effort {effort!r}. Choose from {', '.join(EFFORTS)}.")
+    amount = float(np.clip(np.sqrt(rows / 2000), 0.3, 1))
+    return Recipe(EFFORTS[effort] * amount * min(1, np.sqrt(8 / size)), size)
