@@ -60,7 +60,7 @@ def flag_jumps(runs: Sequence[Trajectory], noise: np.ndarray) -> list[np.ndarray
         return [flag_gaps(run) for run in runs]
     usual_step = float(np.median(np.concatenate(steps)))
     floor = max(_SPEED_SHARE * np.quantile(speeds, 0.75), _SMALLEST_JUMP / usual_step)
-    modes = _mode_columns(runs, noise)
+    modes = mode_columns(runs, noise)
     flags = []
     for run, velocity, dt in zip(runs, velocities, steps, strict=True):
         sudden = _flag_run(velocity, dt, floor * np.maximum(dt / usual_step, 1), noise / deviation)
@@ -68,7 +68,7 @@ def flag_jumps(runs: Sequence[Trajectory], noise: np.ndarray) -> list[np.ndarray
     return flags
 
 
-def _mode_columns(runs: Sequence[Trajectory], noise: np.ndarray) -> np.ndarray:
+def mode_columns(runs: Sequence[Trajectory], noise: np.ndarray) -> np.ndarray:
     """The columns that keep to a few exact values, so that every change in them is a jump."""
     x = np.concatenate([run.x for run in runs])
     held = np.mean(x[1:] == x[:-1], axis=0) > 0.75
@@ -89,19 +89,22 @@ def _flag_run(
     tolerance = np.hypot(floor[:, None] / np.sqrt(2), blur)
     usual = median_filter(velocity, size=(5, 1), mode="reflect")
     stands_out = (np.abs(velocity - usual) > tolerance).any(axis=1)
-    bends = (np.abs(np.diff(velocity, axis=0)) / np.hypot(tolerance[1:], tolerance[:-1])).max(1)
+    bends = np.diff(velocity, axis=0) / np.hypot(tolerance[1:], tolerance[:-1])
     flags = np.zeros(len(dt), dtype=bool)
     for _ in range(2):  # in a burst of jumps, the inner ones show once the outer ones are known
-        smooth_bends = np.where(flags[1:] | flags[:-1], 0, bends)
+        smooth_bends = bends * ~(flags[1:] | flags[:-1])[:, None]
         from_left = _foreseen(bends, smooth_bends)
         from_right = _foreseen(bends[::-1], smooth_bends[::-1])[::-1]
         flags = stands_out & ~from_left & ~from_right
-    flags[[0, -1]] &= ~flags[[1, -2]]  # beside a jump, an outermost step has nothing to go by
+    sizes = np.abs(bends).max(axis=1)
+    flags[[0, -1]] &= sizes[[0, -1]] > _GROWTH * sizes[[1, -2]]  # these have only one side
     return flags
 
 
 def _foreseen(bends: np.ndarray, smooth_bends: np.ndarray) -> np.ndarray:
     """For each step, whether the bend into it is small, or grew gradually from earlier bends."""
-    earlier = np.concatenate([np.zeros(3), smooth_bends])
+    earlier = np.concatenate([np.full(3, np.inf), np.abs(smooth_bends).max(axis=1)])
     allowed = np.min([_GROWTH**lag * earlier[3 - lag : -lag] for lag in (1, 2, 3)], axis=0)
-    return np.concatenate([[False], bends <= np.maximum(allowed, 1)])
+    allowed[0] = 0
+    allowed[1:][np.sum(bends[1:] * bends[:-1], axis=1) < 0] /= _GROWTH  # a reversal does not grow
+    return np.concatenate([[False], np.abs(bends).max(axis=1) <= np.maximum(allowed, 1)])

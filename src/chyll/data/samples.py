@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chyll.data.jumps import flag_gaps, flag_jumps, spans
+from chyll.data.jumps import flag_gaps, flag_jumps, mode_columns, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.scaling import Scaling, column_scales
 from chyll.data.trajectory import Trajectory
@@ -25,6 +25,7 @@ class Samples:
     smooth: np.ndarray
     jump: np.ndarray
     noise: np.ndarray
+    modes: np.ndarray  # the columns that only ever switch between a few values
 
     @property
     def usual_step(self) -> float:
@@ -73,4 +74,5 @@ def to_samples(runs: Sequence[Trajectory], scaling: Scaling) -> Samples:
         smooth=~jump & ~broken,
         jump=jump,
         noise=noise / scaling.deviation,
+        modes=mode_columns(runs, noise),
     )

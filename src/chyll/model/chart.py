@@ -29,11 +29,15 @@ class Flow(eqx.Module):
 
 
 class Seam(eqx.Module):
-    """One kind of jump. Where `guard` rises through zero, the state moves by `shift`."""
+    """One kind of jump. Where `guard` rises through zero, the state moves by `shift`.
+
+    `departures` are states from which it was seen, and it lands at most `slack` past its guard.
+    """
 
     guard: KernelMap
     shift: KernelMap
     departures: Float[Array, "examples n"]
+    slack: Float[Array, " 1"]
 
     def depth(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch"]:
         """How far past the guard a state is; negative before it."""
@@ -42,10 +46,26 @@ class Seam(eqx.Module):
     def reset(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
         return x + self.shift(x)
 
-    def onto_guard(self, x: Float[Array, "batch n"]) -> Float[Array, "batch n"]:
-        """States that are past the guard, moved back onto it."""
+    def onto_guard(
+        self, x: Float[Array, "batch n"], allowed: Float[Array, " #batch"]
+    ) -> Float[Array, "batch n"]:
+        """States that are past the guard by more than `allowed`, moved back by the excess."""
         depth, normal = jax.vmap(jax.value_and_grad(self.depth))(x)
-        return x - (jnp.maximum(depth, 0) / (jnp.sum(normal**2, axis=-1) + 1e-12))[:, None] * normal
+        excess = jnp.maximum(depth - allowed, 0)
+        return x - (excess / jnp.maximum(jnp.sum(normal**2, axis=-1), 1e-2))[:, None] * normal
+
+
+class Mode(eqx.Module):
+    """A column that switches between `levels`. A reset that lands near one lands on it."""
+
+    column: int = eqx.field(static=True)
+    levels: Float[Array, " levels"]
+
+    def snap(self, x: Float[Array, "batch n"]) -> Float[Array, "batch n"]:
+        value = x[:, self.column]
+        level = self.levels[jnp.argmin(jnp.abs(value[:, None] - self.levels), axis=1)]
+        near = jnp.abs(value - level) <= jnp.diff(self.levels).min() / 2
+        return x.at[:, self.column].set(jnp.where(near, level, value))
 
 
 class _Progress(NamedTuple):
@@ -62,6 +82,12 @@ class _Progress(NamedTuple):
 class Chart(eqx.Module):
     flow: Flow
     seams: tuple[Seam, ...]
+    modes: tuple[Mode, ...]
+
+    def snap(self, x: Float[Array, "batch n"]) -> Float[Array, "batch n"]:
+        for mode in self.modes:
+            x = mode.snap(x)
+        return x
 
     def advance(
         self, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"]
@@ -91,10 +117,10 @@ class Chart(eqx.Module):
         for index, seam in enumerate(self.seams):
             share = first_rise(seam.depth(probes))
             departure = path.at(share[:, None])
-            chatters = (p.last_seam == index)[:, None]
-            landing = seam.reset(departure)
+            # A start past the guard may stay there, unless it keeps jumping on the spot.
+            allowed = seam.slack + jnp.maximum(seam.depth(departure), 0) * (p.last_seam != index)
             shares.append(share)
-            landings.append(jnp.where(chatters, seam.onto_guard(landing), landing))
+            landings.append(seam.onto_guard(seam.reset(departure), allowed))
             # Two seams may share one surface. The one that was seen nearby then goes first.
             unfamiliar = squared_distances(departure, seam.departures).min(axis=-1)
             costs.append(share * travel + unfamiliar)
@@ -102,7 +128,7 @@ class Chart(eqx.Module):
         rows = jnp.arange(len(p.x))
         jumps = p.crossing.any(axis=0)[:, None]
         return self._flow_on(
-            jnp.where(jumps, jnp.stack(landings)[first, rows], p.end),
+            jnp.where(jumps, self.snap(jnp.stack(landings)[first, rows]), p.end),
             jnp.where(jumps, p.left * (1 - jnp.stack(shares)[first, rows, None]), 0),
             first.astype(jnp.int32),
             p.jumps + 1,

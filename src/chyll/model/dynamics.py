@@ -28,6 +28,7 @@ class Embedding(eqx.Module):
 
 encode = eqx.filter_jit(Embedding.encode)
 decode = eqx.filter_jit(Embedding.decode)
+_snap = eqx.filter_jit(Chart.snap)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,4 +48,4 @@ class Dynamics:
         codes = in_batches(encode, self.embedding, starts)
         path = roll_out(Latent.advance, self.embedding.latent, codes, intervals, self.latent_step)
         states = in_batches(decode, self.embedding, path.reshape(-1, codes.shape[1]))
-        return states.reshape(*intervals.shape, starts.shape[1])
+        return in_batches(_snap, self.chart, states).reshape(*intervals.shape, starts.shape[1])

@@ -29,7 +29,11 @@ Arrays = dict[str, np.ndarray]
 def write_model(model: Any, path: Path) -> None:
     arrays: Arrays = {}
     description = _describe(model, "model", arrays)
-    header = {"format_version": FORMAT, "sha256": _digest(description, arrays), "model": description}
+    header = {
+        "format_version": FORMAT,
+        "sha256": _digest(description, arrays),
+        "model": description,
+    }
     write_atomically(path, safetensors.numpy.save(arrays, metadata={"chyll": json.dumps(header)}))
 
 

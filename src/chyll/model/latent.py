@@ -53,12 +53,12 @@ class Decoder(eqx.Module):
         cost = _misses(encoder, x, z) + _STRAYING * jnp.linalg.norm(x - anchors, axis=-1)
         if seams:
             # Near a seam both sides fit the code. Until the guard is reached, its side is right.
-            depth = jnp.stack([seam.depth(x) for seam in seams]).max(axis=0)
+            depth = jnp.stack([seam.depth(x) - seam.slack for seam in seams]).max(axis=0)
             cost *= jnp.where((depth > -_APPROACH) & (depth <= 0), _BENEFIT_OF_DOUBT, 1)
             cost += _TRESPASS * jnp.maximum(depth, 0)
         best = x[jnp.argmin(cost, axis=0), jnp.arange(len(z))]
         for seam in seams:
-            best = seam.onto_guard(best)
+            best = seam.onto_guard(best, seam.slack)
         return best
 
 

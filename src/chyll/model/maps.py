@@ -1,6 +1,7 @@
 """The two kinds of learned function. Both act on the last axis of an array of any shape."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -17,7 +18,9 @@ def affine(weights: Array, x: Array) -> Array:
     return x @ weights[:-1] + weights[-1]
 
 
-def squared_distances(x: Float[Array, "*batch n"], y: Float[Array, "k n"]) -> Float[Array, "*batch k"]:
+def squared_distances(
+    x: Float[Array, "*batch n"], y: Float[Array, "k n"]
+) -> Float[Array, "*batch k"]:
     return jnp.sum(x**2, axis=-1, keepdims=True) - 2 * x @ y.T + jnp.sum(y**2, axis=-1)
 
 
@@ -47,7 +50,7 @@ class Network(eqx.Module):
 
 def new_network(rng: np.random.Generator, sizes: Sequence[int], last_gain: float = 1.0) -> Network:
     layers = []
-    for fan_in, fan_out in zip(sizes[:-1], sizes[1:], strict=True):
+    for fan_in, fan_out in pairwise(sizes):
         weights = rng.normal(0, np.sqrt(2 / fan_in), (fan_in, fan_out))
         layers.append(np.vstack([weights, rng.normal(0, 0.3, fan_out)]))
     layers[-1] *= last_gain
@@ -66,5 +69,8 @@ class KernelMap(eqx.Module):
         y = affine(self.linear, x)
         if not len(self.centres):
             return y
-        distances = squared_distances(x * self.inverse_width, self.centres * self.inverse_width)
+        origin = self.centres[0]  # keeps the rounding small where the bumps are narrow
+        distances = squared_distances(
+            *((p - origin) * self.inverse_width for p in (x, self.centres))
+        )
         return y + jnp.exp(-0.5 * distances) @ self.heights

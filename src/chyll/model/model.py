@@ -21,6 +21,7 @@ from chyll.model.rollout import FAR, step_counts
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
 
+_RUNAWAY = 10  # times the largest excursion in the training data
 _MOST_STEPS = 20_000_000
 
 
@@ -55,9 +56,9 @@ class Model:
         starts = np.atleast_2d(x0)
         intervals = self._intervals(t, len(starts))
         standard = np.clip(self._scaling.to_standard(starts), -FAR, FAR)
-        self._warn_if_far(standard)
-        later = self._scaling.to_user(self._dynamics.follow(standard, intervals))
-        path = np.concatenate([starts[:, None], later], axis=1)
+        later = self._dynamics.follow(standard, intervals)
+        self._warn_if_far(standard, later)
+        path = np.concatenate([starts[:, None], self._scaling.to_user(later)], axis=1)
         constant = np.ptp(self._memory.x, axis=0) == 0
         path[..., constant] = starts[:, None, constant]
         return path if x0.ndim == 2 else path[0]
@@ -120,14 +121,16 @@ class Model:
         count = step_counts(seconds, step).sum()
         if count > _MOST_STEPS:
             raise InputError(
-                f"{seconds.sum():.4g} s would take {count:.3g} of the model's steps of {step:.3g} s,"
-                f" and the limit is {_MOST_STEPS:.0e}. Are the times in the training data's unit?"
+                f"{seconds.sum():.4g} s would take {count:.3g} steps of {step:.3g} s, "
+                f"and the limit is {_MOST_STEPS:.0e}. Are the times in the training data's unit?"
             )
         return int(count)
 
-    def _warn_if_far(self, starts: np.ndarray) -> None:
+    def _warn_if_far(self, starts: np.ndarray, later: np.ndarray) -> None:
         distance = self._memory.nearest(starts)[0]
         far = np.flatnonzero(distance > self._reach)
+        seen = np.abs(self._memory.x).max(axis=0).clip(1)
+        strays = np.argwhere(np.abs(later).max(axis=1, initial=0) > _RUNAWAY * seen)
         if len(far):
             which = "The start" if len(starts) == 1 else f"Start {far[0]}"
             others = f" (and {len(far) - 1} more)" if len(far) > 1 else ""
@@ -135,6 +138,13 @@ class Model:
                 f"{which}{others} is far from the training data: {distance[far[0]]:.3g} standard "
                 "deviations from the nearest state. The prediction may be poor; check the units "
                 f"and the order of {self.state_names}.",
+                stacklevel=3,
+            )
+        elif len(strays):
+            start, column = strays[0]
+            warnings.warn(
+                f"From start {start}, {self.state_names[column]!r} runs far outside the range of "
+                "the training data. Unless it really drifts, do not trust that part.",
                 stacklevel=3,
             )
 

@@ -49,7 +49,7 @@ class Evaluation:
     def __str__(self) -> str:
         runs = "1 run" if self.runs == 1 else f"{self.runs} runs"
         lines = [
-            f"Open-loop error over {runs} of up to {self.horizon:.4g} s, from the first state alone:",
+            f"Error over {runs} of up to {self.horizon:.4g} s, from the first state alone:",
             f"  {'':<19}{'MSE':>10}{'standardised':>14}",
             f"  {'chyll':<19}{self.mse:>10.3g}{self.standardised_mse:>14.3g}",
         ]
@@ -62,7 +62,8 @@ class Evaluation:
         if self.jumps.time_error is not None:
             lines.append(
                 f"Jumps: {self.jumps.count} recorded, {self.jumps.missed:.1%} missed, "
-                f"{self.jumps.invented:.1%} invented, off by {self.jumps.time_error:.2g} s on average"
+                f"{self.jumps.invented:.1%} invented, "
+                f"mean time error {self.jumps.time_error:.2g} s"
             )
         elif self.jumps.count:
             lines.append(f"Jumps: {self.jumps.count} recorded, all missed")
@@ -89,7 +90,7 @@ def predict_runs(predict: Predictor, runs: Sequence[Trajectory]) -> list[np.ndar
     sizes = np.log2([len(run) for run in runs]).astype(int)
     predicted: dict[int, np.ndarray] = {}
     for size in np.unique(sizes):
-        group = {int(index): runs[index] for index in np.flatnonzero(sizes == size)}
+        group = {index: run for index, run in enumerate(runs) if sizes[index] == size}
         longest = max(map(len, group.values()))
         starts = np.array([run.x[0] for run in group.values()])
         paths = predict(starts, np.array([_extended(run.t, longest) for run in group.values()]))

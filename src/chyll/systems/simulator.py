@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,7 +33,9 @@ class Simulation:
     events: list[list[float]]
 
 
-def uniform_starts(*ranges: tuple[float, float]) -> Callable[[np.random.Generator, int], np.ndarray]:
+def uniform_starts(
+    *ranges: tuple[float, float],
+) -> Callable[[np.random.Generator, int], np.ndarray]:
     low, high = np.transpose(ranges)
     return lambda rng, runs: rng.uniform(low, high, (runs, len(ranges)))
 
@@ -42,7 +45,7 @@ def simulate(system: System, x0: np.ndarray, t: np.ndarray) -> Simulation:
     x = np.array(x0, dtype=float).T
     events: list[list[float]] = [[] for _ in x0]
     states = [x]
-    for start, stop in zip(t[:-1], t[1:], strict=True):
+    for start, stop in pairwise(t):
         parts = max(1, int(np.ceil((stop - start) / system.largest_step - 1e-6)))
         step = (stop - start) / parts
         for part in range(parts):

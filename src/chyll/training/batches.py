@@ -41,7 +41,7 @@ def to_table(samples: Samples, rng: np.random.Generator) -> Table:
     if len(rows) > _POOL:
         rows = rng.choice(rows, _POOL, replace=False)
     steps = samples.x[rows + 1] - samples.x[rows]
-    weights = _rarity(samples.x[rows], rng)
+    weights = rarity(samples.x[rows], rng)
     jumps = np.flatnonzero(samples.jump)
     usual = np.sqrt(np.mean(steps**2, axis=0))
     return Table(
@@ -55,7 +55,7 @@ def to_table(samples: Samples, rng: np.random.Generator) -> Table:
     )
 
 
-def _rarity(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def rarity(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """More weight where samples are sparse: transients and fast phases, rather than rest."""
     landmarks = x[rng.choice(len(x), min(len(x), _LANDMARKS), replace=False)]
     tree = KDTree(landmarks)

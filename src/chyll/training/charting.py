@@ -7,15 +7,19 @@ import numpy as np
 from chyll.data.samples import Samples
 from chyll.model.chart import Chart, Flow
 from chyll.model.maps import new_network
+from chyll.model.rollout import roll_out
 from chyll.training.batches import to_table
-from chyll.training.flow import affine_flow, is_exact, parts_needed, reflagged, stray_distances
+from chyll.training.filtering import filtered
+from chyll.training.flow import affine_flow, is_exact, parts_needed, reflagged
 from chyll.training.loop import train
 from chyll.training.progress import Progress
 from chyll.training.recipe import Recipe
 from chyll.training.seams import fit_chart
 
-_HOPELESS = 1.5  # an affine flow that typically strays this much more is not worth its seams
-_SIGNIFICANT = 3.0  # standard errors
+_TRIAL_STEPS = 100
+_MOST_TRIALS = 200
+_FIRM_START = 8  # smooth steps from which to judge a noisy start
+_LEAST_GAIN = 0.015
 
 
 @dataclass(frozen=True)
@@ -26,21 +30,33 @@ class Charted:
     step: float
     samples: Samples
 
+    def replay(
+        self, samples: Samples, rows: np.ndarray, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The predicted and the recorded path from each row. Both halt at a run's end."""
+        room = samples.steps_ahead(through_jumps=True)[rows, None]
+        index = rows[:, None] + np.minimum(np.arange(steps + 1), room)
+        intervals = samples.dt[index[:, :-1]] * np.diff(index)
+        starts = filtered(self.chart.flow, samples, rows, from_past=False)
+        return roll_out(Chart.advance, self.chart, starts, intervals, self.step), samples.x[
+            index[:, 1:]
+        ]
 
-def candidate_charts(
+
+def best_chart(
     samples: Samples,
     held_out: Samples,
     recipe: Recipe,
     rng: np.random.Generator,
     progress: Progress,
-) -> list[Charted]:
-    """One or two charts, simplest first. An affine flow is the safer one away from the data."""
+) -> Charted:
+    """An affine flow is the safer one away from the data, so a network must clearly beat it."""
     flows = [affine_flow(samples, rng)]
     if not is_exact(flows[0]):
         corrected, samples = _corrected(flows[0], samples, recipe, rng, progress)
-        flows = _contenders(flows[0], corrected, held_out)
+        flows = [affine_flow(samples, rng), corrected]
     progress.begin("guards and resets")
-    return [
+    charts = [
         Charted(
             fit_chart(flow, samples, rng),
             samples.usual_step / parts_needed(flow, samples, rng),
@@ -48,6 +64,13 @@ def candidate_charts(
         )
         for flow in flows
     ]
+    best = _choose(charts, held_out)
+    if len(best.chart.seams) < 2:
+        return best
+    # Few jumps fall into false kinds, and stray ones can add a seam that does only harm.
+    lumped = fit_chart(best.chart.flow, samples, rng, lump=True)
+    trimmed = replace(best.chart, seams=best.chart.seams[:-1])
+    return _choose([best, *(replace(best, chart=c) for c in (lumped, trimmed))], held_out)
 
 
 def _corrected(
@@ -65,13 +88,24 @@ def _corrected(
     return flow, reflagged(flow, samples)
 
 
-def _contenders(plain: Flow, corrected: Flow, held_out: Samples) -> list[Flow]:
-    before, after = stray_distances(plain, held_out), stray_distances(corrected, held_out)
-    if len(before) < 4:
-        return [plain, corrected]
-    if np.median(before) > _HOPELESS * np.median(after) + 1e-5:
-        return [corrected]
-    gain = before - after
-    if gain.mean() < 1e-6 + _SIGNIFICANT * gain.std() / np.sqrt(len(gain)) and len(gain) > 30:
-        return [plain]
-    return [plain, corrected]
+def _choose(charts: list[Charted], held_out: Samples) -> Charted:
+    """The first chart, unless a later one is clearly better on held-out data."""
+    if len(charts) == 1:
+        return charts[0]
+    ahead = held_out.steps_ahead()
+    rows = np.flatnonzero(ahead >= min(ahead.max(), _FIRM_START if held_out.is_noisy else 1))
+    rows = rows[:: -(-len(rows) // _MOST_TRIALS)]
+    replays = [charted.replay(held_out, rows, _TRIAL_STEPS) for charted in charts]
+    misses = [np.linalg.norm(guess - truth, axis=2).mean(axis=1) + 1e-5 for guess, truth in replays]
+    best = 0
+    for index in range(1, len(charts)):
+        if _clearly_smaller(misses[index], misses[best]):
+            best = index
+    return charts[best]
+
+
+def _clearly_smaller(misses: np.ndarray, than: np.ndarray) -> bool:
+    """Smaller from the typical start and no larger on average, or else far smaller on average."""
+    gain = np.log(than / misses)
+    typically = gain.mean() > max(_LEAST_GAIN, gain.std() / np.sqrt(len(gain)))
+    return bool(misses.mean() < than.mean() * (1.1 if typically else 0.5))

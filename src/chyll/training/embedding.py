@@ -45,4 +45,6 @@ def fit_embedding(
     if len(samples.events):
         ends = samples.x[rng.permutation(samples.events)[: _EXAMPLES // 2].ravel()]
         anchors = np.concatenate([anchors, spread_out(ends, _SEAM_ANCHORS)])
-    return Embedding(latent, Decoder(direct, single(anchors), latent.encoder(single(anchors))), seams)
+    return Embedding(
+        latent, Decoder(direct, single(anchors), latent.encoder(single(anchors))), seams
+    )

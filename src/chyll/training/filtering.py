@@ -27,15 +27,22 @@ def filtered(flow: Flow, samples: Samples, rows: np.ndarray, *, from_past: bool)
     estimates = [samples.x[:0]]
     for first in range(0, len(rows), _BATCH):
         batch = np.minimum(np.arange(first, first + _BATCH), len(rows) - 1)
-        estimates.append(_kalman(flow, variance, single(samples.x[index[batch]]), single(dt[batch])))
+        estimates.append(
+            _kalman(flow, variance, single(samples.x[index[batch]]), single(dt[batch]))
+        )
     result = np.concatenate(estimates)[: len(rows)]
-    return np.where(np.isfinite(result), result, samples.x[rows])
+    # Run backwards through a stiff sink, the filter can lose the state altogether.
+    plausible = np.abs(result - samples.x[rows]) < 6 * samples.noise + 0.05
+    return np.where(plausible.all(axis=1, keepdims=True), result, samples.x[rows])
 
 
 @eqx.filter_jit
 @eqx.filter_vmap(in_axes=(None, None, 0, 0))
 def _kalman(
-    flow: Flow, variance: Float[Array, " n"], x: Float[Array, "states n"], dt: Float[Array, " steps"]
+    flow: Flow,
+    variance: Float[Array, " n"],
+    x: Float[Array, "states n"],
+    dt: Float[Array, " steps"],
 ) -> Float[Array, " n"]:
     """An extended Kalman filter, with the sensor's variances as the only measured setting."""
     sensor = jnp.diag(variance)

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any
@@ -15,15 +14,13 @@ from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError, TrainingError
-from chyll.model.chart import Chart
 from chyll.model.dynamics import Dynamics
 from chyll.model.model import Model
-from chyll.model.rollout import roll_out
 from chyll.scoring.evaluation import predict_runs, score
 from chyll.scoring.measures import errors
 from chyll.scoring.rivals import Memory, remember
 from chyll.training import holdout
-from chyll.training.charting import Charted, candidate_charts
+from chyll.training.charting import best_chart
 from chyll.training.embedding import fit_embedding
 from chyll.training.imitation import imagined, is_faithful
 from chyll.training.progress import Progress, on_stderr
@@ -55,7 +52,7 @@ def summary(model: Model) -> str:
     return (
         f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps. "
         f"Predictions follow the {model._dynamics.route} route.\n"
-        f"On held-out data. {model.held_out}"
+        f"On held-out data:\n{model.held_out}"
     )
 
 
@@ -84,6 +81,7 @@ def learn(data: Dataset, seed: int, effort: str, progress: Progress) -> Model:
         "seed": int(seed),
         "effort": effort,
         "rows": len(samples.x),
+        "sample_step": float(f"{samples.usual_step * scaling.time_unit:.9g}"),
         "jumps": len(samples.events),
     }
     reach = _reach(memory, trials, scaling)
@@ -115,23 +113,23 @@ def _best_dynamics(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Dynamics:
-    def chart_error(charted: Charted) -> float:
-        follow = partial(roll_out, Chart.advance, charted.chart, largest_step=charted.step)
-        return _typical_error(follow, trials, scaling)
-
-    charts = candidate_charts(samples, to_samples(trials, scaling), recipe, rng, progress)
-    charted = min(charts, key=chart_error)
-    if is_faithful(charted, rng):
-        embedding = fit_embedding(imagined(charted, rng), charted.chart.seams, recipe, rng, progress)
+    charted = best_chart(samples, to_samples(trials, scaling), recipe, rng, progress)
+    faithful = is_faithful(charted, rng)
+    if faithful:
+        embedding = fit_embedding(
+            imagined(charted, rng), charted.chart.seams, recipe, rng, progress
+        )
     else:
         embedding = fit_embedding(charted.samples, (), recipe, rng, progress)
     progress.begin("scoring")
     by_chart = Dynamics(charted.chart, embedding, "chart", charted.step, samples.usual_step)
-    routes = [by_chart, replace(by_chart, route="latent")]
-    typical = [_typical_error(route.follow, trials, scaling) for route in routes]
-    if not np.isfinite(min(typical)):
+    by_latent = replace(by_chart, route="latent")
+    chart_error = _typical_error(by_chart.follow, trials, scaling)
+    latent_error = _typical_error(by_latent.follow, trials, scaling)
+    if not np.isfinite(latent_error):
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
-    return routes[int(np.argmin(typical))]
+    # A latent flow that imitates the chart beats it narrowly only by chance.
+    return by_latent if latent_error < (0.5 if faithful else 1) * chart_error else by_chart
 
 
 def _predict(follow: Follow, runs: Sequence[Trajectory], scaling: Scaling) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """Fit the chart's flow to the steps between jumps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import equinox as eqx
@@ -12,40 +11,57 @@ from jaxtyping import Array, Float
 from chyll.data.samples import Samples
 from chyll.model.batching import in_batches
 from chyll.model.chart import Flow
-from chyll.model.maps import new_network, rk4, single
-from chyll.training.batches import MOST_STRIDE, SmoothWindows, Table, Window
-from chyll.training.loop import Stage, Term, train
+from chyll.model.maps import rk4, single
+from chyll.training.batches import Window
 from chyll.training.regression import least_squares, with_ones
 
 MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
-_STRETCH = 24  # steps
-_MOST_ROWS = 200_000
+_STRETCH = 0.6  # in standard time
+_MOST_ROWS = 150_000
 _EXACT = 1e-5  # residual velocity, in standard units, that leaves a network nothing to add
 _MARGIN = 0.25  # of each column's range: how far outside the data the correction still varies
 
 
 def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
-    """The affine field that fits most steps, whatever a few missed jumps and glitches say."""
-    rows = np.flatnonzero(samples.smooth)
-    if len(rows) > _MOST_ROWS:
-        first = rng.integers(len(rows) - _MOST_ROWS)
-        rows = rows[first : first + _MOST_ROWS]
-    start, end, dt = samples.x[rows], samples.x[rows + 1], samples.dt[rows, None]
-    moving = (start != end).any(axis=1)
-    # Sensor noise in a step's midpoint is uncorrelated with that in its difference.
-    middle = (start + end) / 2
+    """The affine field that fits most of the motion, whatever missed jumps and glitches say."""
+    start, end, middle, dt = _stretches(samples, rng)
+    # Rest is often no equilibrium of the flow: a ball is held up by the floor.
+    moving = np.linalg.norm(end - start, axis=1) > 4 * np.linalg.norm(samples.noise)
+    if moving.mean() < 0.2:
+        moving[:] = True
     linear = np.zeros((start.shape[1] + 1, start.shape[1]))
     miss, keep = end - start, moving
-    for _ in range(8 if moving.any() else 0):
-        linear = least_squares(middle, with_ones(middle) @ linear + miss / dt, dt[:, 0] * keep)
-        miss = end - rk4(lambda x, w=linear: x @ w[:-1] + w[-1], start, dt)
+    for _ in range(8):
+        target = with_ones(middle) @ linear + miss / dt
+        linear = least_squares(middle, target, keep * dt[:, 0] ** (2 if samples.is_noisy else 1))
+        miss = end - rk4(lambda x: x @ linear[:-1] + linear[-1], start, dt)  # noqa: B023
         size = np.linalg.norm(miss, axis=1)
-        keep = moving & (size <= 5 * np.median(size[moving]) + _EXACT * dt[:, 0])
+        keep = moving & (size <= 4 * np.median(size[moving]) + _EXACT * dt[:, 0])
     low, high = samples.x.min(axis=0), samples.x.max(axis=0)
     margin = _MARGIN * (high - low)
     left_over = np.sqrt(np.sum(miss**2, axis=0) / np.sum(dt**2))
     return Flow(single(linear), None, single(left_over), single([low - margin, high + margin]))
+
+
+def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """The start, end, mean and duration of single steps or, under noise, of longer stretches.
+
+    The noise in the mean is uncorrelated with that in end - start, so it biases no slope.
+    """
+    rows = np.sort(rng.permutation(np.flatnonzero(samples.smooth))[:_MOST_ROWS])
+    longest = round(_STRETCH / samples.usual_step) if samples.is_noisy else 1
+    steps = np.minimum(samples.steps_ahead()[rows], max(longest, 1))
+    clock = np.concatenate([[0], np.cumsum(samples.dt)])
+    areas = (samples.x[1:] + samples.x[:-1]) / 2 * samples.dt[:-1, None]
+    integral = np.concatenate([0 * areas[:1], np.cumsum(areas, axis=0)])
+    dt = (clock[rows + steps] - clock[rows])[:, None].clip(1e-12)
+    return (
+        samples.x[rows],
+        samples.x[rows + steps],
+        (integral[rows + steps] - integral[rows]) / dt,
+        dt,
+    )
 
 
 def is_exact(flow: Flow) -> bool:
@@ -63,7 +79,7 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     # Changing a flag takes clear evidence, either way.
     limit = np.where(samples.jump[rows], np.maximum(0.5 * travel, usual), 2 * travel + 2 * usual)
     jump = np.zeros_like(samples.jump)
-    jump[rows] = miss > limit
+    jump[rows] = (miss > limit) | (start != end)[:, samples.modes].any(axis=1)
     return replace(samples, jump=jump, smooth=(samples.smooth | samples.jump) & ~jump)
 
 
@@ -74,17 +90,6 @@ def parts_needed(flow: Flow, samples: Samples, rng: np.random.Generator) -> int:
     coarse = in_batches(_flow_for, flow, x, dt[:, None])
     error = np.linalg.norm(coarse - flow_for(flow, x, dt), axis=1).mean() / samples.usual_step
     return int(np.clip(np.ceil((error / _STEP_ERROR) ** 0.25), 1, MOST_PARTS))
-
-
-def stray_distances(flow: Flow, samples: Samples) -> np.ndarray:
-    """How far the flow ends from the recording, over stretches that share no steps."""
-    ahead = samples.steps_ahead()
-    rows = np.flatnonzero((samples.steps_behind() % _STRETCH == 0) & (ahead > 0))[:2048]
-    steps = np.minimum(ahead[rows], _STRETCH)
-    x = samples.x[rows]
-    for step in range(_STRETCH):
-        x = flow_for(flow, x, samples.dt[rows + np.minimum(step, steps)] * (step < steps))
-    return np.nan_to_num(np.linalg.norm(x - samples.x[rows + steps], axis=1), nan=1e6, posinf=1e6)
 
 
 def window_errors(flow: Flow, batch: Window, parts: int) -> Float[Array, " batch"]:

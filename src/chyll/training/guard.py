@@ -7,16 +7,20 @@ sharpness. Since jumps fall at all phases of a step, N of them place it to about
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.spatial import KDTree
+from scipy.special import expit, log_expit
 
 from chyll.model.maps import KernelMap
 from chyll.training.regression import Basis, affine_basis, radius, spread_out
 
-_WRONG_LABELS = 1e-3  # the assumed share, which bounds the pull of any one example
+_WRONG_LABELS = 1e-3  # the share assumed near the jumps, which bounds the pull of any one example
+_NEAR = 0.5  # in deviations
 _SHARPNESSES = (1.0, 10.0, 100.0, 1000.0)  # prior size of the change in log odds over one step
 _WIDTHS = (1.0, 0.4)
 _BUMPS = 100
+_SETTLED = 15.0  # log odds beyond which an example no longer matters
 _MOST_COLUMN_TRIALS = 12
+_CURVED_LOSS = 0.75
 _CLEAN_SEPARATION = 0.01  # loss for each jump, below which no curved surface is tried
 
 
@@ -24,6 +28,7 @@ _CLEAN_SEPARATION = 0.01  # loss for each jump, below which no curved surface is
 class _Examples:
     x: np.ndarray
     sign: np.ndarray
+    log_doubt: np.ndarray  # of the chance that the sign is wrong
     step: float
 
 
@@ -41,9 +46,13 @@ def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> Ke
     # Mirrored layers on both sides keep the surface in the middle when the states are noisy.
     inside = np.concatenate([before, before - step, elsewhere])
     outside = np.concatenate([past, past + step])
+    x = np.concatenate([inside, outside])
+    near = np.isfinite(KDTree(before).query(x, eps=1.0, distance_upper_bound=_NEAR)[0])
+    sign = np.repeat([-1.0, 1.0], [len(inside), len(outside)])
     examples = _Examples(
-        np.concatenate([inside, outside]),
-        np.repeat([-1.0, 1.0], [len(inside), len(outside)]),
+        x,
+        sign,
+        np.where(near | (sign > 0), np.log(_WRONG_LABELS), -np.inf),
         float(np.median(np.linalg.norm(step, axis=1))) + 1e-4,
     )
     flat = affine_basis(before)
@@ -54,7 +63,10 @@ def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> Ke
             (_fit(_with_bumps(flat, cloud, width), examples) for width in _WIDTHS), key=_evidence
         )
         if curved.evidence > best.evidence - 30:
-            best = max(best, _prune(curved, examples), key=_evidence)
+            curved = _prune(curved, examples)
+        # Noise leaves a loss that bumps can trim a little, at the price of extrapolating badly.
+        if curved.evidence > best.evidence and curved.loss < _CURVED_LOSS * best.loss:
+            best = curved
     rise = np.median(np.abs((best.basis(past) - best.basis(before)) @ best.weights)) + 1e-9
     return best.basis.to_map(best.weights[:, None] * examples.step / rise)
 
@@ -89,8 +101,8 @@ def _fit(basis: Basis, examples: _Examples) -> _Fit:
     fits: list[_Fit] = []
     for sharpness in _SHARPNESSES:
         precision = (examples.step / sharpness) ** 2
-        weights, curvature = _newton(signed, weights, precision)
-        loss = _loss(signed @ weights)
+        weights, curvature = _newton(signed, examples.log_doubt, weights, precision)
+        loss = _loss(signed @ weights, examples.log_doubt)
         complexity = precision * weights @ weights + np.linalg.slogdet(curvature / precision)[1]
         fits.append(_Fit(basis, weights, loss, -loss - complexity / 2))
         if fits[-1].evidence < max(map(_evidence, fits)):
@@ -98,28 +110,25 @@ def _fit(basis: Basis, examples: _Examples) -> _Fit:
     return max(fits, key=_evidence)
 
 
-def _likelihood(margins: np.ndarray) -> np.ndarray:
-    return _WRONG_LABELS + (1 - _WRONG_LABELS) * expit(margins)
-
-
-def _loss(margins: np.ndarray) -> float:
-    return float(-np.log(_likelihood(margins[margins < 20])).sum())
+def _loss(margins: np.ndarray, log_doubt: np.ndarray) -> float:
+    close = margins < _SETTLED
+    return float(-np.logaddexp(log_doubt[close], log_expit(margins[close])).clip(max=0).sum())
 
 
 def _newton(
-    signed: np.ndarray, weights: np.ndarray, precision: float
+    signed: np.ndarray, log_doubt: np.ndarray, weights: np.ndarray, precision: float
 ) -> tuple[np.ndarray, np.ndarray]:
     for _ in range(25):
         margins = signed @ weights
-        close = np.abs(margins) < 15
+        close = margins < _SETTLED
         right, rows = expit(margins[close]), signed[close]
-        pull = (1 - _WRONG_LABELS) * right / _likelihood(margins[close]) * (1 - right)
+        pull = expit(log_expit(margins[close]) - log_doubt[close]) * (1 - right)
         curvature = (rows.T * (pull * right)) @ rows + precision * np.eye(len(weights))
         direction = np.linalg.solve(curvature, pull @ rows - precision * weights)
         change = signed @ direction
-        lengths = (0.0, 0.01, 0.1, 0.3, 1.0, 3.0)
+        lengths = (0.0, 0.001, 0.01, 0.1, 0.3, 1.0, 3.0)
         costs = [
-            _loss(margins + length * change)
+            _loss(margins + length * change, log_doubt)
             + precision / 2 * np.sum((weights + length * direction) ** 2)
             for length in lengths
         ]

@@ -1,6 +1,7 @@
 """Set runs aside, so that a model is chosen and scored on data that it was not fitted to."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,5 +38,5 @@ def windows(runs: Sequence[Trajectory]) -> list[Trajectory]:
     pieces = []
     for run in runs:
         cuts = np.linspace(0, len(run) - 1, -(-(len(run) - 1) // _HORIZON) + 1).astype(int)
-        pieces += [run[first : last + 1] for first, last in zip(cuts[:-1], cuts[1:], strict=True)]
+        pieces += [run[first : last + 1] for first, last in pairwise(cuts)]
     return pieces[:: -(-len(pieces) // _MOST_WINDOWS)]

@@ -35,13 +35,10 @@ def is_faithful(charted: Charted, rng: np.random.Generator) -> bool:
 
 def _success(charted: Charted, rows: np.ndarray) -> float:
     samples = charted.samples
-    room = samples.steps_ahead(through_jumps=True)[rows, None]
-    index = rows[:, None] + np.minimum(np.arange(_TRIAL_STEPS + 1), room)
-    intervals = samples.dt[index[:, :-1]] * np.diff(index)
-    ends = roll_out(Chart.advance, charted.chart, samples.x[rows], intervals, charted.step)[:, -1]
-    travel = np.linalg.norm(np.diff(samples.x[index], axis=1), axis=2).sum(axis=1)
+    predicted, recorded = charted.replay(samples, rows, _TRIAL_STEPS)
+    travel = np.linalg.norm(np.diff(recorded, axis=1), axis=2).sum(axis=1)
     allowed = 0.05 * travel + samples.usual_step / 2 + 4 * np.linalg.norm(samples.noise)
-    return float(np.mean(np.linalg.norm(ends - samples.x[index[:, -1]], axis=1) < allowed))
+    return float(np.mean(np.linalg.norm(predicted - recorded, axis=2)[:, -1] < allowed))
 
 
 def imagined(charted: Charted, rng: np.random.Generator) -> Samples:
@@ -70,5 +67,5 @@ def imagined(charted: Charted, rng: np.random.Generator) -> Samples:
 @eqx.filter_jit
 def _allowed(chart: Chart, x: Array) -> Array:
     for seam in chart.seams:
-        x = seam.onto_guard(x)
-    return x
+        x = seam.onto_guard(x, seam.slack)
+    return chart.snap(x)

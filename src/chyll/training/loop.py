@@ -12,7 +12,7 @@ import optax
 from jaxtyping import Array
 
 from chyll.errors import TrainingError
-from chyll.model.maps import Network
+from chyll.model.maps import Network, single
 from chyll.training.soap import scale_by_soap
 
 Part = TypeVar("Part", bound=eqx.Module)
@@ -24,7 +24,7 @@ _MOST_RECOVERIES = 4
 
 @dataclass(frozen=True)
 class Term:
-    """A loss whose weight moves geometrically to `final_weight` over the first `ramp` of a stage."""
+    """A loss. Its weight moves geometrically to `final_weight` in the first `ramp` of a stage."""
 
     loss: Callable[[Any, Any], Array]
     weight: float = 1.0
@@ -63,9 +63,9 @@ def train(
     for done in schedule.reshape(calls, -1):
         while True:
             rates = _rates(done, stage.peak_rate / 3**recoveries)
-            seed = np.asarray(rng.integers(2**31), dtype=np.int32)
+            seed = jnp.int32(rng.integers(2**31))
             batches = _draw(stage.sampler, data, seed)
-            trial, finite = _run(state, rest, batches, stage.terms, done, rates)
+            trial, finite = _run(state, rest, batches, stage.terms, single(done), single(rates))
             if finite:
                 break
             recoveries += 1

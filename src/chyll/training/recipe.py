@@ -10,8 +10,6 @@ from chyll.training import gluing
 from chyll.training.batches import MOST_STRIDE, SmoothWindows
 from chyll.training.flow import FlowLoss
 from chyll.training.loop import Stage, Term
-import os
-G=lambda k,v: type(v)(os.environ.get(k,v))
 
 EFFORTS = {"quick": 0.2, "default": 1.0, "thorough": 5.0}
 
@@ -39,13 +37,12 @@ class Recipe:
         """Single steps are the cheapest. Under noise it takes long windows to see the slope."""
         sampler = SmoothWindows(count=256 // parts, steps=1)
         if samples.is_noisy:
-            stride = round(G("ST",5.0) * np.linalg.norm(samples.noise) / samples.usual_step)
-            sampler = SmoothWindows(G("B",48), G("K",6), int(np.clip(stride, 1, MOST_STRIDE)))
+            step = np.median(np.linalg.norm(np.diff(samples.x, axis=0), axis=1))
+            stride = np.clip(round(15 * np.linalg.norm(samples.noise) / step), 1, MOST_STRIDE)
+            sampler = SmoothWindows(count=48, steps=8, stride=int(stride))
         terms = (Term(FlowLoss(parts)),)
-        return [
-            Stage("flow", sampler, terms, self._updates(count / (parts**0.5 if samples.is_noisy else 1)), G("LR",1e-2))
-            for count in _FLOW_ROUNDS
-        ]
+        cost = parts if samples.is_noisy else 1  # clean data pay for parts with a smaller batch
+        return [Stage("flow", sampler, terms, self._updates(n / cost), 1e-2) for n in _FLOW_ROUNDS]
 
     def latent_stages(self, samples: Samples) -> list[Stage]:
         # A glued space seldom has an isometric embedding, so the geometry terms fade.

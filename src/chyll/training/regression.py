@@ -10,7 +10,9 @@ from chyll.model.maps import KernelMap, single
 _MOST_BUMPS = 160
 _WIDTHS = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25)  # in RMS radii of the examples
 _RIDGES = (1e-1, 1e-3, 1e-5, 1e-7)  # any smaller, and the heights would cancel badly in float32
-_STRAY = 0.03  # as a share of the usual output
+_SMALLEST_RADIUS = 0.05
+_CLOSE = 3e-4  # misses as a share of the usual output: too small to bend for,
+_STRAY = 0.03  # and too large to trust
 _FLAT = 5e-4  # a direction in which the examples spread less than this tells nothing
 
 
@@ -46,19 +48,19 @@ def affine_basis(x: np.ndarray) -> Basis:
     return Basis(x.mean(axis=0), np.arange(x.shape[1]), x[:0])
 
 
-def spread_out(x: np.ndarray, count: int = _MOST_BUMPS) -> np.ndarray:
-    """Up to `count` rows of `x`, each the farthest from those before it."""
+def spread_out(x: np.ndarray, count: int = _MOST_BUMPS, spacing: float = 1e-5) -> np.ndarray:
+    """Up to `count` rows of `x`, each the farthest from those before it, `spacing` at least."""
     chosen, distance = [0], np.full(len(x), np.inf)
     while len(chosen) < count:
         distance = np.minimum(distance, np.sum((x - x[chosen[-1]]) ** 2, axis=1))
-        if distance.max() < 1e-10:
+        if distance.max() < spacing**2:
             break
         chosen.append(int(distance.argmax()))
     return x[chosen]
 
 
 def radius(x: np.ndarray) -> float:
-    return float(np.sqrt(x.var(axis=0).sum())) + _FLAT
+    return float(np.sqrt(x.var(axis=0).sum())) + _SMALLEST_RADIUS
 
 
 def least_squares(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -83,10 +85,11 @@ def fit_map(x: np.ndarray, y: np.ndarray) -> KernelMap:
     for _ in range(8):
         best = _ridge_fits(flat, x, y, trust, (1.0,))[0]
         trust = _trust(best.misses, 8 * np.median(best.misses) + 1e-6)
-    if len(x) < 4 * x.shape[1] or np.quantile(best.misses, 0.98) < 1e-4:
+    size = np.median(np.linalg.norm(y, axis=1))
+    if len(x) < 4 * x.shape[1] or np.quantile(best.misses, 0.9) < _CLOSE * size:
         return flat.to_map(best.weights)
     # Examples far from the rest are missed by more, yet matter most: only gross misses are stray.
-    gross = _STRAY * np.median(np.linalg.norm(y, axis=1)) + 1e-6
+    gross = _STRAY * size + 1e-6
     centres = spread_out(x)
     bases = [Basis(flat.origin, flat.columns, centres, width * radius(x)) for width in _WIDTHS]
     curved = best

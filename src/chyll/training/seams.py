@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 
 from chyll.data.samples import Samples
 from chyll.model.batching import in_batches
-from chyll.model.chart import Chart, Flow, Seam
+from chyll.model.chart import Chart, Flow, Mode, Seam
 from chyll.model.maps import KernelMap, single
+from chyll.training.batches import rarity
 from chyll.training.filtering import filtered
 from chyll.training.flow import flow_for
 from chyll.training.guard import fit_guard
@@ -22,14 +23,17 @@ _MOST_JUMPS = 5000
 _MOST_SEAMS = 16
 _MOST_TRIALS = 24
 _OTHER_STATES = 6000
+_MOST_NODES = 2000
+_SAME = 0.03  # jumps closer than this share of the usual size count as one
 _NEIGHBOURS = 10
 _ALIKE = 0.4  # neighbouring jumps of one kind differ by less than this share of their size
+_ON_GUARD = 0.1  # landings less deep than this are past the guard by noise alone
 _RARE = 0.003  # a smaller share of all jumps makes no kind
 
 
 @dataclass(frozen=True)
 class _Jumps:
-    """`past` is where the flow would have led from `before` in the time `span`, but for the jump."""
+    """But for the jump, the flow would have led from `before` to `past` in the time `span`."""
 
     before: np.ndarray
     past: np.ndarray
@@ -44,12 +48,16 @@ class _Jumps:
         return self.after - self.past
 
 
-def fit_chart(flow: Flow, samples: Samples, rng: np.random.Generator) -> Chart:
-    """Common kinds of jump come first: a rare one is often two common ones within one step."""
+def fit_chart(flow: Flow, samples: Samples, rng: np.random.Generator, lump: bool = False) -> Chart:
+    """Common kinds of jump come first: a rare one is often two common ones within one step.
+
+    With `lump`, all jumps are taken for one kind.
+    """
     jumps = _recorded_jumps(flow, samples, rng)
     elsewhere = _other_states(flow, samples, rng)
     seams: list[Seam] = []
-    for members in _kinds(jumps)[:_MOST_TRIALS]:
+    kinds = _kinds(jumps)
+    for members in [np.arange(len(jumps.span))] if lump and kinds else kinds:
         kind = jumps[members]
         if len(seams) == _MOST_SEAMS or (seams and len(members) < _RARE * len(jumps.span) + 1):
             break
@@ -59,7 +67,18 @@ def fit_chart(flow: Flow, samples: Samples, rng: np.random.Generator) -> Chart:
         guard = fit_guard(kind.before, kind.past, np.concatenate([elsewhere, others]))
         if _separates(guard, kind, elsewhere):
             seams.append(_with_reset(flow, guard, kind))
-    return Chart(flow, tuple(seams))
+    return Chart(flow, tuple(seams), _modes(samples))
+
+
+def _modes(samples: Samples) -> tuple[Mode, ...]:
+    """Not columns that only differ between runs: those are parameters, and take any value."""
+    rows = np.flatnonzero(samples.jump)
+    switches = (samples.x[rows] != samples.x[rows + 1]).any(axis=0)
+    return tuple(
+        Mode(int(column), single(np.unique(samples.x[:, column])))
+        for column in samples.modes
+        if switches[column]
+    )
 
 
 def _recorded_jumps(flow: Flow, samples: Samples, rng: np.random.Generator) -> _Jumps:
@@ -76,25 +95,29 @@ def _recorded_jumps(flow: Flow, samples: Samples, rng: np.random.Generator) -> _
 
 def _other_states(flow: Flow, samples: Samples, rng: np.random.Generator) -> np.ndarray:
     """States at which nothing happened. Noise could carry those beside a jump over the guard."""
-    usable = samples.smooth
-    if samples.is_noisy and (clear := np.minimum(samples.steps_ahead(), samples.steps_behind()) > 3).any():
-        usable = clear
-    rows = rng.permutation(np.flatnonzero(usable))[:_OTHER_STATES]
+    clear = np.minimum(samples.steps_ahead(), samples.steps_behind()) > 3
+    usable = clear if samples.is_noisy and clear.any() else samples.smooth
+    rows = rng.permutation(np.flatnonzero(usable))[: 10 * _OTHER_STATES]
+    weights = rarity(samples.x[rows], rng)
+    rows = rng.choice(rows, min(len(rows), _OTHER_STATES), False, weights / weights.sum())
     return filtered(flow, samples, rows, from_past=True)
 
 
 def _kinds(jumps: _Jumps) -> list[np.ndarray]:
     """Connected groups, largest first. Jumps connect if they are neighbours and shift alike."""
-    count = len(jumps.span)
-    if not count:
+    if not len(jumps.span):
         return []
     ends = np.hstack([(jumps.before + jumps.past) / 2, jumps.after])
-    near = KDTree(ends).query(ends, k=range(1, min(count, _NEIGHBOURS + 1) + 1))[1]
-    size = np.linalg.norm(jumps.shift, axis=1)
-    difference = np.linalg.norm(jumps.shift[near] - jumps.shift[:, None], axis=2)
+    # Thinned out first, or near copies of one jump would be each other's only neighbours.
+    spacing = _SAME * np.median(np.linalg.norm(jumps.shift, axis=1))
+    tree = KDTree(spread_out(ends, _MOST_NODES, spacing + 1e-9))
+    shift = jumps.shift[KDTree(ends).query(tree.data)[1]]
+    near = tree.query(tree.data, k=range(1, min(tree.n, _NEIGHBOURS + 1) + 1))[1]
+    size = np.linalg.norm(shift, axis=1)
+    difference = np.linalg.norm(shift[near] - shift[:, None], axis=2)
     rows, slots = np.nonzero(difference <= _ALIKE * np.maximum(size[near], size[:, None]))
-    links = coo_array((np.ones(len(rows)), (rows, near[rows, slots])), shape=(count, count))
-    labels = connected_components(links, directed=False)[1]
+    links = coo_array((np.ones(len(rows)), (rows, near[rows, slots])), shape=(tree.n, tree.n))
+    labels = connected_components(links, directed=False)[1][tree.query(ends)[1]]
     largest = np.argsort(-np.bincount(labels), kind="stable")
     return [np.flatnonzero(labels == label) for label in largest[:_MOST_TRIALS]]
 
@@ -144,4 +167,7 @@ def _with_reset(flow: Flow, guard: KernelMap, kind: _Jumps) -> Seam:
     share = _crossing(flow, guard, kind.before, kind.span)
     departures = flow_for(flow, kind.before, share * kind.span)
     landings = flow_for(flow, kind.after, (share - 1) * kind.span)
-    return Seam(guard, fit_map(departures, landings - departures), single(spread_out(departures)))
+    deepest = np.quantile(_depth(guard, landings), 0.9)
+    slack = 2 * deepest if deepest > _ON_GUARD else 0.0
+    shift = fit_map(departures, landings - departures)
+    return Seam(guard, shift, single(spread_out(departures)), single([slack]))

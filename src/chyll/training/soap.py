@@ -41,7 +41,10 @@ def scale_by_soap() -> optax.GradientTransformation:
             _rotated_adam(m._replace(bases=basis), grad, (count + 1).astype(grad.dtype))
             for m, basis, grad in zip(moments, bases, leaves, strict=True)
         ]
-        return structure.unflatten([step for step, _ in steps]), (count + 1, [m for _, m in steps])
+        return jax.tree.unflatten(structure, [step for step, _ in steps]), (
+            count + 1,
+            [m for _, m in steps],
+        )
 
     return optax.GradientTransformation(init, update)
 

@@ -1,0 +1,34 @@
+"""The whole job once, on a bouncing ball."""
+
+import io
+from pathlib import Path
+
+from chyll.analysis.overview import overview
+from chyll.data.files import check_writable, write_atomically
+from chyll.errors import InputError
+from chyll.scoring.evaluation import Evaluation, evaluate
+from chyll.systems.catalogue import record
+from chyll.training.fitting import learn
+from chyll.training.progress import Progress
+
+
+def run_demo(
+    folder: Path, seed: int, effort: str, progress: Progress
+) -> tuple[Evaluation, list[Path]]:
+    """Train on 2 s runs and score on new 5 s runs. Returns the scores and the files written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another with -o."
+        ) from None
+    model_file, picture_file = files = [folder / "ball.chyll", folder / "ball.png"]
+    for file in files:
+        check_writable(file)
+    model = learn(record("ball", runs=800, steps=200, seed=seed), seed, effort, progress)
+    model.save(model_file)
+    test = record("ball", runs=200, steps=500, seed=seed + 1)
+    picture = io.BytesIO()
+    overview(model, test.runs[:60], ["height (m)", "velocity (m/s)"]).savefig(picture, format="png")
+    write_atomically(picture_file, picture.getvalue())
+    return evaluate(model, test), files

@@ -1,0 +1,25 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import dataclasses
+import json
+import sys
+from typing import Any, TextIO
+
+
+def result(text: str) -> None:
+    _print(text, sys.stdout)
+
+
+def note(text: str) -> None:
+    _print(text, sys.stderr)
+
+
+def print_json(figures: Any) -> None:
+    print(json.dumps(dataclasses.asdict(figures), indent=2))
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """Control characters, and those that the stream cannot encode, are shown as escapes."""
+    plain = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    encoding = stream.encoding or "utf-8"
+    print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

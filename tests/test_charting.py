@@ -1,0 +1,63 @@
+"""Learning flows, guards and resets on systems of different kinds."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from chyll.data.samples import measure_scaling, to_samples
+from chyll.model.chart import Chart
+from chyll.model.maps import single
+from chyll.model.rollout import roll_out
+from chyll.systems.catalogue import record
+from chyll.training.charting import best_chart
+from chyll.training.guard import fit_guard
+from chyll.training.progress import Progress
+from chyll.training.recipe import choose_recipe
+from chyll.training.regression import fit_map
+
+
+@pytest.mark.parametrize(
+    ("name", "noise", "seams", "limit"),
+    [
+        ("klein", 0, 2, 0.005),
+        ("bucket", 0, 1, 0.005),
+        ("thermostat", 0, 2, 0.005),
+        ("cistern", 0, 2, 0.02),
+        ("pendulum", 0, 1, 0.005),
+        ("relaxation", 0, 0, 0.005),
+        ("billiard", 0, 1, 0.05),
+        ("ball", 0.01, 1, 0.02),
+    ],
+)
+def test_learns_each_kind_of_jump(name, noise, seams, limit):
+    runs = record(name, runs=300, steps=200, noise=noise, seed=11).runs
+    scaling = measure_scaling(runs)
+    samples, held_out = to_samples(runs[30:], scaling), to_samples(runs[:30], scaling)
+    recipe = choose_recipe("quick", len(samples.x), samples.x.shape[1])
+    charted = best_chart(samples, held_out, recipe, np.random.default_rng(0), Progress(None))
+
+    test = scaling.to_standard(np.array([r.x for r in record(name, runs=64, steps=200, seed=12)]))
+    steps = np.full((64, 200), 0.01 / scaling.time_unit)
+    path = roll_out(Chart.advance, charted.chart, test[:, 0], steps, charted.step)
+    assert len(charted.chart.seams) == seams
+    assert np.mean((path - test[:, 1:]) ** 2) < limit
+    for column in samples.modes:
+        assert len(np.unique(path[..., column])) == 2
+
+
+def test_a_guard_is_placed_far_finer_than_a_step_and_ignores_other_columns():
+    rng = np.random.default_rng(0)
+    before = np.c_[1 - rng.uniform(0, 0.1, 500), rng.standard_normal((500, 2))]
+    elsewhere = np.c_[rng.uniform(-1, 0.9, 2000), rng.standard_normal((2000, 2))]
+    guard = fit_guard(before, before + np.array([0.1, 0, 0]), elsewhere)
+    depth = guard(single([[0.999, 50, -50], [1.001, -50, 50]]))
+    assert depth[0, 0] < 0 < depth[1, 0]
+
+
+@pytest.mark.parametrize("truth", [lambda x: 2 * x[:, ::-1] + 1, lambda x: np.sin(2 * x) + 2])
+def test_a_reset_is_fitted_despite_stray_examples(truth):
+    rng = np.random.default_rng(0)
+    x, probe = rng.uniform(-1, 1, (400, 2)), rng.uniform(-0.9, 0.9, (50, 2))
+    y = truth(x)
+    y[:8] += 3
+    assert_allclose(fit_map(x, y)(single(probe)), truth(probe), atol=2e-3)

@@ -1,0 +1,118 @@
+import json
+import re
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import chyll
+from chyll.bench import demo, tables, trial
+from chyll.cli.main import main
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys, ball):
+    monkeypatch.chdir(tmp_path)
+    ball.save("ball.chyll")
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["chyll", *line.split()])
+        with warnings.catch_warnings(), pytest.raises(SystemExit) as stop:
+            warnings.simplefilter("always", UserWarning)
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def test_simulate_fit_evaluate_predict(command):
+    command("simulate torus -o train.parquet --runs 60")
+    command("simulate torus -o test.csv --runs 5 --seed 1")
+    fitted = command("fit train.parquet -o torus.chyll --effort quick")
+    assert "nearest increment" in fitted.out and "s left" in fitted.err
+    scores = json.loads(command("evaluate torus.chyll test.csv --json").out)
+    assert scores["mse"] < 0.002 and scores["rivals"]["mean"] > 0.05
+    command("predict torus.chyll test.csv -o predicted.npz")
+    pairs = zip(chyll.read("predicted.npz"), chyll.read("test.csv"), strict=True)
+    assert np.mean([(a.x - b.x)[1:] ** 2 for a, b in pairs]) == pytest.approx(scores["mse"])
+
+
+def test_predict_from_a_start(command):
+    header, *rows = command("predict ball.chyll --x0 1,0 --duration 0.3").out.splitlines()
+    assert header == "trajectory,t,h,v" and len(rows) == 31
+    assert_allclose(np.array(rows[-1].split(","), float), [0, 0.3, 0.55855, -2.943], atol=1e-3)
+    assert "Warning: The start is far" in command("predict ball.chyll --x0 90,0 --duration 1").err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit empty.csv -o ball.chyll", "empty"),
+        ("fit text.csv -o ball.chyll", "'oops'"),
+        ("fit short.csv -o ball.chyll", "Too few rows"),
+        ("fit good.csv -o ball.chyll --states h,w", "'w'"),
+        ("fit good.csv -o ball.chyll --effort max", "quick, default, thorough"),
+        ("fit good.csv -o nowhere/new.chyll", "nowhere"),
+        ("fit good.csv -o good.csv", "would replace it"),
+        ("evaluate good.csv good.csv", "not a chyll model"),
+        ("predict ball.chyll", "either DATA"),
+        ("predict ball.chyll good.csv -o good.csv", "also an input"),
+        ("predict ball.chyll --x0 1,a --duration 1", "not a list of numbers"),
+        ("predict ball.chyll --x0 1,0 --duration -1", "--duration"),
+        ("simulate ball --dt 0", "step positive"),
+        ("simulate ball -o ball.chyll", ".csv"),
+        ("demo -o good.csv", "Cannot make the folder"),
+        ("bench speed", "Choose from fit"),
+    ],
+)
+def test_faults_give_one_line_and_damage_nothing(command, line, message):
+    rows = [f"{k},{k**2},{2 * k}\n" for k in range(30)]
+    contents = {
+        "empty": [],
+        "short": rows[:5],
+        "good": rows,
+        "text": [*rows, "30,oops,1\n31,1,1\n"],
+    }
+    for name, lines in contents.items():
+        Path(f"{name}.csv").write_text("".join(["t,h,v\n", *lines]) if lines else "")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    printed = command(line, status=2)
+    assert printed.out == "" and printed.err.count("\n") == 1 and message in printed.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_demo_saves_a_model_and_a_picture(command, ball, monkeypatch):
+    monkeypatch.setattr(demo, "learn", lambda *_: ball)
+    assert "200 runs of up to 5 s" in command("demo").out
+    assert Path("chyll-demo/ball.png").read_bytes().startswith(b"\x89PNG")
+    assert chyll.load("chyll-demo/ball.chyll").state_names == ["h", "v"]
+
+
+def test_a_benchmark_trial_fills_its_table():
+    result = trial.run_trial(trial.Case("few", "ball", 0.12, runs=20), seed=9, effort="quick")
+    assert result.scores.runs == 200 and result.scores.mse < 0.12 and result.undershoot < 0.005
+    text = tables.markdown(tables.Report("fit", "quick", "a machine", [result]))
+    assert f"| few | 0.12 | {result.scores.mse:.2g} |" in text
+
+
+def test_the_readme_example_runs(tmp_path, monkeypatch):
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(example.replace("seed=0", "seed=0, effort='quick'"), names)
+    assert_allclose(names["path"][150], [0.23, 0.5 * np.exp(-0.75)], atol=0.01)
+
+
+def test_help_reading_and_jumps_need_no_jax():
+    script = (
+        "import sys, chyll, chyll.cli.main; chyll.read, chyll.find_jumps, chyll.evaluate;"
+        "sys.exit('jax' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import chyll
+from chyll import InputError, Trajectory
+from chyll.systems.catalogue import record
+from chyll.training import holdout
+
+T = np.arange(101) * 0.01
+RAMP = np.c_[T, T]
+
+
+def test_the_same_seed_gives_the_same_file(ball, ball_data, tmp_path, capsys):
+    ball.save(tmp_path / "first")
+    chyll.fit(ball_data, effort="quick").save(tmp_path / "second")
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert all(words in printed.err for words in ("s left", "held-out", "nearest increment"))
+
+
+def test_other_units_uneven_steps_and_unequal_runs(ball_data, ball_test):
+    rng = np.random.default_rng(0)
+    rows = [np.flatnonzero(rng.random(rng.integers(100, 202)) < 0.7) for _ in ball_data]
+    x = [run.x[kept] * [1e3, 1e-3] for run, kept in zip(ball_data, rows, strict=True)]
+    t = [run.t[kept] * 1e3 + 1e12 for run, kept in zip(ball_data, rows, strict=True)]
+    model = chyll.fit(x, t=t, effort="quick", verbose=False)
+    test = np.array([run.x for run in ball_test]) * [1e3, 1e-3]
+    assert chyll.evaluate(model, test, t=10.0).standardised_mse < 0.005
+
+
+def test_one_smooth_run_with_a_constant_column():
+    t = np.arange(600) * 0.02
+    x = np.c_[np.cos(3 * t), np.full(600, 0.1)]
+    x = np.c_[x, np.sin(3 * t)]
+    model = chyll.fit(x, t=0.02, effort="quick", verbose=False)
+    path = model.predict(x[0], t)
+    assert_allclose(path, x, atol=1e-3)
+    assert_array_equal(path[:, 1], 0.1)
+    assert model.held_out.horizon == pytest.approx(119 * 0.02)
+
+
+def test_data_that_never_move():
+    model = chyll.fit(np.tile([0.0, 3.0], (30, 1)), t=1, effort="quick", verbose=False)
+    assert_array_equal(model.predict([0, 3], [0, 50]), [[0, 3], [0, 3]])
+    assert model.held_out.lost_to == []
+
+
+def test_a_model_of_pure_noise_admits_defeat():
+    x = np.random.default_rng(0).standard_normal((10, 50, 2))
+    model = chyll.fit(x, t=0.1, effort="quick", verbose=False)
+    assert "lost to the mean rule" in str(model.held_out)
+    assert np.isfinite(model.predict(x[0, 0], T)).all()
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "message"),
+    [
+        (RAMP, {}, "Pass t="),
+        (RAMP, {"t": 0}, "must be positive"),
+        (RAMP, {"t": T[:-1]}, r"Run 0: x has shape \(101, 2\), but there are 100 times"),
+        (RAMP, {"t": T[::-1]}, "time goes back"),
+        ([RAMP, RAMP], {"t": [T, T, T]}, "3 vectors of times but x holds 2 runs"),
+        ([RAMP, RAMP[:, :1]], {"t": 1}, "Run 1 has 1 columns but run 0 has 2"),
+        (RAMP[:5], {"t": 1}, "Too few rows: 5"),
+        (RAMP.T, {"t": 1}, "101 columns and 2 rows.*Time must run down the rows"),
+        (RAMP[None, None], {"t": 1}, r"shape \(1, 1, 101, 2\)"),
+        (np.where(RAMP == 0.5, np.inf, RAMP), {"t": 1}, r"x\[50, 0\] is inf"),
+        ([["a", "b"]] * 30, {"t": 1}, "real numbers"),
+        ([], {"t": 1}, "no runs"),
+        ("runs.csv", {}, r"chyll\.read"),
+        (Trajectory(T, RAMP), {"t": 1}, "Leave out t="),
+        (Trajectory(T, RAMP, T), {}, "do not take inputs"),
+        (RAMP, {"t": 1, "effort": "max"}, "quick, default, thorough"),
+        (RAMP, {"t": 1, "seed": -1}, "seed=-1"),
+    ],
+)
+def test_bad_input_is_named_before_training(x, options, message, capsys):
+    with pytest.raises(InputError, match=message):
+        chyll.fit(x, **options)
+    assert capsys.readouterr().err == ""
+
+
+def test_whole_runs_are_held_out_but_never_most_of_the_rows():
+    long, *short = record("torus", runs=4, steps=500).runs
+    runs = [long, *(run[:20] for run in short)]
+    for seed in range(10):
+        training, held = holdout.split(runs, np.random.default_rng(seed))
+        assert long in training and held and {*training, *held} == set(runs)
+        assert len(training) + len(held) == 4
+
+
+def test_the_end_of_a_single_run_is_held_out():
+    (training,), (held,) = holdout.split([Trajectory(T, RAMP)], np.random.default_rng(0))
+    assert_array_equal(np.concatenate([training.t, held.t]), T)
+    assert len(held) == 20
