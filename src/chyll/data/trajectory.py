@@ -94,6 +94,7 @@ class Dataset:
     state_names: list[str]
     input_names: list[str]
     notes: tuple[str, ...] = ()
+    _layout: tuple[str, ...] = ()  # how the source was read, for `chyll inspect`
 
     def __len__(self) -> int:
         return len(self.runs)
