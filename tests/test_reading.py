@@ -1,8 +1,6 @@
 """Delimited text: what is read, what is guessed and what is refused."""
 
-import csv
 import gzip
-import io
 import subprocess
 import sys
 
@@ -49,6 +47,7 @@ def test_a_plain_file_needs_no_notes(load):
         ('t,x,v\n0,"1,5",-2\n"0,5","2,5",-3\n1,"3,5",-4\n', "decimal marks"),
         (PLAIN.replace(",", ",\t"), None),
         (PLAIN.replace("\n", "\r"), None),
+        (PLAIN + "\0" * 9, None),
         (PLAIN.replace("-", "\u2212"), None),
         (PLAIN.encode("utf-16-le"), None),
         (gzip.compress(PLAIN.encode(), mtime=0), None),
@@ -96,6 +95,9 @@ def test_spellings_of_one_table(load, content, note):
         ("time", "2024-03-01T10:00:00Z|2024-03-01T10:00:02Z", [0, 2]),
         ("date", "2024-03-01|2024-03-02", [0, 86400]),
         ("time", "01/02/2024 10:00:00|01/02/2024 10:00:01", [0, 1]),
+        ("time", "0:59.75|01:00.5", [0, 0.75]),
+        ("when", "29-Feb-2024 23:59:59|01-Mar-2024 00:00:01", [0, 2]),
+        ("time", "9 March 2024 10:00:00|9 March 2024 10:01:00", [0, 60]),
         ("time", "9:59:59.75|10:00:00", [0, 0.25]),
     ],
 )
@@ -149,6 +151,53 @@ def test_columns_get_their_roles(load, content, options, names, run):
     assert (data.state_names, contents(data)) == (names, [run])
 
 
+@pytest.mark.parametrize(
+    ("content", "options", "names"),
+    [
+        (PLAIN.replace(",", ":"), {"separator": ":"}, ["x", "v"]),
+        (PLAIN.replace(",", "\t"), {"separator": "tab"}, ["x", "v"]),
+        ("t;x;v\n0;1,500;-2\n0,500;2,500;-3\n1;3,500;-4\n", {"decimal": ","}, ["x", "v"]),
+        (PLAIN.replace("v", "\u0436").encode("cp1251"), {"encoding": "cp1251"}, ["x", "\u0436"]),
+        ("1,2,3\n4,5,6\n" + PLAIN[6:], {"skip": 2}, ["x0", "x1"]),
+        ("a,b,c\n" + PLAIN[6:], {"header_rows": 0}, ["x0", "x1"]),
+        ("0,1,2\n" + PLAIN[6:], {"header_rows": 1, "time": "0"}, ["1", "2"]),
+        ("Title\n,ball,\n" + PLAIN, {"header_rows": 2}, ["ball x", "ball v"]),
+        ("9,9,9\nt,7,8\n" + PLAIN[6:], {"skip": 1, "header_rows": 1}, ["7", "8"]),
+        ("t (s),x,v\n0,1.5,-2\n500,2.5,-3\n1000,3.5,-4\n", {"time_unit": "ms"}, ["x", "v"]),
+    ],
+)
+def test_each_guess_can_be_overridden(load, content, options, names):
+    data = load(content, **options)
+    assert (data.state_names, contents(data)) == (names, [RUN])
+
+
+def test_the_decimal_mark_settles_a_lone_comma(load):
+    content = "t;x\n0;1,234\n1;2,345\n"
+    assert load(content, decimal=",")[0].x.ravel().tolist() == [1.234, 2.345]
+    assert load(content, decimal=".")[0].x.ravel().tolist() == [1234, 2345]
+    assert load("x\n0,5\n0,7\n", dt=1, decimal=",")[0].x.tolist() == [[0.5], [0.7]]
+    assert load("x\n0,5\n0,7\n", dt=1, separator=",")[0].x.tolist() == [[0, 5], [0, 7]]
+
+
+def test_the_layout_says_how_the_file_was_read(load):
+    data = load("Caf\u00e9\nRun;t;x\n;ms;m\n1;0;0,5\n1;20;0,7\n".encode("cp1252"))
+    assert data._layout == (
+        "Format: delimited text",
+        "Encoding: Windows-1252",
+        "Separator: semicolon",
+        "Header: lines 2 to 3; numbers from line 4",
+        "Decimal mark: comma",
+        "Runs: by 'Run'",
+        "Time: 't', in ms",
+    )
+
+
+def test_only_python_is_offered_inputs(load):
+    with pytest.raises(InputError, match="inputs=") as caught:
+        load(PLAIN, inputs="force")
+    assert "--inputs" not in str(caught.value)
+
+
 def test_states_fix_the_order_and_inputs_are_set_apart(load):
     assert load(PLAIN, states=["v", "x"])[0].x[0].tolist() == [-2, 1.5]
     data = load(PLAIN, inputs="x")
@@ -161,9 +210,10 @@ def test_states_fix_the_order_and_inputs_are_set_apart(load):
     [
         ("0,1 1, 2,NaN 3,4", {}, "2 rows with an empty cell or NaN, first at line 3", [[0, 3]]),
         ("0,1 1, 2,3 3,4", {"dt": 2}, "1 row with an empty|in place of 't'", [[0, 4, 6]]),
-        ("0,1 1,1 2, 3, 4, 5, 6,1 7,1", {}, "4 rows", [[0, 1], [6, 7]]),
+        ("0,1 1,1 2, 3, 4, 5, 6,1 7,1", {}, "4 rows", [[0, 1, 6, 7]]),
+        ("0,1 1,1 2, 9, 10,1 11,1", {}, "2 rows", [[0, 1], [10, 11]]),
         ("0,1 1,2 1,3 2,4", {}, "1 row with the same time.*line 4", [[0, 1, 2]]),
-        ("0,1 1,1 2, 3, 4, 5, 6,1", {}, "4 rows|1 run of only one row", [[0, 1]]),
+        ("0,1 1,1 2,1 3, 20,1", {}, "1 row|1 run of only one row", [[0, 1, 2]]),
     ],
 )
 def test_lost_data_is_counted_and_warned_of(load, rows, options, warning, times):
@@ -203,7 +253,13 @@ def test_lost_data_is_counted_and_warned_of(load, rows, options, warning, times)
         ("frame,x\n0,1\n1,1\n2,1\n0,1\n1,1\n", {"dt": 1}, "line 5: the count in 'frame' goes back"),
         ("t,x\n0,1\n0,2\n1,3\n1,4\n", {}, "line 3: time repeats '0'.*--trajectory"),
         ("t,id,x\n0,0,1\n1,1,2\n2,1,2\n3,0,1\n", {}, "could be a state or tell runs apart"),
-        ("t,x,v\n0,1,\n1,2,\n2,3,7\n3,4,\n", {}, "'v' is empty in 3 of 4 rows.*--states"),
+        ("t,x,v\n0,1,\n1,2,\n2,3,7\n", {"states": ["x", "v"]}, "'v' is empty in 2 of 3 rows"),
+        ("stamp,x\n5000,1\n25000,2\n", {}, "rises by 20000 a row.*--time-unit"),
+        ("frame,x\n1,5\n2,6\n", {"time": "frame"}, "counts frames.*--dt"),
+        ("Rate: 50 Hz\ndt = 0.1\nx,v\n1.5,2\n2.5,3\n", {}, "0.02 s, but.*0.1 s.*--dt"),
+        ("Filtered at 50 Hz\nx,v\n1.5,2\n2.5,3\n", {}, "no time column"),
+        (PLAIN, {"skip": 9}, "--skip.*last line is 4"),
+        ("t,\u00e9\n0,1\n1,2\n", {"encoding": "ascii"}, "not in 'ascii'.*--encoding"),
         ("x,v\n1,2\n3,4\n", {}, r"no time column.*--time \(time=\).*--dt \(dt=\)"),
         ("t,time,x\n0,1,2\n1,2,3\n", {}, "'t' and 'time' could each be the time"),
         ("0 0.1 5\n1 0.2 4\n2 0.3 3\n", {}, "column 1 or column 2"),
@@ -215,7 +271,6 @@ def test_lost_data_is_counted_and_warned_of(load, rows, options, warning, times)
         ("t,x,x\n0,1,2\n1,2,3\n", {}, "columns 2 and 3 are both called 'x'"),
         ("trajectory,t,t\n0,1,2\n0,2,3\n", {}, "both called 't'"),
         ("t,name\n0,a\n1,b\n", {}, "no column is left"),
-        (",A,A,B,B\nt,x,y,x,y\n0,1,2,3,4\n1,2,3,4,5\n", {}, "line 2.*several rows"),
         (PLAIN, {"states": ["x", "y"]}, "'y' in --states.*Choose from 'x', 'v'"),
         (PLAIN, {"states": "t"}, "no time column"),
         (PLAIN, {"time": "clock"}, "'clock' in --time"),
@@ -232,48 +287,20 @@ def test_faults_name_the_place(load, content, options, message):
     [
         *({"dt": dt} for dt in (0, -1, np.nan, np.inf, "0.1", True)),
         *({"states": states} for states in ([], [1], ["x", "x"], ["x", "X"], {"x", "v"})),
+        *({"separator": mark} for mark in ("", ";;", "a", '"', 9)),
+        *({"encoding": name} for name in ("klingon", "zlib", 8)),
+        *({option: count} for option in ("skip", "header_rows") for count in (-1, 1.5, True)),
         {"time": 0},
+        {"decimal": ";"},
+        {"sheet": 1.5},
+        {"time_unit": "beats"},
+        {"time_unit": "ms", "dt": 1},
         {"states": "x", "inputs": "x"},
     ],
 )
 def test_bad_options_are_named(load, options):
-    with pytest.raises(InputError, match=f"--{next(iter(options))}"):
+    with pytest.raises(InputError, match=f"--{next(iter(options)).replace('_', '-')}"):
         load(PLAIN, **options)
-
-
-@pytest.mark.parametrize("seed", range(100))
-def test_random_tables_in_random_dialects(load, seed):
-    rng = np.random.default_rng(seed)
-
-    def pick(*choices):
-        return choices[rng.integers(len(choices))]
-
-    separator, mark, end = pick(*",;\t| "), pick(".", ","), pick("\n", "\r\n")
-    clock, per_second = pick(("t", 1), ("Time (s)", 1), ("time_ms", 1000))
-    names = ["x", "v (m/s)", "\u00e9tat", "a,b"][: rng.integers(1, 5)]
-    runs = [
-        (np.cumsum(rng.integers(1, 9, n)) / 16, rng.normal(size=(n, len(names))) * pick(1e-7, 1e5))
-        for n in rng.integers(2, 30, rng.integers(1, 4))
-    ]
-    label = pick("{}", "run {}")
-    rows = [
-        [label.format(k), *(repr(float(v)).replace(".", mark) for v in (time * per_second, *state))]
-        for k, (t, x) in enumerate(runs)
-        for time, state in zip(t, x, strict=True)
-    ]
-    rows.insert(0, [pick("trajectory", "Run", "EPISODE"), clock, *names])
-    if separator != " ":
-        index, trailing = pick(0, 1), pick([], [""])
-        rows = [[k - 1 if k else ""] * index + row + trailing for k, row in enumerate(rows)]
-    rows.insert(rng.integers(1, len(rows)), [])
-    text = io.StringIO()
-    text.write(pick("", f"Session 3, 21 May{end}", f"# a; b{end}% c{end}{end}"))
-    quoting = pick(csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
-    csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting).writerows(rows)
-
-    data = load(text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252")))
-    assert data.state_names == names
-    assert contents(data) == [(t.tolist(), x.tolist()) for t, x in runs]
 
 
 def test_reading_needs_no_jax():

@@ -35,6 +35,7 @@ def npz(tmp_path):
         ({"t": [T, T], "x": X}, X),
         ({"dt": 0.5, "x": X.astype(">f4")}, X),
         ({"t": T, "dt": 0.5, "x": X[0]}, X[:1]),
+        ({"t": [0, 1, 2], "dt": 0.5, "x": X}, X),
         ({"time": T[:, None], "X": X[0]}, X[:1]),
         ({"t": [T, T], "x": X[..., 0]}, X[..., :1]),
         ({"t": T, "x": X[0, :, 0]}, X[:1, :, :1]),
@@ -69,7 +70,6 @@ def test_npz_names_and_inputs(npz, rows):
         ({"t": T, "a": T[:2]}, r"'a' \(2,\)"),
         ({"x": X}, "--dt"),
         ({"x": X, "dt": -1}, "'dt' is"),
-        ({"t": [0, 1, 2], "x": X, "dt": 0.1}, "counts up by 1"),
         ({"t": T, "x": X * 1j}, "complex"),
         ({"t": T, "x": np.where(X == 2, np.inf, X)}, r"index \[1, 1\]: 'x0' holds 'inf'"),
         ({"t": [T, T[::-1]], "x": X}, r"index \[1, 1\]: time goes back"),
@@ -131,6 +131,14 @@ def test_folders_globs_and_lists(tmp_path):
     assert len(read(tmp_path, states="a")) == 2
 
 
+def test_a_column_that_is_too_sparse_in_one_file_is_left_out_of_all(tmp_path):
+    (tmp_path / "1.csv").write_text("t,a,b\n0,1,2\n1,3,4\n")
+    (tmp_path / "2.csv").write_text("t,a,b\n0,5,\n1,6,\n2,7,1\n")
+    with pytest.warns(UserWarning, match="'b'"):
+        data = read(tmp_path)
+    assert [run.x.tolist() for run in data] == [[[1], [3]], [[5], [6], [7]]]
+
+
 def test_sources_that_are_not_there(tmp_path):
     for source, message in [
         (tmp_path / "gone.csv", "no such file"),
@@ -138,7 +146,7 @@ def test_sources_that_are_not_there(tmp_path):
         (tmp_path / "*.csv", "no file matches"),
         (tmp_path, "the folder holds no"),
         ([], "list of files is empty"),
-        (pl.DataFrame({"t": T}), "DataFrame.*CSV or Parquet"),
+        (X, "ndarray.*Pass arrays to fit"),
     ]:
         with pytest.raises(InputError, match=message):
             read(source)
@@ -149,7 +157,6 @@ def test_sources_that_are_not_there(tmp_path):
     ("name", "runs", "states"),
     [
         ("table_tennis/launches.csv", 291, 6),
-        ("table_tennis/rallies.csv", 50, 3),
         ("compass_walker", 12, 4),
         ("cube_toss", 550, 13),
         ("double_pendulum", 21, 2),
@@ -161,22 +168,40 @@ def test_recordings(name, runs, states):
 
 
 @needs_recordings
-def test_exports_read_as_their_manifest_says_or_are_refused():
-    refusals = {
-        "vicon_markers.xlsx": "spreadsheet",
-        "pendulum_demos.mat": "MATLAB",
-        "optitrack_take.csv": "several rows",
-        "rigol_scope.csv": "several rows",
-    }
-    for entry in json.loads((RECORDINGS / "exports" / "manifest.json").read_text()):
-        path = RECORDINGS / "exports" / entry["file"]
-        if path.name in refusals:
-            with pytest.raises(InputError, match=refusals[path.name]):
-                read(path, dt=1)
-            continue
-        (truth,) = entry["trajectories"]
-        (run,) = read(path, states=list(truth["first"]))
-        assert len(run) == truth["rows"]
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_rallies_are_split_at_their_gaps():
+    path = RECORDINGS / "table_tennis" / "rallies.csv"
+    data, steps = read(path), pl.read_csv(path, infer_schema_length=None)["t"].diff()
+    assert max(np.diff(run.t).max() for run in data) < 0.05 < 1.5 < steps.max()
+    assert 50 < len(data) <= 50 + (steps > 0.04).sum()
+    assert sum(map(len, data)) > 0.999 * len(steps)
+
+
+# The manifest's own names for columns that their files call otherwise, or not at all.
+CALLED = {
+    "q": "x0",
+    "dq": "x1",
+    **{f"q{axis}": f"Rigid Body 1 Rotation {axis.upper()}" for axis in "xyzw"},
+    **{axis: f"Rigid Body 1 Position {axis.upper()}" for axis in "xyz"},
+}
+
+
+@needs_recordings
+@pytest.mark.filterwarnings("ignore:Skipped", "ignore:Left out")
+@pytest.mark.parametrize("number", range(9))
+def test_exports_read_as_their_manifest_says(number):
+    entry = json.loads((RECORDINGS / "exports" / "manifest.json").read_text())[number]
+    data = read(RECORDINGS / "exports" / entry["file"])
+    for run, truth in zip(data, entry["trajectories"], strict=True):
+        names = [name if name in data.state_names else CALLED[name] for name in truth["first"]]
+        columns = [data.state_names.index(name) for name in names]
+        if "columns" not in truth:
+            assert len(data.state_names) == truth.get("state_columns", len(names))
+        # A marker that is hidden empties three cells of a row.
+        assert len(run) == truth["rows"] - sum(truth["missing"].values()) // 3
+        assert (0 if run.u is None else len(run.u)) == truth.get("input_rows", 0)
+        step = truth["dt_min_median_max_s"][1]
+        assert np.median(np.diff(run.t)) == pytest.approx(step, rel=1e-4)
         for row, end in ((0, "first"), (-1, "last")):
-            assert run.t[row] == pytest.approx(truth[f"t_{end}_s"])
-            assert run.x[row] == pytest.approx(list(truth[end].values()))
+            assert run.t[row] == pytest.approx(truth[f"t_{end}_s"], abs=1e-15, rel=1e-9)
+            assert run.x[row, columns] == pytest.approx(list(truth[end].values()))

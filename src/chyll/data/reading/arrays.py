@@ -2,16 +2,15 @@
 
 import io
 import zipfile
-import zlib
 from tokenize import TokenError
 from typing import IO
 
 import numpy as np
 import polars as pl
 
-from chyll.data.reading import names, numerals
-from chyll.data.reading.table import Table, listing, quote
-from chyll.errors import InputError
+from chyll.data.reading import limits, names, numerals
+from chyll.data.reading.table import Table
+from chyll.data.reading.wording import listing, quote
 
 _DAMAGE = (ValueError, EOFError, OSError, MemoryError, RuntimeError, SyntaxError, TokenError)
 _STACKED = {"t", "dt", "x", "u", "state_names", "input_names"}
@@ -19,6 +18,7 @@ _STACKED = {"t", "dt", "x", "u", "state_names", "input_names"}
 
 def load_npy(content: bytes, table: Table) -> None:
     """One array: states without names, or records with one field for each column."""
+    table.layout["Format"] = "NPY"
     array = _array(io.BytesIO(content), "the array", table)
     if array.dtype.names:
         _long_form({name: array[name] for name in array.dtype.names}, table)
@@ -26,30 +26,18 @@ def load_npy(content: bytes, table: Table) -> None:
         _stacked({"x": array}, table)
 
 
-def load_npz(content: bytes, table: Table) -> None:
+def load_npz(archive: zipfile.ZipFile, table: Table) -> None:
     """Named arrays: `t`, `x` and `u`, or one vector for each column."""
+    table.layout["Format"] = "NPZ"
     arrays = {}
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = archive.namelist()
-            if not members or not all(member.endswith(".npy") for member in members):
-                raise table.fault(
-                    "this is a spreadsheet or an archive, which chyll cannot read. "
-                    "Save the sheet as CSV, or unpack the archive and give its folder."
-                )
-            for member in members:
-                with archive.open(member) as stream:
-                    arrays[member[:-4]] = _array(stream, quote(member[:-4]), table)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, *_DAMAGE):
-        raise table.fault("the archive is damaged or cut off. Save or copy it again.") from None
-
+    for member in archive.namelist():
+        with archive.open(member) as stream:
+            arrays[member[:-4]] = _array(stream, quote(member[:-4]), table)
     if "dt" in arrays and arrays["dt"].size == 1:
         step = arrays.pop("dt")
         if step.dtype.kind not in "iuf" or not 0 < step.item() < np.inf:
             raise table.fault(f"'dt' is {quote(step.item())}. Save a positive number of seconds.")
-        table.dt = float(step.item())
+        table.steps[float(step.item())] = "'dt'"
     if "x" not in arrays and "X" in arrays and arrays["X"].ndim > 1:
         arrays["x"] = arrays.pop("X")
     if "x" in arrays and (arrays["x"].ndim > 1 or set(arrays) <= _STACKED - {"dt"}):
@@ -95,13 +83,16 @@ def _long_form(arrays: dict[str, np.ndarray], table: Table) -> None:
             f"the arrays are {found or 'missing'}. Save the states as 'x', (T, n) or (N, T, n), "
             "with the times as 't'; or save one vector for each column, all of one length."
         )
+    limits.check_shape(table, len(next(iter(vectors.values()))), len(vectors))
     numerals.fill(table, list(vectors), [_series(a, name, table) for name, a in vectors.items()])
     table.place = lambda row: f"index {row}"
     _note_unused([name for name in arrays if name not in vectors], table)
 
 
 def _stacked(arrays: dict[str, np.ndarray], table: Table) -> None:
-    clock = next((name for name in ("t", *arrays) if name in arrays and _is_clock(name)), None)
+    clock = next(
+        (name for name in ("t", *arrays) if name in arrays and names.means_clock(name)), None
+    )
     t, x = arrays.get(clock or ""), arrays["x"]
     if t is not None and t.ndim == 2 and t.shape[1] == 1 and x.ndim < 3:
         t = t[:, 0]
@@ -121,6 +112,7 @@ def _stacked(arrays: dict[str, np.ndarray], table: Table) -> None:
         )
 
     blocks = {"x": x.reshape(int(np.prod(lead)), -1)}
+    limits.check_shape(table, *blocks["x"].shape)
     if "u" in arrays:
         blocks["u"] = _inputs(arrays["u"], lead, table)
     extras = {clock: np.broadcast_to(t, lead).ravel()} if clock and t is not None else {}
@@ -145,10 +137,6 @@ def _stacked(arrays: dict[str, np.ndarray], table: Table) -> None:
     table.run = table.columns[-1] if batched else None
     table.place = lambda row: f"index {list(divmod(row, length)) if batched else row}"
     _note_unused([name for name in arrays if name not in {*_STACKED - {"dt"}, *extras}], table)
-
-
-def _is_clock(name: str) -> bool:
-    return names.time_rank(name) is not None and name != "T"
 
 
 def _inputs(u: np.ndarray, lead: tuple[int, ...], table: Table) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A time column, in whatever unit or spelling, as seconds."""
 
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -7,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from chyll.data.reading import names
-from chyll.data.reading.table import Column, Table, flag, quote
+from chyll.data.reading.table import Column, Table
+from chyll.data.reading.units import tick_length
+from chyll.data.reading.wording import flag, quote
 
 _NANOSECOND = Fraction(1, 10**9)
 _TIMES = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z", "%I:%M:%S%.f %p", "%I:%M %p")
@@ -16,10 +19,12 @@ _DAYS = {
     r"\d{4}/": ["%Y/%m/%d"],
     r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
     r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
+    r"\d\d?-\d\d?-\d{4}": ["%d-%m-%Y", "%m-%d-%Y"],
+    r"\d\d?[ -]\pL{3}": ["%d %B %Y", "%d-%B-%Y"],
 }
-_DURATION = r"(?-u)^(?:(\d{1,4}) days?,? )?(\d{1,5}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?$"
-_SHEET_DAYS = (36526, 73050)  # a spreadsheet's numbers for the years 2000 to 2099
-_CALENDAR = (1e9, 4e9)  # seconds since 1970 of the years 2001 to 2096
+_DURATION = r"(?-u)^(?:(\d{1,4}) days?,? )?(\d{1,5}):([0-5]?\d):([0-5]\d)(?:[.,](\d{1,9}))?$"
+_MINUTES = r"^(\d\d?:\d\d[.,]\d+)$"  # a stopwatch's; without the fraction it could be hours
+_UNIT_NAMES = {names.seconds_in(unit): unit for unit in ("s", "ms", "us", "ns", "min", "h", "d")}
 
 
 @dataclass(frozen=True)
@@ -30,19 +35,20 @@ class Clock:
     present: np.ndarray
     unit: Fraction
     from_start: bool = False
+    start: float = 0.0
 
     def seconds(self, rows: np.ndarray) -> np.ndarray:
         ticks = self.ticks[rows]
         if self.from_start:
             ticks = ticks - ticks[0]
-        return ticks * float(self.unit.numerator) / float(self.unit.denominator)
+        return ticks * float(self.unit.numerator) / float(self.unit.denominator) + self.start
 
 
 def holds_dates(column: Column) -> bool:
     first = column.cells.gather(column.text_rows[:1])
     if column.count or first.is_empty():
         return False
-    pattern = r"^(?:\d{4}-\d\d-\d\d[T ]\d|\d+:\d\d:\d\d)"
+    pattern = r"^(?:\d{4}-\d\d-\d\d[T ]\d|(?:[\w./-]+ )?\d+:\d\d:\d\d)"
     return first.dtype.is_temporal() or (
         first.dtype == pl.String and first.str.contains(pattern).all()
     )
@@ -56,11 +62,15 @@ def read_clock(table: Table, column: Column, tick: float | None) -> Clock:
             "it does not hold whole numbers. Give only one of the two."
         )
     if len(column.text_rows) > column.count:
+        table.layout["Time"] = f"{column.label}, as dates or clock times"
         table.note(f"Read {column.label} as dates or clock times; each run starts at 0 s.")
         return _clock(_nanoseconds(table, column), _NANOSECOND, from_start=True)
     check_numbers(table, column)
     size = float(np.nanmax(np.abs(column.values), initial=0))
-    unit = _unit(table, column, size) if tick is None else Fraction(tick)
+    unit = tick_length(table, column, size) if tick is None else Fraction(tick)
+    table.layout["Time"] = (
+        f"{column.label}, in {_UNIT_NAMES.get(unit, f'steps of {float(unit):g} s')}"
+    )
     from_start = unit < 1 and size * unit > 1e6
     if from_start:
         table.note(f"Counted {column.label} from the start of each run, to keep its precision.")
@@ -71,10 +81,13 @@ def check_numbers(table: Table, column: Column, remedy: str = "") -> None:
     """Refuse the first cell of `column` that is text or infinite."""
     for row in column.text_rows[:1]:
         cell = column.cells[int(row)]
-        if isinstance(cell, str) and cell.lstrip("-+").replace(",", "").isdigit():
-            fault = "in which the comma could mark decimals or thousands. Use a decimal point"
+        if re.fullmatch(r"[-+]?[0-9]+(,[0-9]+)+", str(cell)):
+            fault = "in which the comma could mark decimals or thousands. Say which with "
+            fault += flag("decimal")
         else:
             fault = "which is not a number. Correct or empty that cell"
+        if row == 0 and "Header" in table.layout:
+            remedy += f". If this is the header, give {flag('skip')} and {flag('header_rows')}"
         raise table.fault(f"{column.label} holds {quote(cell)}, {fault}{remedy}.", row)
     for row in np.flatnonzero(np.isinf(column.values))[:1]:
         raise table.fault(
@@ -86,34 +99,6 @@ def check_numbers(table: Table, column: Column, remedy: str = "") -> None:
 
 def _clock(ticks: pl.Series, unit: Fraction, *, from_start: bool) -> Clock:
     return Clock(ticks.fill_null(0).to_numpy(), ticks.is_not_null().to_numpy(), unit, from_start)
-
-
-def _unit(table: Table, column: Column, size: float) -> Fraction:
-    stated = column.unit.strip("-") or names.unit_of(column.name)
-    if stated and stated.lower() != "utc":
-        unit = names.seconds_in(stated)
-        if unit is None:
-            raise table.fault(
-                f"the unit {quote(stated)} of {column.label} is not a known unit of time. Use s, "
-                f"ms, us, ns, min or h; if it counts steps, give {flag('time')} and {flag('dt')}."
-            )
-        if unit != 1:
-            table.note(f"Converted {column.label} from {quote(stated)} to seconds.")
-        return unit
-    for word, ticks in (("milli", 10**3), ("micro", 10**6), ("nano", 10**9)):
-        if _CALENDAR[0] < size / ticks < _CALENDAR[1]:
-            table.note(f"Took {column.label} for {word}seconds since 1970, by its size.")
-            return Fraction(1, ticks)
-    if _SHEET_DAYS[0] < size < _SHEET_DAYS[1] and names.time_rank(column.name) != 0:
-        step = np.median(np.diff(column.values[~np.isnan(column.values)], append=size))
-        if "date" in column.name.lower() or 0 < step < 1 / 1200:
-            raise table.fault(
-                f"{column.label} reaches {size}, which could be seconds or a spreadsheet's date "
-                "in days. End its name with (s) or (d)."
-            )
-    if column is not table.time and column.name != "t" and column.whole:
-        table.note(f"Took {column.label} for seconds, since it has no unit.")
-    return Fraction(1)
 
 
 def _nanoseconds(table: Table, column: Column) -> pl.Series:
@@ -151,6 +136,8 @@ def _readings(first: pl.Series, cells: pl.Series) -> list[pl.Series]:
     """`cells` in nanoseconds, once for each way in which the `first` of them can be read."""
     if cells.dtype != pl.String:
         return []
+    if first.str.contains(_MINUTES).all():
+        first, cells = (text.str.replace(_MINUTES, "0:$1") for text in (first, cells))
     if first.str.contains(_DURATION).all():
         days, hours, minutes, seconds, fraction = cells.str.extract_groups(
             _DURATION

@@ -1,98 +1,82 @@
 """CSV and other delimited text."""
 
-import numpy as np
-import polars as pl
+import io
+import re
+from itertools import islice
 
-from chyll.data.reading import dialect, numerals
-from chyll.data.reading.header import Layout, find_layout
-from chyll.data.reading.table import Table, counted, quote
+import numpy as np
+
+from chyll.data.reading import body, bulk, limits, numerals
+from chyll.data.reading.encoding import as_utf8
+from chyll.data.reading.layout import Layout, find_layout
+from chyll.data.reading.options import SEPARATOR_NAMES
+from chyll.data.reading.table import Table
+from chyll.data.reading.wording import flag, quote
+
+# The layout is told from this much. A shorter file keeps its cells as text, for messages to quote.
+HEAD_LINES, _HEAD_BYTES = 5000, 2**22
 
 
 def load_text(content: bytes, table: Table) -> None:
     """Fill `table` from the bytes of a text file."""
-    lines = dialect.decode(content, table)
-    layout = find_layout(lines, table)
-    body = dialect.cells_by_line(lines, layout.start, layout.separator)
-    body, table.blocks = _data_rows(body, layout, lines, table)
-    indices = body["index"].to_numpy()
-    table.place = lambda row: f"line {indices[row] + 1}"
+    table.layout["Format"] = "delimited text"
+    content = as_utf8(content, table)
+    announced = re.match(rb'"?sep=([,;|\t])"?\n', content)  # Excel's hint
+    load_lines(content, table, table.options.separator or (announced and announced[1].decode()))
 
-    header = layout.header.cells if layout.header else []
-    width = max(layout.header.width, layout.needed) if layout.header else layout.width
-    _check_widths(body["cells"], width, layout, lines, indices, table)
-    cells = [body["cells"].list.get(k, null_on_oob=True) for k in range(width)]
-    numerals.fill(table, (header + [""] * width)[:width], cells)
+
+def load_lines(content: bytes, table: Table, separator: str | None) -> None:
+    """Fill `table` from lines in UTF-8."""
+    total = bulk.count(content, "\n") + 1
+    limits.check_shape(table, total - 1, 1)
+    head = _head(content, table)
+    layout = find_layout(head, table, separator)
+    limits.check_shape(table, total - layout.start - 1, layout.shape.span)
+    _describe(layout, table)
+
+    long = total > len(head) + 1
+    cells = bulk.read_regular(content, layout.start, layout, table) if long else None
+    header = layout.header.names
+    width = max(len(header), layout.shape.needed) if header else layout.shape.width
+    if cells and width <= len(cells) and not any(extra.count() for extra in cells[width:]):
+        indices = np.arange(layout.start, layout.start + len(cells[0]))
+    else:
+        cells, indices = body.read_body(content, layout, width, table, long=long)
+    table.place = lambda row: f"{table.line} {indices[row] + 1}"
+    numerals.fill(table, (header + [""] * width)[:width], cells[:width])
+    table.layout["Decimal mark"] = "comma" if table.decimal == "," else "point"
     table.time_may_lead = True
-    if layout.units:
-        for k, column in enumerate(table.columns):
-            column.unit = layout.units.cell(k).strip("()[] ")
+    for column, unit in zip(table.columns, layout.header.units, strict=False):
+        column.unit = unit
 
 
-def _data_rows(
-    body: pl.DataFrame, layout: Layout, lines: list[str], table: Table
-) -> tuple[pl.DataFrame, np.ndarray]:
-    """The rows without blank lines, repeated headers and closing text, and the block of each."""
-    cells, indices = body["cells"], body["index"].to_numpy()
-    gaps = np.zeros(len(body), dtype=bool)
-    suspects = (cells.list.first().fill_null("").str.strip_chars() == "").arg_true()
-    gaps[suspects] = ~cells.gather(suspects).list.join("").str.contains(r"\S")
-    last = indices[~gaps][-1]
-    if count := sum(i < last or dialect.is_comment(lines[i]) for i in indices[gaps]):
-        table.note(f"Skipped {counted(count, 'blank or comment line')} among the rows.")
-    for row in filter(None, (layout.header, layout.units)):
-        line = lines[row.index]
-        if lines.count(line) > 1:
-            repeats = np.array([lines[i] == line for i in indices.tolist()])
-            table.note(f"Skipped {counted(repeats.sum(), 'repeat')} of line {row.index + 1}.")
-            gaps |= repeats
-    blocks = np.cumsum(gaps)[~gaps]
-    body = body.filter(~gaps)
-
-    end = len(body)
-    while end > 1 and _is_prose(dialect.Row(0, body["cells"][end - 1].to_list()), layout):
-        end -= 1
-    if end < len(body):
-        table.note(f"Skipped the text under the table, from line {body['index'][end] + 1} on.")
-    return body[:end], blocks[:end]
+def _head(content: bytes, table: Table) -> list[str]:
+    stream, skip = io.BytesIO(content), table.options.skip or 0
+    lines: list[str] = []
+    size = 0
+    for line in islice(iter(lambda: stream.readline(limits.MAX_LINE + 1), b""), skip + HEAD_LINES):
+        if len(line) > limits.MAX_LINE:
+            raise table.fault_above(
+                len(lines),
+                f"the line is longer than the limit of {limits.MAX_LINE:,} bytes. "
+                "Give a table with one row for each sample.",
+            )
+        lines.append(line.decode().removesuffix("\n"))
+        size += len(line) if len(lines) > skip else 0
+        if size > _HEAD_BYTES:
+            break
+    if 0 < len(lines) <= skip:
+        raise table.fault(f"{flag('skip')} is {skip}, but the last {table.line} is {len(lines)}.")
+    return lines
 
 
-def _is_prose(row: dialect.Row, layout: Layout) -> bool:
-    first = row.cell(0).strip()
-    wordy = len(first) > 2 and first[0] not in "-+.0123456789" and first.lower() != "nan"
-    if layout.separator == " ":
-        return wordy and not any(map(dialect.is_value, row.cells))
-    return wordy and row.filled == 1 < layout.needed and not dialect.is_value(first)
-
-
-def _check_widths(
-    cells: pl.Series,
-    width: int,
-    layout: Layout,
-    lines: list[str],
-    indices: np.ndarray,
-    table: Table,
-) -> None:
-    """A row with a cell too many or too few would put numbers under the wrong names."""
-    lengths = cells.list.len()
-    long = lengths > width
-    if long.any():
-        long = cells.list.slice(width).list.join("").str.contains(r"\S")
-    # Rows may leave out remarks at their end, as long as some row shows that these are remarks.
-    needed = layout.needed if (lengths >= width).any() and layout.separator != " " else width
-    for row in (long | (lengths < needed)).arg_true().head(1):
-        cut = row == len(cells) - 1 and not long[row]
-        raise table.fault(
-            f"{quote(lines[indices[row]])} has {counted(lengths[row], 'cell')}, not {width}. "
-            + (
-                "The file seems cut off: copy it again, or remove this line."
-                if cut
-                else "Give every row one cell for each column; a cell may be empty."
-            ),
-            row,
-        )
-    if indices[-1] == len(lines) - 1 and lines[-1].count('"') % 2:
-        raise table.fault(
-            f"{quote(lines[-1])} ends inside quotes. "
-            "The file seems cut off: copy it again, or remove this line.",
-            len(cells) - 1,
-        )
+def _describe(layout: Layout, table: Table) -> None:
+    if table.line == "line":
+        separator = layout.shape.separator
+        table.layout["Separator"] = SEPARATOR_NAMES.get(separator, quote(separator))
+    numbers = [row.index + 1 for row in layout.header.rows]
+    if numbers[1:]:
+        header = f"{table.line}s {numbers[0]} to {numbers[-1]}"
+    else:
+        header = f"{table.line} {numbers[0]}" if numbers else "none"
+    table.layout["Header"] = f"{header}; numbers from {table.line} {layout.start + 1}"

@@ -1,6 +1,5 @@
-"""From bytes to lines, and from lines to cells."""
+"""From lines to cells."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator
@@ -8,34 +7,27 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from chyll.data.reading.table import Table
-
 # A space stands for any run of spaces and tabs.
 SEPARATORS = ("\t", ";", "|", ",", " ")
-_COMMENT = r"^\s*(?:#|%|//)"
+COMMENT = r"^\s*(?:#|%|//)"
 # Spreadsheets write error values, and people number runs, with the sign that starts a comment.
 _NO_COMMENT = r"^\s*#(?:N/A|[A-Z/0]+[!?]|\d+[,;|\t])"
 _NUMBER = (
     r"[-+\u2212]?(?:(?:\d{1,3}(?:[.,'\u2019\u00a0\u202f ]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed][-+\u2212]?\d+)?|[-+]?inf(?:inity)?"
 )
-_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
+_DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -][a-z]{3,9}[ -]\d{4})"
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?(?:[ap]m|z|utc|[-+][\d:]+))?"
 _VALUE = re.compile(rf"{_NUMBER}|{_DATE}|(?:{_DATE}[t ]|\d+ days? )?{_CLOCK}", re.IGNORECASE)
 _MANGLED = re.compile(r"(?=.*\d)(?=.*[,;|\s])[-+.\deE,;|\s]+")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_SLICE = 2**24
 
 
 @dataclass(frozen=True)
 class Row:
     index: int  # of its first line, from 0
     cells: list[str]
+    text: str = ""  # of its first line
 
     @property
     def filled(self) -> int:
@@ -56,32 +48,10 @@ def is_value(cell: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    return bool(re.match(_COMMENT, line)) and not re.match(_NO_COMMENT, line)
+    return bool(re.match(COMMENT, line)) and not re.match(_NO_COMMENT, line)
 
 
-def decode(content: bytes, table: Table) -> list[str]:
-    """The lines of a text file. The last one is empty if the file ends with a line break."""
-    encoding = next((e for mark, e in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
-    for name, high_bytes in (("utf-16-le", content[1:200:2]), ("utf-16-be", content[0:200:2])):
-        if not encoding and high_bytes.count(0) > 0.8 * len(high_bytes):
-            encoding = name
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        if encoding:
-            raise table.fault("the text is damaged or cut off. Save or copy it again.") from None
-        text = content.decode("cp1252", errors="replace")
-        table.note("Read the text as Windows-1252, since it is not UTF-8.")
-    if "\0" in text or len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:1000])) > 20:
-        raise table.fault(
-            "this is a binary or damaged file, not a table. Save the data as CSV, Parquet or NPZ."
-        )
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.replace("\ufeff", "").rstrip("\x1a").split("\n")
-
-
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[str], decimal: str | None) -> str:
     """The separator that gives most of `lines` a value and leaves the fewest mangled numbers."""
 
     def faults(separator: str) -> tuple[bool, bool, float]:
@@ -92,7 +62,8 @@ def find_separator(lines: list[str]) -> str:
         return not good, len(good) * 2 < len(numeric), round(mangled / max(len(cells), 1), 1)
 
     numeric = [line for line in lines if re.search(r"\d", line)]
-    return min(SEPARATORS, key=faults)
+    bare_commas = decimal == "," and not any('"' in line for line in lines)
+    return min((mark for mark in SEPARATORS if not (bare_commas and mark == ",")), key=faults)
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -112,7 +83,7 @@ def rows(lines: list[str], separator: str, start: int = 0) -> Iterator[Row]:
                 cells, used = _quoted_row(following, separator, strict=True)
             except csv.Error:
                 cells, _ = _quoted_row([line[: csv.field_size_limit()]], separator, strict=False)
-        yield Row(index, [cell if cell[:1] == "'" else cell.strip() for cell in cells])
+        yield Row(index, [cell if cell[:1] == "'" else cell.strip() for cell in cells], line)
         index += used
 
 
@@ -123,24 +94,42 @@ def _quoted_row(lines: Iterable[str], separator: str, *, strict: bool) -> tuple[
     return next(reader), reader.line_num
 
 
-def cells_by_line(lines: list[str], start: int, separator: str) -> pl.DataFrame:
-    """`rows` for a whole body, as columns `index` and `cells`, with comments made blank."""
-    text = pl.Series(lines[start:], dtype=pl.String)
-    text = text.set(text.str.contains(_COMMENT) & ~text.str.contains(_NO_COMMENT), "")
-    frame = text.to_frame("text").with_row_index("index", start)
-    line = pl.col("text")
+def escaped(separator: str) -> str:
+    return rf"\x{ord(separator):02x}"
+
+
+def trimmed(text: pl.Series, separator: str) -> pl.Series:
+    """Lines without the padding around cells, and without empty cells at the end."""
+    padded = rf" *{escaped(separator)} *"
+    return (
+        text.str.strip_chars(" ").str.replace_all(padded, separator).str.strip_chars_end(separator)
+    )
+
+
+def plain_lines(content: bytes, start: int, separator: str) -> tuple[pl.DataFrame, str]:
+    """The rows from line `start` on, as columns `index` and `text`, and the mark between cells.
+
+    Quotes are resolved, runs of spaces are single, and comments are blank.
+    """
+    parts, position = [], 0
+    while position <= len(content):  # in slices, to hold no second copy of the whole
+        stop = content.find(b"\n", position + _SLICE)
+        stop = len(content) if stop < 0 else stop
+        parts.append(pl.Series(content[position:stop].decode().split("\n"), dtype=pl.String))
+        position = stop + 1
+    lines = pl.concat(parts)[start:]
+    text = lines.set(lines.str.contains(COMMENT) & ~lines.str.contains(_NO_COMMENT), "")
     if separator == " ":
-        line = line.str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ")
-    if frame["text"].str.contains('"', literal=True).any():
-        cell = f'(?:"[^"{separator}]*"|[^"{separator}]*)'
-        if frame.select(line.str.contains(f"^{cell}(?:[{separator}]{cell})*$").all()).item():
-            line = line.str.replace_all('"', "", literal=True)
-        else:
+        text = text.str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ")
+    if text.str.contains('"', literal=True).any():
+        mark = escaped(separator)
+        cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'
+        if not text.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
             # Polars' CSV reader is faster, but cannot say on which line a row stood.
             joined = [
-                (row.index, "" if is_comment(lines[row.index]) else "\0".join(row.cells))
-                for row in rows(lines, separator, start)
+                (start + row.index, "" if is_comment(row.text) else "\0".join(row.cells))
+                for row in rows(lines.to_list(), separator)
             ]
-            frame = pl.DataFrame(joined, schema=["index", "text"], orient="row")
-            line, separator = pl.col("text"), "\0"
-    return frame.select("index", cells=line.str.split(separator))
+            return pl.DataFrame(joined, schema=["index", "text"], orient="row"), "\0"
+        text = text.str.replace_all('"', "", literal=True)
+    return text.to_frame("text").with_row_index("index", start), separator

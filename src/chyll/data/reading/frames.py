@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chyll.data.reading import numerals
+from chyll.data.reading import limits, numerals
 from chyll.data.reading.table import Table
 
 
@@ -14,15 +14,18 @@ def is_frame(value: object) -> bool:
     """Whether `value` is a pandas or Polars data frame."""
     # Whoever holds a pandas frame has imported pandas.
     pandas_frame = getattr(sys.modules.get("pandas"), "DataFrame", ())
-    return isinstance(value, pl.DataFrame | pl.LazyFrame) or isinstance(value, pandas_frame)
+    return isinstance(value, (pl.DataFrame, pl.LazyFrame, pandas_frame))
 
 
 def load_frame(frame: Any, table: Table) -> None:
     """Fill `table` from a frame. An index of times, or one with a name, counts as a column."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        table.layout["Format"] = "Polars frame"
         frame = frame.lazy().collect()
         numerals.fill(table, frame.columns, frame.get_columns())
         return
+    table.layout["Format"] = "pandas frame"
+    limits.check_shape(table, *frame.shape)
     columns = [(_name(label), cells) for label, cells in frame.items()]
     taken = {name for name, _ in columns}
     for level in reversed(range(frame.index.nlevels)):

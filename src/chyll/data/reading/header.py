@@ -1,187 +1,143 @@
-"""Where the numbers start in a text file, and which of the lines above them are names and units."""
+"""Which of the lines above the numbers are names and units."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 
-from chyll.data.reading import dialect, names
+from chyll.data.reading import dialect, names, stacking, timebase
 from chyll.data.reading.dialect import Row, is_comment, is_value
-from chyll.data.reading.table import Table, counted, quote
-from chyll.errors import InputError
-
-_SAMPLE_ROWS, _TAIL_ROWS = 400, 40
-_UNIT = re.compile(
-    r"|-|\(.*\)|\[.*\]|(?:[kcmu\u00b5\u03bcn]?(?:m|s|g|V|A|N|Pa|Hz|W|J|rad|Nm)|deg|sec|\u00b0C?|%)"
-    r"(?:/s(?:\^?2|\u00b2)?)?"
-)
+from chyll.data.reading.table import Table
+from chyll.data.reading.wording import counted, flag, quote
 
 
 @dataclass(frozen=True)
-class Layout:
+class Shape:
+    """What a row of numbers looks like."""
+
     separator: str
-    start: int  # the first line of numbers, from 0
-    width: int  # cells in a row of numbers
-    needed: int  # a row with fewer cells lacks a number
-    header: Row | None
-    units: Row | None
+    columns: list[int]  # those that usually hold a value, from 0
+    blank: list[int]  # those before them that hold nothing
+    width: int  # cells in a row
+    span: int  # the same without empty cells at the end
+
+    @property
+    def needed(self) -> int:
+        """A row with fewer cells lacks a number."""
+        return self.columns[-1] + 1
 
 
-def find_layout(lines: list[str], table: Table) -> Layout:
-    """Learn what a row of numbers looks like from far down the file, then look for the first."""
-    content = (line for line in lines if re.search(r"[^\s,;|]", line) and not is_comment(line))
-    sample = list(islice(content, _SAMPLE_ROWS))
-    separator = dialect.find_separator(sample[-_TAIL_ROWS // 3 :])
-    every = (r for r in dialect.rows(lines, separator) if r.filled)
-    rows = list(islice((r for r in every if not is_comment(lines[r.index])), _SAMPLE_ROWS))
-    numeric = [row for row in rows if any(map(is_value, row.cells))]
-    if not numeric:
-        raise table.fault(
-            "the file has no rows of numbers. Give a table with names in its first line, "
-            "such as t,x,v, and at least 2 rows under them."
-        )
-    named = [r.index for r in rows if _names_time(r) and not any(map(is_value, r.cells))]
-    below = [row for row in numeric if named and row.index > named[-1]]
-    tail = (below or numeric[len(numeric) // 2 :])[-_TAIL_ROWS:]
-    counts = Counter(k for row in tail for k, cell in enumerate(row.cells) if is_value(cell))
-    columns = [k for k, count in counts.items() if count * 2 >= max(counts.values())]
-    width = Counter(len(row.cells) for row in tail).most_common(1)[0][0]
-    needed = max(columns) + 1
-    span = max(needed, Counter(row.width for row in tail).most_common(1)[0][0])
-
-    first = _first_numbers(rows, columns)
-    start = rows[first].index
-    header, units, titles = _names_and_units(lines, rows[:first], start, separator, span)
-    if header:
-        _refuse_stacked(header, titles, lines, table)
-        if header.width < needed:
-            header = _with_row_names(header, rows[first], needed, table)
-    used = [row.index for row in (header, units) if row]
-    if count := len(titles) + sum(is_comment(lines[i]) for i in range(start) if i not in used):
-        table.note(f"Skipped {counted(count, 'line')} of text above the table.")
-    if header and is_comment(lines[header.index]):
-        table.note(f"Took the column names from the comment on line {header.index + 1}.")
-    if units:
-        table.note(f"Read line {units.index + 1} as units.")
-    if not header:
-        _refuse_numbered(rows[first:], table)
-        if titles and separator == "," and width == 2:
-            _refuse_halved(titles[-1], tail, table)
-    return Layout(separator, start, width, needed, header, units)
+@dataclass(frozen=True)
+class Header:
+    rows: list[Row]
+    names: list[str]
+    units: list[str]
 
 
-def _names_time(row: Row) -> bool:
+def names_time(row: Row) -> bool:
     return any(names.time_rank(names.tidy(cell)) is not None for cell in row.cells)
 
 
-def _first_numbers(rows: list[Row], columns: list[int]) -> int:
-    """The first complete row of numbers, or the first of the faulty rows just above it."""
-    cut = [Row(row.index, [row.cell(k) for k in columns]) for row in rows]
-    found = [sum(map(is_value, row.cells)) for row in cut]
-
-    def numeric(i: int) -> bool:
-        blank = all(cell.lower() == "nan" for cell in cut[i].cells)
-        return (found[i] > 0 or blank) and not _names_time(cut[i])
-
-    # A title can look like a row of numbers, but not many titles do.
-    complete = [i for i, count in enumerate(found) if count == len(columns)]
-    reach = complete[min(3, len(complete) - 1)] if complete else 0
-    header = next((i for i in range(reach) if _names_time(cut[i]) and not found[i]), 0)
-    first = max(range(header, len(rows)), key=lambda i: (numeric(i), found[i]))
-    while first and numeric(first - 1):
-        first -= 1
-    return first
+def given_header(rows: list[Row], shape: Shape, table: Table) -> Header:
+    """The header in `rows`, which the user has pointed out."""
+    return _header([_fitted(row, shape) or row for row in rows], shape, table, every_row=True)
 
 
-def _names_and_units(
-    lines: list[str], above: list[Row], start: int, separator: str, needed: int
-) -> tuple[Row | None, Row | None, list[Row]]:
-    """The header, the units, and the other rows `above` the numbers."""
-    comments = [
-        row
-        for index in range(start)
-        if is_comment(lines[index])
-        and (row := _fitted(index, lines[index].lstrip("#%/ \t"), separator, needed))
-    ]
-    if separator == " ":
-        above = [_fitted(row.index, lines[row.index], " ", needed) or row for row in above]
-    last = above[-1] if above else None
-    is_title = last is not None and last.width < needed and last.filled == 1
-    if last is None or (is_title and not _names_time(last)):
-        if len(comments) > 1 and _are_units(comments[-1], comments[-2]):
-            return comments[-2], comments[-1], above
-        named = [row for row in comments if _names_time(row)] or comments
-        return (named[-1] if named else None), None, above
-    if len(above) > 1 and above[-2].width >= min(needed, 2) and _are_units(last, above[-2]):
-        return above[-2], last, above[:-2]
+def find_header(above: list[Row], sample: list[Row], shape: Shape, table: Table) -> Header:
+    """The header among the rows `above` the `sample` of numbers."""
+    plain = [row for row in above if not is_comment(row.text)]
+    if shape.separator == " ":
+        plain = [_fitted(row, shape) or row for row in plain]
+    comments = [fit for row in above if is_comment(row.text) and (fit := _fitted(row, shape))]
+    rows = _header_rows(plain, comments, shape)
+    if not rows:
+        _refuse_numbered(sample, table)
+        if plain and shape.separator == "," and shape.width == 2 and not table.options.separator:
+            _refuse_halved(plain[-1], sample, table)
+    header = _header(rows, shape, table, every_row=False)
+    if rows and is_comment(header.rows[0].text):
+        table.note(f"Took the column names from the comment on line {header.rows[0].index + 1}.")
+    if rows and len(header.names) < shape.needed:
+        return _with_row_names(header, sample[0], shape, table)
+    return header
+
+
+def _header(rows: list[Row], shape: Shape, table: Table, *, every_row: bool) -> Header:
+    if not rows:
+        return Header([], [], [])
+    rows, found, units = stacking.stack(rows, shape.columns, every_row=every_row)
+    # Names past the last cell of the rows announce a time base, or remarks that nobody made.
+    while len(found) > shape.span and (
+        not found[-1] or timebase.kind_of(found[-1]) or names.means_remark(found[-1])
+    ):
+        found.pop()
+    if units:
+        table.note(f"Read {table.line} {units.index + 1} as units.")
+    return Header(rows, found, [cell.strip("()[] ") for cell in units.cells] if units else [])
+
+
+def _header_rows(plain: list[Row], comments: list[Row], shape: Shape) -> list[Row]:
+    """The rows that may belong to the header: those just above the numbers, or comments."""
+    block = stacking.block_of(plain, shape.columns)
+    if not block or _is_title(block, shape):
+        if len(comments) > 1 and stacking.are_units(comments[-1], comments[-2]):
+            return comments[-2:]
+        return ([row for row in comments if names_time(row)] or comments)[-1:]
+    last = block[-1]
     if comments and comments[-1].index > last.index:
-        if _are_units(comments[-1], last):
-            return last, comments[-1], above[:-1]
-        if last.width != needed and _names_time(comments[-1]) and not _names_time(last):
-            return comments[-1], None, above
-    return last, None, above[:-1]
+        if stacking.are_units(comments[-1], last):
+            return [*block, comments[-1]]
+        if last.width != shape.span and names_time(comments[-1]) and not names_time(last):
+            return comments[-1:]
+    return block
 
 
-def _fitted(index: int, line: str, separator: str, needed: int) -> Row | None:
-    """`line` as one name for each column, if it can be cut that way."""
-    cuts = [dialect.split(line, other) for other in (separator, ",", "\t", " ")]
+def _is_title(block: list[Row], shape: Shape) -> bool:
+    """Whether `block` is a remark, a setting or a list of fewer things than there are columns."""
+    last = block[-1]
+    if any(row.width >= shape.span for row in block):
+        return last.filled == 2 and bool(timebase.kind_of(last.cell(0))) and is_value(last.cell(1))
+    if any(map(names_time, block)) and not any(map(is_value, last.cells)):
+        return False
+    keyed = re.fullmatch(r"[A-Z]+(?:_[A-Z]+)+|.*[:=].*", last.cell(0))
+    return last.filled == 1 or bool(keyed) or any(map(is_value, last.cells))
+
+
+def _fitted(row: Row, shape: Shape) -> Row | None:
+    """`row` as one name for each column, if it can be cut that way."""
+    line = row.text.lstrip("#%/ \t") if is_comment(row.text) else row.text
+    cuts = [dialect.split(line, other) for other in (shape.separator, ",", "\t", " ")]
     cuts += [re.split(r"\s{2,}", line.strip()), re.findall(r"\S+(?: [(\[]\S+)?", line)]
-    if separator == " ":
+    if shape.separator == " ":
         cuts.insert(0, cuts.pop(1))  # np.savetxt(header="t, x, v") keeps its spaces below
+    elif not is_comment(row.text):
+        return row
     for cells in cuts:
-        row = Row(index, cells)
-        if row.width == needed and not any(map(is_value, cells)):
-            return row
+        fitted = replace(row, cells=cells)
+        fits = shape.span <= fitted.width <= max(shape.span, shape.width)
+        if fits and not any(map(is_value, cells)):
+            return fitted
     return None
 
 
-def _are_units(row: Row, header: Row) -> bool:
-    clocks = [k for k, name in enumerate(header.cells) if names.time_rank(name) is not None]
-    if any(map(is_value, row.cells)) or row.width > header.width:
-        return False
-    if any(names.seconds_in(row.cell(k)) for k in clocks):
-        return True
-    return not _names_time(row) and all(_UNIT.fullmatch(cell) for cell in row.cells if cell)
-
-
-def _refuse_stacked(header: Row, titles: list[Row], lines: list[str], table: Table) -> None:
-    """Refuse names that depend on the row above them, as instruments write them."""
-    if not titles or is_comment(lines[header.index]):
-        return
-    over = titles[-1]
-    repeats = len(set(filter(None, header.cells))) < header.filled
-    adjacent = over.index == header.index - 1
-    if over.filled > 1 and (
-        repeats or (adjacent and over.width >= header.width and not _names_time(header))
-    ):
-        raise InputError(
-            f"{table.source}, line {header.index + 1}: {quote(lines[header.index])} seems to end "
-            "a header of several rows, which chyll cannot read. Keep one row of distinct names "
-            "above the numbers, with a time column or the step in --dt (dt=)."
-        )
-
-
-def _with_row_names(header: Row, first: Row, needed: int, table: Table) -> Row:
+def _with_row_names(header: Header, first: Row, shape: Shape, table: Table) -> Header:
     """R writes no name over its row numbers. Any other lack of names is a fault."""
-    if header.width == needed - 1 and first.cell(0) == "1":
+    if len(header.names) == shape.needed - 1 and first.cell(0) == "1":
         table.note("Took the first column for row numbers, since the header is one name short.")
-        return Row(header.index, ["", *header.cells])
-    if len(header.cells) >= needed:
-        return header
-    raise InputError(
-        f"{table.source}, line {header.index + 1}: there are {counted(header.width, 'name')}, but "
-        f"{needed} columns of numbers from line {first.index + 1} on. Give each column one name, "
-        "and use a separator that is not also the decimal mark."
+        return replace(header, names=["", *header.names], units=["", *header.units])
+    raise table.fault_above(
+        header.rows[-1].index,
+        f"there are {counted(len(header.names), 'name')}, but {shape.needed} columns of numbers "
+        f"from line {first.index + 1} on. Give each column one name, and use a separator that is "
+        f"not also the decimal mark. If this line is a title, set {flag('header_rows')} to 0.",
     )
 
 
 def _refuse_halved(title: Row, rows: list[Row], table: Table) -> None:
     """Under a single name, 0,5 may be one number."""
-    if all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", ",".join(row.cells)) for row in rows):
-        raise InputError(
-            f"{table.source}, line {rows[0].index + 1}: {quote(','.join(rows[0].cells))} could be "
-            f"one number under {quote(title.cells[0])}, or two. Use decimal points, and give each "
-            "column a name."
+    if all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", row.text) for row in rows):
+        raise table.fault_above(
+            rows[0].index,
+            f"{quote(rows[0].text)} could be one number under {quote(title.cells[0])}, or two. "
+            f"Name the comma with {flag('decimal')} or with {flag('separator')}.",
         )
 
 
@@ -191,7 +147,8 @@ def _refuse_numbered(rows: list[Row], table: Table) -> None:
     if cells != [str(k) for k in range(len(cells))]:
         return
     if not rows[0].cells[0] or not any(cell.isdigit() for row in rows[1:] for cell in row.cells):
-        raise InputError(
-            f"{table.source}, line {rows[0].index + 1}: {quote(','.join(rows[0].cells))} could be "
-            "column names or data. Put names that are not numbers in the first line, such as t,x,v."
+        raise table.fault_above(
+            rows[0].index,
+            f"{quote(','.join(rows[0].cells))} could be column names or data. "
+            f"Set {flag('header_rows')} to 1 for names, or to 0 for data.",
         )

@@ -34,9 +34,27 @@ def rises(column: Column, share: float = 1.0) -> bool:
     return steps.size > 0 and bool(np.mean(steps > 0) >= share)
 
 
+def steps_by(column: Column, step: float) -> bool:
+    steps = _steps(column)
+    return steps.size > 0 and bool(np.mean(np.abs(2 * steps - step) < step / 10) >= 0.8)
+
+
+def hints_time(column: Column) -> bool:
+    unit = column.unit or (names.unit_of(column.name) if column.name[-1:] in ")]" else "")
+    return names.hints_time(column.name) or names.seconds_in(unit) is not None
+
+
 def is_counter(column: Column, table: Table, run: Column | None) -> bool:
     """Values alone don't tell: a state may well be 0, 1, 2. It takes a name, or the lack of one."""
-    if (column.name and not names.means_counter(column.name)) or not column.whole:
+    if (
+        column.position == 1 < len(table.columns)
+        and column.name
+        and looks_like_counter(column, table)
+    ):
+        return not _may_be_key(column)
+    if (
+        column.name and not (names.means_counter(column.name) or column.unit.lower() == "sequence")
+    ) or not column.whole:
         return False
     if not any(c.name for c in table.columns):
         return column.position == 1 < len(table.columns) and counts_rows(column)
@@ -56,25 +74,59 @@ def is_counter(column: Column, table: Table, run: Column | None) -> bool:
     return restarts * 3 < len(steps) == int((steps > 0).sum()) + restarts or counts_rows(column)
 
 
+def _may_be_key(column: Column) -> bool:
+    return (
+        names.time_rank(column.name) is not None
+        or hints_time(column)
+        or names.means_run(column.name)
+    )
+
+
 def comes_in_blocks(column: Column) -> bool:
     """Whether `column` has several values, each for one stretch of rows, as run labels do."""
     return 1 < column.cells.n_unique() == len(column.cells.rle()) <= len(column.cells) / 2
 
 
+def is_setting(column: Column, table: Table, time: Column | None) -> bool:
+    """Some oscilloscopes list their settings to the left of the first rows."""
+    before = time is not None and column.position < time.position and table.time is None
+    return before and not column.name and column.count * 2 < len(table)
+
+
 def why_no_state(column: Column, table: Table, counters: list[Column], time: Column | None) -> str:
     if column.literal:
         return ""
-    if column in counters or (time and column.position == 1 and looks_like_counter(column, table)):
+    if column in counters:
         return "row counter"
+    if column.spare:
+        return column.spare
     if not has_content(column):
-        return "empty"
+        return "an empty clock" if hints_time(column) else "empty"
     if holds_dates(column):
         return "dates"
+    if column.cells.dtype.is_nested():
+        return "lists"
+    if is_setting(column, table, time):
+        return "settings beside the table"
     if column.cells.dtype == pl.String and len(column.text_rows) > 9 * column.count:
         text = column.cells.gather(column.text_rows[:100])
         return "" if text.str.contains(_MEASUREMENT).all() else "text"
-    is_clock = table.time is None and names.time_rank(column.name) in (0, 1)
-    return "another clock" if is_clock and rises(column, 0.8) else ""
+    if table.time is not None:  # chyll's own layout lists just the states
+        return ""
+    if names.means_quality(column.name):
+        return "quality of a measurement"
+    return "another clock" if _is_clock(column, time) else ""
+
+
+def _is_clock(column: Column, time: Column | None) -> bool:
+    if names.time_rank(column.name) in (0, 1):
+        return rises(column, 0.8) or not np.nan_to_num(column.values).any()
+    if time is None or not (hints_time(column) or column.name == time.name):
+        return False
+    # A timer that a jump resets is a state.
+    return (
+        rises(column, 0.8) and not ((np.diff(column.values) < 0) & (np.diff(time.values) > 0)).any()
+    )
 
 
 def looks_like_counter(column: Column, table: Table) -> bool:

@@ -9,7 +9,7 @@ STANDARD = ("trajectory", "t")
 _SECONDS = {
     spelling: Fraction(seconds)
     for seconds, spellings in {
-        "1": "s sec secs second seconds",
+        "1": "s sec secs second seconds secondes sek sekunden segundos",
         "1e-3": "ms msec msecs millis millisec millisecond milliseconds",
         "1e-6": "us \u00b5s \u03bcs usec usecs micros microsec microsecond microseconds",
         "1e-9": "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
@@ -22,9 +22,11 @@ _SECONDS = {
 }
 _TIME = re.compile(
     r"(?:(?:elapsed|sim|simulation|rel|relative|unix|epoch|sample) ?)?"
-    r"(?P<stem>t|time ?stamps?|times?|date ?time|date|stamp|ts|elapsed|epoch|temps|zeit|tiempo)"
+    r"(?P<stem>t|time ?stamps?|times?|date ?time|date|stamp|ts|elapsed|epoch|tout"
+    r"|temps|zeit|tiempo|tempo|tijd|tid|czas|время|时间|時間)"
     r"(?: elapsed)?(?: in)?(?: (?P<unit>.+))?"
 )
+_STAMP = re.compile(r"\bheader stamp(?: secs?)?$")  # of a ROS message
 _SPELLED_UNIT = re.compile(r"((?:milli|micro|nano)?seconds|secs?|millis|micros|nanos)(?: elapsed)?")
 _NUMBERED = r"(?: ?(?:id|idx|index|no|nr|num|number|name|label))?"
 _RUN = re.compile(rf"(?:trajectory|traj|run|episode|ep|trial|rollout|experiment){_NUMBERED}")
@@ -32,13 +34,15 @@ _MAYBE_RUN = re.compile(
     rf"id|(?:track|take|shot|segment|sequence|series|recording|subject|particle){_NUMBERED}"
 )
 _COUNTER = re.compile(
-    rf"(?:index|idx|row|line|frame|sample|(?:time ?)?step|tick|iter|iteration|count|counter|seq"
-    rf"|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
+    rf"(?:.*header )?(?:index|idx|row|line|(?:sub ?)?frame|sample|(?:time ?)?step|tick"
+    rf"|iter|iteration|count|counter|seq|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
 )
+_FRAME = re.compile(rf"(?:frame|sample)s?{_NUMBERED}")
+_QUALITY = re.compile(r"\b(?:quality|likelihood|confidence|residual|covariance\d*|error per)\b")
 _PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|#")
 
 
-def _words(name: str) -> str:
+def words(name: str) -> str:
     """`name` in lower case, with one space for each underscore, bracket or camel's hump."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
@@ -46,40 +50,72 @@ def _words(name: str) -> str:
 
 def seconds_in(unit: str) -> Fraction | None:
     """The length of a unit of time such as "ms" or "(s)"; None if it is no such unit."""
-    return _SECONDS.get(_words(unit))
+    return _SECONDS.get(words(unit))
 
 
 def unit_of(name: str) -> str:
     """The unit in a name such as "Time (ms)" or "clock_us", or "" if it shows none."""
     if bracket := re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", name):
         return bracket[1]
-    last = _words(name).removesuffix(" elapsed").rpartition(" ")[2]
+    last = words(name).removesuffix(" elapsed").rpartition(" ")[2]
     return last if last in _SECONDS else ""
 
 
 def time_rank(name: str) -> int | None:
     """How surely `name` means time: 0 surely, 1 probably, 2 for want of better, None not."""
-    words = _words(name)
-    match = _TIME.fullmatch(words)
+    spelled = words(name)
+    match = _TIME.fullmatch(spelled)
     if not match:
-        return 1 if _SPELLED_UNIT.fullmatch(words) else None
+        return 1 if _SPELLED_UNIT.fullmatch(spelled) or _STAMP.search(spelled) else None
     if match["unit"] and match["unit"] not in (*_SECONDS, "utc"):
         return None
-    if re.match(r"T(_|$)", name) or words in ("date", "epoch", "ts"):
+    if re.match(r"T(_|$)", name) or spelled in ("date", "epoch", "ts"):
         return 2  # T, T_min and Ts are as often temperatures
     return 0 if match["stem"] in ("t", "time") else 1
 
 
+def hints_time(name: str) -> bool:
+    """Whether `name` could be a clock's, as "Latest: Time (s)" and a plot's "x-axis" could."""
+    pattern = r"\b(?:time|timestamp|clock)\b|^x (?:value|axis)(?: \d+)?$"
+    return bool(re.search(pattern, words(name)) or re.search(r" t(?: \(\w+\))?$", name))
+
+
+def means_clock(name: str) -> bool:
+    """Whether an array of this name holds times. T is as often a temperature or a horizon."""
+    return time_rank(name) is not None and name != "T"
+
+
+def means_state(name: str) -> bool:
+    return name in ("x", "X", "xout") or bool(re.match(r"states?\b", words(name)))
+
+
+def means_input(name: str) -> bool:
+    return name in ("u", "U") or bool(re.match(r"(?:input|control|action)s?\b", words(name)))
+
+
+def means_frame(name: str) -> bool:
+    return bool(_FRAME.fullmatch(words(name)))
+
+
+def means_quality(name: str) -> bool:
+    """Whether the column says how well others were measured."""
+    return bool(_QUALITY.search(words(name)))
+
+
+def means_remark(name: str) -> bool:
+    return words(name) in ("comment", "comments", "note", "notes", "remark", "remarks")
+
+
 def means_run(name: str) -> bool:
-    return bool(_RUN.fullmatch(_words(name)))
+    return bool(_RUN.fullmatch(words(name)))
 
 
 def may_mean_run(name: str) -> bool:
-    return bool(_MAYBE_RUN.fullmatch(_words(name)))
+    return bool(_MAYBE_RUN.fullmatch(words(name)))
 
 
 def means_counter(name: str) -> bool:
-    return bool(_COUNTER.fullmatch(_words(name)))
+    return bool(_COUNTER.fullmatch(words(name)))
 
 
 def tidy(name: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from chyll.data.reading import names
-from chyll.data.reading.table import Column, Table, listing
+from chyll.data.reading import limits, names
+from chyll.data.reading.table import Column, Table
+from chyll.data.reading.wording import listing
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 
@@ -20,10 +21,14 @@ _WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
 
 def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> None:
     """Give `table` its columns. Text is read as numbers where that can be done in only one way."""
+    limits.check_shape(table, len(cells[0]) if cells else 0, len(cells))
+    table.decimal = table.options.decimal or table.decimal
     cells = [_plain(column) for column in cells]
     numbers = [_cast(column) for column in cells]
-    if any(_has_leftovers(*pair) for pair in zip(cells, numbers, strict=True)):
+    if table.decimal == "," or any(map(_has_leftovers, cells, numbers)):
         numbers = _respelled(table, cells, numbers)
+    if table.decimal == "," and not table.options.decimal:
+        table.note("Read commas in numbers as decimal marks.")
     standard = tuple(header[:2]) == names.STANDARD
     truths = []
     for k, name in enumerate(header):
@@ -65,12 +70,13 @@ def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:
 
 def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -> list[pl.Series]:
     """Decide each column's decimal mark by its own cells, or else by those of the other columns."""
-    votes = {k: _vote(text) for k, text in enumerate(cells) if text.dtype == pl.String}
-    leanings = {vote > 0 for vote in votes.values() if vote}
+    given = {",": 1, ".": -1, None: 0}[table.decimal]
+    votes = {k: given or vote(text) for k, text in enumerate(cells) if text.dtype == pl.String}
+    leanings = {count > 0 for count in votes.values() if count}
     numbers = list(numbers)
-    for k, vote in votes.items():
-        text, comma = cells[k], vote > 0 if vote else leanings == {True}
-        if not vote and leanings != {comma}:
+    for k, count in votes.items():
+        text, comma = cells[k], count > 0 if count else leanings == {True}
+        if not count and leanings != {comma}:
             text = text.set(text.str.contains(",", literal=True), None)  # 1,234 could be either
         if comma:
             swapped = text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
@@ -78,11 +84,11 @@ def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -
         if _has_leftovers(text, numbers[k]):
             numbers[k] = _cast(_plain_digits(text, comma))
     if True in leanings:
-        table.note("Read commas in numbers as decimal marks.")
+        table.decimal = ","
     return numbers
 
 
-def _vote(text: pl.Series) -> int:
+def vote(text: pl.Series) -> int:
     """Positive if more cells need a decimal comma than a decimal point."""
     marked = text.filter(text.str.contains("[.,]"))
     sample = marked.gather_every(len(marked) // 10_000 + 1).str.replace_all("\u2212", "-")

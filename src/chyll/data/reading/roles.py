@@ -4,8 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from chyll.data.reading import kinds, names
-from chyll.data.reading.clock import check_numbers, holds_dates
-from chyll.data.reading.table import Column, Options, Table, counted, flag, listing, quote
+from chyll.data.reading.clock import check_numbers
+from chyll.data.reading.options import Options
+from chyll.data.reading.states import default_states
+from chyll.data.reading.table import Column, Table
+from chyll.data.reading.timing import guess_time
+from chyll.data.reading.wording import counted, flag, listing, quote
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,24 @@ def assign_roles(table: Table, options: Options) -> Roles:
     counters = [c for c in guessable if kinds.is_counter(c, table, run)]
     guessable = [c for c in guessable if c not in counters or _could_be_time(c, table, options)]
     if time is None:
-        time = _guess_time(table, guessable, options)
+        time = guess_time(table, guessable, options)
     runs = [run] if run else _guess_runs(table, [c for c in guessable if c is not time], time)
     counters = [c for c in counters if c is not time]
     overruled = [c for c in (table.time, table.run) if c and c.name not in options.data_names]
     free = [c for c in free if c not in (time, *runs, *overruled)]
+    if time and time.name:  # instruments repeat the clock beside each channel
+        free = [
+            c
+            for c in free
+            if c.name != time.name or c.literal or not kinds.rises(c, 0.8) or table.time
+        ]
+    table.layout.setdefault(
+        "Runs", f"by {', '.join(c.label for c in runs)}" if runs else "no column"
+    )
 
     unnamed = [c for c in free if not c.name and c.count and c not in counters]
-    if unnamed and not all(c.literal for c in unnamed):
+    unnamed = [c for c in unnamed if not kinds.is_setting(c, table, time)]
+    if unnamed and not all(c.literal for c in unnamed) and "States" not in table.layout:
         table.note(f"Numbered {counted(len(unnamed), 'column')} without a name, from x0.")
     for k, column in enumerate(unnamed):
         column.name = f"x{k}"
@@ -50,7 +64,7 @@ def assign_roles(table: Table, options: Options) -> Roles:
     inputs = table.inputs if options.inputs is None else chosen(options.inputs, "inputs")
     if options.states is None:
         rest = [c for c in free if c not in (*inputs, *table.inputs)]
-        states = _default_states(table, rest, counters, time)
+        states = default_states(table, rest, counters, time)
         if not (time or runs or counters):
             _refuse_labels(table, [c for c in rest if c not in states])
     else:
@@ -92,45 +106,14 @@ def _refuse_duplicates(table: Table, columns: list[Column]) -> None:
         if count > 1 or (name in taken and not any(c.literal for c in columns if c.name == name)):
             where = " and ".join([str(c.position) for c in table.columns if c.name == name][:2])
             raise table.fault(
-                f"columns {where} are both called {quote(name)}. Give each column its own name."
+                f"columns {where} are both called {quote(name)}. Give each column its own name, "
+                f"or count the rows of names with {flag('header_rows')}."
             )
 
 
 def _could_be_time(column: Column, table: Table, options: Options) -> bool:
     """Whole numbers that lead a table without any names may be seconds."""
-    return options.dt is None and not column.name and not any(c.name for c in table.columns)
-
-
-def _guess_time(table: Table, columns: list[Column], options: Options) -> Column | None:
-    stepped = options.dt is not None or table.dt is not None
-    ranks = {c: names.time_rank(c.name) for c in columns if kinds.has_content(c) or not stepped}
-    ranks |= {c: 2 for c, rank in ranks.items() if rank is None and holds_dates(c)}
-    usable = {c: r for c, r in ranks.items() if r is not None and not (stepped and r == 2)}
-    best = [c for c, rank in usable.items() if rank == min(usable.values())]
-    if len(best) > 1:
-        _refuse_duplicates(table, best)
-        raise table.fault(
-            f"{' and '.join(c.label for c in best[:2])} could each be the time. "
-            f"Name one with {flag('time')}."
-        )
-    first = table.columns[0]
-    leads = table.time_may_lead and first in columns and not first.name and not stepped
-    if not best and leads and kinds.rises(first, 0.8):
-        if kinds.counts_rows(first) and any(kinds.rises(c, 0.8) for c in table.columns[1:2]):
-            raise table.fault(
-                "column 1 or column 2 could be the time. Give its number with "
-                f"{flag('time')}, or the step in seconds with {flag('dt')}."
-            )
-        best = [first]
-    if not best and not stepped:
-        known = listing(c.name or str(c.position) for c in table.columns)
-        raise table.fault(
-            f"there is no time column among {known}. "
-            f"Name it with {flag('time')}, or give the step in seconds with {flag('dt')}."
-        )
-    if best and best[0].name != "t" and ranks.get(best[0]) != 0:
-        table.note(f"Took {best[0].label} for the time.")
-    return best[0] if best else None
+    return not (options.dt or table.steps or column.name) and not any(c.name for c in table.columns)
 
 
 def _guess_runs(table: Table, columns: list[Column], time: Column | None) -> list[Column]:
@@ -160,28 +143,3 @@ def _refuse_labels(table: Table, columns: list[Column]) -> None:
             f"{column.label} may tell runs apart. If so, name it with {flag('trajectory')}; "
             f"if not, list the states with {flag('states')}."
         )
-
-
-def _default_states(
-    table: Table, columns: list[Column], counters: list[Column], time: Column | None
-) -> list[Column]:
-    left_out: dict[str, list[Column]] = {}
-    states = []
-    for column in columns:
-        if reason := kinds.why_no_state(column, table, counters, time):
-            left_out.setdefault(reason, []).append(column)
-        else:
-            states.append(column)
-    for reason, group in left_out.items():
-        labels = ", ".join(c.label for c in group[:12]) + (" and more" if group[12:] else "")
-        lost = reason == "empty" or (reason == "text" and any(c.count for c in group))
-        table.note(f"Left out of the states: {labels} ({reason}).", loses_data=lost)
-    for column in states:
-        if table.time is None and kinds.looks_like_counter(column, table):
-            table.note(f"Kept {column.label} as a state, though it counts up by one.")
-    if not states:
-        raise table.fault(
-            f"no column is left for the states among {listing(c.name for c in table.columns)}. "
-            f"Add a column of numbers, or name one with {flag('states')}."
-        )
-    return states

@@ -5,13 +5,15 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from chyll.data.reading import names
 from chyll.data.reading.clock import Clock, read_clock
+from chyll.data.reading.gaps import LONGEST_STEP, find_gaps
+from chyll.data.reading.options import Options
 from chyll.data.reading.roles import Roles
-from chyll.data.reading.table import Column, Options, Table, counted, flag, quote
+from chyll.data.reading.table import Column, Table
+from chyll.data.reading.units import stated_step
+from chyll.data.reading.wording import counted, flag, quote
 from chyll.data.trajectory import Trajectory
-
-# Across a longer hole, the states on either side would look like a jump.
-_LONGEST_HOLE = 3
 
 
 def cut_runs(table: Table, roles: Roles, options: Options) -> list[Trajectory]:
@@ -31,27 +33,22 @@ def cut_runs(table: Table, roles: Roles, options: Options) -> list[Trajectory]:
     starts = np.diff(key[rows], prepend=-1) != 0
     starts |= _restarts(table, roles, clock, rows, starts)
     if tick is None and (options.dt is not None or not roles.time):
-        clock = _stepped(table, roles, clock, rows, starts, options.dt or table.dt or 0.0)
-    elif tick is None and table.dt is not None and roles.time and options.time is None:
-        _check_step(table, roles.time, clock, table.dt)
+        clock = _stepped(table, roles, clock, rows, starts)
 
-    x, u = (_matrix(table, columns) for columns in (roles.states, roles.inputs))
-    ends = np.roll(starts, -1)
     # An input holds until the next sample, so the last row of a run needs none.
-    usable = clock.present[rows] & ~np.isnan(x).any(1)[rows] & (ends | ~np.isnan(u).any(1)[rows])
-    _report_holes(table, roles, np.setdiff1d(np.arange(len(table)), rows[usable], True))
-    kept = np.flatnonzero(usable)
-    rows, run = rows[kept], np.cumsum(starts)[kept]
-    starts = np.diff(run, prepend=-1) != 0
-    holes = (np.diff(kept, prepend=-1) > _LONGEST_HOLE + 1) & ~starts
-    if holes.any():
-        table.note(
-            f"Split runs at {counted(int(holes.sum()), 'hole')} of over {_LONGEST_HOLE} rows."
-        )
-    starts |= holes
+    usable = (clock.present & _complete(table, roles.states))[rows]
+    usable &= np.roll(starts, -1) | _complete(table, roles.inputs)[rows]
+    _report_holes(table, roles, rows[usable])
+    rows, starts = rows[usable], np.diff(np.cumsum(starts)[usable], prepend=-1) != 0
     fresh = _first_at_each_time(table, roles, clock, rows, starts)
-    pieces = np.split(rows[fresh], np.flatnonzero(starts[fresh])[1:])
-    return [_trajectory(table, clock, piece, x, u) for piece in _long_enough(table, pieces)]
+    rows, starts = rows[fresh], starts[fresh]
+    if (gaps := find_gaps(clock.ticks[rows], starts)).any():
+        table.note(
+            f"Split runs at {counted(int(gaps.sum()), 'gap')} in time of over {LONGEST_STEP} usual "
+            f"steps, first before {table.place(int(rows[gaps][0]))}."
+        )
+    pieces = np.split(rows, np.flatnonzero(starts | gaps)[1:])
+    return [_trajectory(roles, clock, piece) for piece in _long_enough(table, pieces)]
 
 
 def _run_keys(table: Table, columns: list[Column]) -> np.ndarray:
@@ -111,9 +108,12 @@ def _restarts(
 
 
 def _stepped(
-    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray, dt: float
+    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
 ) -> Clock:
-    """Rows `dt` apart, except where a row counter shows that some are missing."""
+    """Rows one step apart, except where a row counter shows that some are missing."""
+    dt = table.options.dt
+    step = Fraction(dt) if dt else stated_step(table, "Made the times with steps")
+    table.layout["Time"] = f"steps of {float(step):g} s"
     first = np.flatnonzero(starts)[np.cumsum(starts) - 1]
     steps = (np.arange(len(rows)) - first).astype(float)
     if roles.time:
@@ -121,40 +121,49 @@ def _stepped(
     elif roles.counter and clock.present.all():
         counts = clock.ticks[rows] - clock.ticks[rows][first]
         strides = np.diff(counts)[~starts[1:]]
-        if len(strides) / 2 < (strides == 1).sum() < len(strides):
+        # A rate counts frames, even if only every other one was kept.
+        if len(strides) / 2 < (strides == 1).sum() or (
+            not dt and names.means_frame(roles.counter.name)
+        ):
             steps = counts
-            table.note(f"Left gaps in time where {roles.counter.label} skips a number.")
+            table.layout["Time"] += f", counted by {roles.counter.label}"
+            if (strides > 1).any():
+                table.note(f"Left gaps in time where {roles.counter.label} skips a number.")
     ticks = np.zeros(len(table))
     ticks[rows] = steps
-    return Clock(ticks, np.ones(len(table), dtype=bool), Fraction(dt))
+    return Clock(ticks, np.ones(len(table), dtype=bool), step, start=0.0 if dt else table.start)
 
 
-def _check_step(table: Table, time: Column, clock: Clock, dt: float) -> None:
-    steps = np.diff(clock.seconds(np.flatnonzero(clock.present)))
-    if time.whole and steps.size and np.median(steps) == 1 != dt:
-        raise table.fault(
-            f"{time.label} counts up by 1, but 'dt' is {dt:g}. If it counts steps, give that step "
-            f"with {flag('dt')}; if it is in seconds, name it with {flag('time')}."
-        )
+def _complete(table: Table, columns: list[Column]) -> np.ndarray:
+    complete = np.ones(len(table), dtype=bool)
+    for column in columns:
+        complete &= ~np.isnan(column.values)
+    return complete
 
 
-def _matrix(table: Table, columns: list[Column]) -> np.ndarray:
-    return np.array([column.values for column in columns]).reshape(len(columns), len(table)).T
-
-
-def _report_holes(table: Table, roles: Roles, skipped: np.ndarray) -> None:
-    if not skipped.size:
+def _report_holes(table: Table, roles: Roles, kept: np.ndarray) -> None:
+    skipped = np.ones(len(table), dtype=bool)
+    skipped[kept] = False
+    if not skipped.any():
         return
-    for column in (*roles.states, *roles.inputs):
-        if column.count * 2 < len(table) and any(c.count > 2 * column.count for c in roles.states):
-            raise table.fault(
-                f"{column.label} is empty in {len(table) - column.count} of {len(table)} rows. "
-                f"Fill it in, or choose the columns to use with {flag('states')}.",
-                np.flatnonzero(np.isnan(column.values))[0],
-            )
+    emptiest = min((*roles.states, *roles.inputs), key=lambda column: column.count)
+    if len(kept) < 2 and emptiest.count < len(table):
+        raise table.fault(
+            f"too few rows are complete: {emptiest.label} is empty in {len(table) - emptiest.count}"
+            f" of {len(table)} rows. Fill it in, or choose the columns with {flag('states')}."
+        )
+    if not len(kept):
+        raise table.fault(
+            f"no row has both a time and a run. Check {flag('time')} and {flag('trajectory')}."
+        )
+    most = (
+        f" {emptiest.label} is the emptiest column."
+        if skipped.mean() > 0.1 and emptiest.count < len(table)
+        else ""
+    )
     table.note(
-        f"Skipped {counted(skipped.size, 'row')} with an empty cell or NaN, "
-        f"first at {table.place(int(skipped[0]))}.",
+        f"Skipped {counted(int(skipped.sum()), 'row')} with an empty cell or NaN, "
+        f"first at {table.place(int(skipped.argmax()))}.{most}",
         loses_data=True,
     )
 
@@ -200,8 +209,7 @@ def _long_enough(table: Table, pieces: list[np.ndarray]) -> list[np.ndarray]:
     return long
 
 
-def _trajectory(
-    table: Table, clock: Clock, rows: np.ndarray, x: np.ndarray, u: np.ndarray
-) -> Trajectory:
-    inputs = u[rows[:-1] if np.isnan(u[rows[-1]]).any() else rows]
-    return Trajectory(clock.seconds(rows), x[rows], inputs if inputs.size else None)
+def _trajectory(roles: Roles, clock: Clock, rows: np.ndarray) -> Trajectory:
+    x, u = (np.array([c.values[rows] for c in group]).T for group in (roles.states, roles.inputs))
+    inputs = u[: -1 if np.isnan(u[-1]).any() else None] if roles.inputs else None
+    return Trajectory(clock.seconds(rows), np.ascontiguousarray(x), inputs)

@@ -1,38 +1,48 @@
-"""From a path, folder, glob or list of them to files."""
+"""From a path, folder, glob, frame or list of them to files and frames."""
 
 import glob
 import os
 import re
 from pathlib import Path
 
-from chyll.data.reading.table import Note, listing, quote
+from chyll.data.reading.frames import is_frame
+from chyll.data.reading.table import Note
+from chyll.data.reading.wording import listing, quote
 from chyll.errors import InputError
 
-# Spreadsheets and MATLAB files are listed so that a folder's runs are not left out unseen.
-_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".npz", ".npy", ".xlsx", ".xls", ".mat")
+_SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".dat", ".mot", ".sto", ".trc", ".lvm"),
+    *(".parquet", ".npz", ".npy", ".xlsx", ".xlsm", ".xls", ".mat"),
+)
 _PROSE = re.compile(r"readme|licen[cs]e|notice|notes?\.", re.IGNORECASE)
 
 
-def find_files(source: object) -> tuple[list[Path], list[Note]]:
-    """The files that `source` means, each once, and notes on those that were passed over."""
+def find_sources(source: object) -> tuple[dict[str, object], list[Note]]:
+    """The paths and frames that `source` means, by their names in messages, and notes."""
     items = list(source) if isinstance(source, list | tuple) else [source]
     if not items:
         raise InputError("The list of files is empty. Give at least one path.")
     notes: list[Note] = []
     files: dict[str, Path] = {}
-    for item in items:
+    found: dict[str, object] = {}
+    for number, item in enumerate(items, 1):
+        if is_frame(item):
+            found[f"Frame {number}" if items[1:] else "The frame"] = item
+            continue
         if not isinstance(item, str | os.PathLike):
             raise InputError(
                 f"Cannot read an object of type {type(item).__name__}. Give a path, a folder, a "
-                "glob or a list of them. Save a data frame as CSV or Parquet; pass arrays to fit."
+                "glob, a pandas or Polars frame, or a list of them. Pass arrays to fit."
             )
         try:
             for path in _expand(os.fsdecode(item), notes):
                 if files.setdefault(os.path.realpath(path), path) is not path:
                     notes.append(Note(f"Read {str(path)!r} once, though it is given twice."))
+                else:
+                    found[repr(str(path))] = path
         except OSError as error:
             raise InputError(f"{quote(item)}: {error.strerror}. Check the path.") from None
-    return list(files.values()), notes
+    return found, notes
 
 
 def _expand(name: str, notes: list[Note]) -> list[Path]:
@@ -61,7 +71,7 @@ def _folder(folder: Path, notes: list[Note]) -> list[Path]:
     ]
     if not files:
         raise InputError(
-            f"{str(folder)!r}: the folder holds no CSV, text, Parquet, NPZ or NPY file. "
+            f"{str(folder)!r}: the folder holds no file with a known suffix, such as .csv. "
             "Name the files, or give a glob such as 'runs/**/*.csv'."
         )
     if others := sorted(path.name for path in set(entries) - set(files)):

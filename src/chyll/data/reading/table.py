@@ -1,35 +1,17 @@
 """What every file format is turned into, and how faults and guesses in it are reported."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from chyll.data.reading.options import Options
+from chyll.data.reading.wording import flag, listing, quote
 from chyll.errors import InputError
 
-_MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--"]
-
-
-def flag(option: str) -> str:
-    """An option as the command line and as Python spell it."""
-    return f"--{option} ({option}=)"
-
-
-def quote(value: object) -> str:
-    """The user's own text, made short and safe to print."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listing(names: Iterable[str]) -> str:
-    quoted = [quote(name) for name in names]
-    return ", ".join(quoted[:12]) + (f" and {len(quoted) - 12} more" if quoted[12:] else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--"]
 
 
 @dataclass(eq=False)
@@ -42,6 +24,7 @@ class Column:
     numbers: pl.Series
     unit: str = ""
     literal: bool = False  # the file says that this is data, whatever it is called
+    spare: str = ""  # why the file suggests that this is no state
 
     @property
     def label(self) -> str:
@@ -57,7 +40,7 @@ class Column:
         """The rows that hold something, but no number."""
         rows = (self.numbers.is_null() & self.cells.is_not_null()).arg_true()
         if self.cells.dtype == pl.String:
-            rows = rows.filter(~self.cells.gather(rows).str.to_lowercase().is_in(_MISSING))
+            rows = rows.filter(~self.cells.gather(rows).str.to_lowercase().is_in(MISSING))
         elif self.cells.dtype.is_float():
             rows = rows.clear()
         return rows.to_numpy()
@@ -67,9 +50,11 @@ class Column:
         """How many cells hold a number."""
         return self.numbers.count()
 
-    @property
+    @cached_property
     def whole(self) -> bool:
         """Whether there are numbers here, and all of them are integers."""
+        if (np.abs(np.modf(self.values[:100])[0]) > 0).any():  # spares most columns the rest
+            return False
         present = self.values[~np.isnan(self.values)]
         return bool(present.size and (np.isfinite(present) & (present == np.rint(present))).all())
 
@@ -82,18 +67,23 @@ class Note:
 
 @dataclass(eq=False)
 class Table:
-    """One file's columns, with whatever its format says about their roles."""
+    """One source's columns, with whatever its format says about their roles."""
 
     source: str
+    options: Options
     columns: list[Column] = field(default_factory=list)
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     time: Column | None = None
     run: Column | None = None
     inputs: list[Column] = field(default_factory=list)
-    dt: float | None = None
+    steps: dict[float, str] = field(default_factory=dict)  # in seconds, and where each is stated
+    start: float = 0.0  # the time of the first row, if only steps are stated
+    decimal: str | None = None
+    line: str = "line"  # what the format calls a line
     time_may_lead: bool = False  # whether a first column without a name may be taken for time
     blocks: np.ndarray | None = None  # by row; steps up after each line without data
     notes: list[Note] = field(default_factory=list)
+    layout: dict[str, str] = field(default_factory=dict)  # how it was read, by topic
 
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0
@@ -105,17 +95,18 @@ class Table:
         place = "" if row is None else f", {self.place(int(row))}"
         return InputError(f"{self.source}{place}: {message}")
 
+    def fault_above(self, index: int, message: str) -> InputError:
+        """A fault in a line that is no row of the table; `index` counts from 0."""
+        return InputError(f"{self.source}, {self.line} {index + 1}: {message}")
 
-@dataclass(frozen=True)
-class Options:
-    """The user's overrides, checked."""
-
-    time: str | None
-    states: list[str] | None
-    inputs: list[str] | None
-    trajectory: str | None
-    dt: float | None
-
-    @property
-    def data_names(self) -> list[str]:
-        return [*(self.states or []), *(self.inputs or [])]
+    def chosen_sheet(self, sheets: list[str]) -> str:
+        """The one of `sheets` that the user gave by name or by number; by default the first."""
+        given = "1" if self.options.sheet is None else self.options.sheet
+        found = [name for name in sheets if name == given]
+        found += [name for name in sheets if name.lower() == given.lower()]
+        found += [name for k, name in enumerate(sheets, 1) if str(k) == given]
+        if not found:
+            raise self.fault(
+                f"{quote(given)} in {flag('sheet')} is not there. Choose from {listing(sheets)}."
+            )
+        return found[0]

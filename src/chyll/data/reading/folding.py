@@ -1,0 +1,74 @@
+"""Tables that spread one clock, or one set of states, over several columns."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from chyll.data.reading import names
+from chyll.data.reading.table import Column, Table
+from chyll.data.reading.wording import counted, listing
+
+_RUN_TAG = re.compile(r"(?i)(?<![a-z])(?:(?:run|trial|take|data ?set)[ _]?#?\d+|latest)(?![a-z\d])")
+
+
+def fold(table: Table) -> None:
+    """Bring `table` to one row for each sample, with its time in one column."""
+    if table.time is None:
+        _join_clocks(table)
+        _stack_runs(table)
+
+
+def _join_clocks(table: Table) -> None:
+    """Seconds and nanoseconds, or frames and sub frames, as one count."""
+    for coarse, fine in pairwise(table.columns):
+        first, second = names.words(coarse.name), names.words(fine.name)
+        if re.sub(r"\b(?:nsec|nanosec)(s?)$", r"sec\1", second) == first != second:
+            unit, parts = "ns", 10**9
+        elif names.means_frame(coarse.name) and second in ("sub frame", "subframe"):
+            unit, parts = "", int(np.nanmax(fine.values, initial=0)) + 1 if fine.whole else 0
+        else:
+            continue
+        wanted = {coarse.name, fine.name} & set(table.options.data_names)
+        integers = coarse.numbers.dtype.is_integer() and fine.numbers.dtype.is_integer()
+        if integers and not wanted and np.nanmax(np.abs(coarse.values), initial=0) * parts < 2**63:
+            count = coarse.numbers * parts + fine.numbers
+            joined = replace(coarse, cells=count, numbers=count, unit=unit)
+            table.columns = [joined if c is coarse else c for c in table.columns if c is not fine]
+            table.note(f"Counted {fine.label} as a part of {coarse.label}.")
+
+
+def _stack_runs(table: Table) -> None:
+    """Runs side by side, as in "Run 1: Time", "Run 1: x", "Run 2: Time", "Run 2: x"."""
+    runs: dict[str, dict[str, Column]] = {}
+    for column in filter(lambda column: column.name or column.count, table.columns):
+        tag = _RUN_TAG.search(column.name)
+        if not tag or column.name in (table.options.time, *table.options.data_names):
+            return
+        runs.setdefault(tag[0], {})[_RUN_TAG.sub("", column.name).strip(" :_-")] = column
+    first = next(iter(runs.values()), {})
+    alike = all(run.keys() == first.keys() for run in runs.values())
+    if len(runs) < 2 or not alike or all(names.time_rank(name) is None for name in first):
+        return
+
+    length, place = len(table), table.place
+    stacked = {name: [run[name] for run in runs.values()] for name in first}
+    numbers = {name: _stacked([c.numbers for c in group]) for name, group in stacked.items()}
+    cells = {name: _stacked([c.cells for c in group]) for name, group in stacked.items()}
+    filled = [(part.cast(pl.String).fill_null("") != "").to_numpy() for part in cells.values()]
+    rows = np.flatnonzero(np.any(filled, axis=0))  # shorter runs end in empty rows
+    table.columns = [
+        replace(column, name=name, cells=cells[name][rows], numbers=numbers[name][rows])
+        for name, column in first.items()
+    ]
+    labels = pl.Series(rows // length)
+    table.run = Column("trajectory", len(first) + 1, labels, labels)
+    table.columns.append(table.run)
+    table.place, table.blocks = lambda row: place(rows[row] % length), None
+    table.note(f"Read {counted(len(runs), 'run')} that stand side by side: {listing(runs)}.")
+
+
+def _stacked(parts: list[pl.Series]) -> pl.Series:
+    return pl.concat([part.to_frame("cells") for part in parts], how="vertical_relaxed").to_series()

@@ -1,0 +1,42 @@
+"""Where a recording pauses."""
+
+import numpy as np
+
+# A few dropped frames leave a run whole. Training passes over such steps by itself.
+LONGEST_STEP = 8
+# Adaptive solvers lengthen their step up to tenfold at once.
+_GROWTH = 12
+
+
+def find_gaps(ticks: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Which rows come after a gap, given rising `ticks` and a mark on each run's first row.
+
+    The pieces are searched again until none has a gap, so runs that were read and then saved
+    are read back as they are.
+    """
+    gaps = np.zeros_like(starts)
+    steps = np.diff(ticks, prepend=ticks[:1]).astype(float)
+    steps[starts] = np.nan
+    firsts = np.flatnonzero(starts)
+    uneven = np.fmax.reduceat(steps, firsts) > LONGEST_STEP * np.fmin.reduceat(steps, firsts)
+    pieces = list(zip(firsts[uneven], np.append(firsts[1:], len(ticks))[uneven], strict=True))
+    while pieces:
+        first, stop = pieces.pop()
+        cuts = first + 1 + _long_steps(steps[first + 1 : stop])
+        if cuts.size:
+            gaps[cuts] = True
+            pieces += zip([first, *cuts], [*cuts, stop], strict=True)
+    return gaps
+
+
+def _long_steps(steps: np.ndarray) -> np.ndarray:
+    if len(steps) < 3:
+        return np.zeros(0, dtype=int)
+    ordered = np.sort(steps)
+    median, long = ordered[(len(steps) - 1) // 2], ordered[(len(steps) - 1) * 9 // 10]
+    if np.mean(np.abs(steps - median) <= median / 4) >= 2 / 3:
+        return np.flatnonzero(steps > (LONGEST_STEP + 0.01) * median)
+    # Without a steady rate, a gap must stand out from the long steps and from its neighbours.
+    padded = np.pad(steps, 1)
+    beside = np.maximum(padded[:-2], padded[2:])
+    return np.flatnonzero(steps > _GROWTH * np.maximum(long, beside))

@@ -1,0 +1,69 @@
+"""The runs of several sources as one data set."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from chyll.data.reading.table import Note
+from chyll.data.reading.wording import counted, flag, listing
+from chyll.data.trajectory import Dataset, Trajectory
+from chyll.errors import InputError
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one source gave."""
+
+    source: str
+    runs: list[Trajectory]
+    states: list[str]
+    inputs: list[str]
+    columns: set[str]  # also those that were left out
+    notes: list[Note]
+    layout: list[str]
+
+
+def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
+    """All runs, with the columns in the order of the first part, and all notes."""
+    first = parts[0]
+    states = [name for name in first.states if all(name in part.states for part in parts)]
+    for part in parts:
+        # A marker may be too sparse in one file only. A column that a file lacks is a fault.
+        alike = set(part.states) <= first.columns and set(first.states) <= part.columns
+        if not (alike and states) or set(part.inputs) != set(first.inputs):
+            raise InputError(
+                f"{part.source}: the columns are {listing(part.states + part.inputs)}, but "
+                f"{first.source} has {listing(first.states + first.inputs)}. Give files with the "
+                f"same columns, or choose those that they share with {flag('states')}."
+            )
+    notes = list(notes)
+    for note, sources in _sources_of((note, p.source) for p in parts for note in p.notes).items():
+        notes.append(Note(f"{sources}: {note.text}" if parts[1:] else note.text, note.loses_data))
+    if lost := dict.fromkeys(name for p in parts for name in p.states if name not in states):
+        notes.append(Note(f"Left out {listing(lost)} everywhere, as in some files.", True))
+    layout = [
+        line if all(line in part.layout for part in parts) else f"{line} ({sources})"
+        for line, sources in _sources_of((s, p.source) for p in parts for s in p.layout).items()
+    ]
+    runs = tuple(run for part in parts for run in _in_order(part, states, first.inputs))
+    texts = tuple(note.text for note in notes)
+    return Dataset(runs, states, first.inputs, texts, tuple(layout)), notes
+
+
+def _sources_of(pairs: Iterable[tuple[Item, str]]) -> dict[Item, str]:
+    sources: dict[Item, list[str]] = {}
+    for item, source in pairs:
+        sources.setdefault(item, []).append(source)
+    return {
+        item: first + (f" and {counted(len(others), 'other file')}" if others else "")
+        for item, (first, *others) in sources.items()
+    }
+
+
+def _in_order(part: Part, states: list[str], inputs: list[str]) -> list[Trajectory]:
+    if (part.states, part.inputs) == (states, inputs):
+        return part.runs
+    x, u = [part.states.index(name) for name in states], [part.inputs.index(n) for n in inputs]
+    return [Trajectory(r.t, r.x[:, x], None if r.u is None else r.u[:, u]) for r in part.runs]

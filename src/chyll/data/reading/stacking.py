@@ -1,0 +1,116 @@
+"""One name for each column from a header of several rows."""
+
+import re
+from itertools import combinations
+
+from chyll.data.reading import names
+from chyll.data.reading.dialect import Row, is_value
+
+_TALLEST = 8
+_BASE_UNIT = (
+    r"(?:[kcmu\u00b5\u03bcn]?(?:m|s|g|V|A|N|Pa|Hz|W|J|rad|Nm|Nmm)|deg|sec|\u00b0C?|%"
+    r"|(?i:volts?|amps?|amperes?|degrees?|radians?|met(?:er|re)s?|newtons?|pixels?|px))"
+    r"(?:\^?-?\d|[\u00b2\u00b3])?"
+)
+_UNIT = re.compile(rf"-|\(.*\)|\[.*\]|(?i:sequence)|{_BASE_UNIT}(?:[./*\u00b7]{_BASE_UNIT})*")
+
+
+def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
+    """The last of `rows`, and those directly above it that could also hold names."""
+    block = rows[-1:]
+    for row in reversed(rows[-_TALLEST:-1]):
+        measured = any(re.fullmatch(r"[-+\d]*[.,:/][-+.,:/\deE]+", row.cell(k)) for k in columns)
+        title = row.width == 1 < columns[-1] + 1
+        if row.index < block[0].index - 1 and not are_units(block[0], row):
+            break
+        if measured or title:
+            break
+        block.insert(0, row)
+    return block
+
+
+def are_units(row: Row, header: Row) -> bool:
+    """Whether `row` gives the units of the columns that `header` names."""
+    if row.width > header.width:
+        return False
+    if any(names.seconds_in(row.cell(k)) for k, name in enumerate(header.cells) if _is_key(name)):
+        return True
+    if len(row.cell(0)) > 1 and names.seconds_in(row.cell(0)) and header.filled == header.width:
+        return header.width == row.width and (
+            names.hints_time(header.cell(0)) or _all_units(row, 1)
+        )
+    return _all_units(row, 0) and not any(_is_key(cell) for cell in row.cells if cell != "Sequence")
+
+
+def _all_units(row: Row, start: int) -> bool:
+    cells = [cell for cell in row.cells[start:] if cell and not is_value(cell)]
+    return bool(cells) and all(map(_UNIT.fullmatch, cells)) and not is_value(row.cell(0))
+
+
+def _is_key(name: str) -> bool:
+    """Whether `name` is that of a time or a frame number, which marks the main row of names."""
+    name = names.tidy(name)
+    return names.time_rank(name) in (0, 1) or names.means_frame(name)
+
+
+def stack(
+    block: list[Row], columns: list[int], *, every_row: bool
+) -> tuple[list[Row], list[str], Row | None]:
+    """The rows of `block` that form the header, the names, and the row of units.
+
+    Unless `every_row` is wanted, names get only as many parts as it takes to tell them apart.
+    """
+    keyed = [row for row in block if any(_is_key(row.cell(k)) for k in (0, *columns))]
+    main = next((row for row in reversed(keyed) if not _lie_under(row, keyed)), None)
+    units = next(
+        (row for row in block[1:] if _lie_under(row, [main] if main else block[-2:-1])), None
+    )
+    layers = [row for row in block if row is not units]
+    main = main or layers[-1]
+    width = max(len(row.cells) for row in block if row.index >= main.index or every_row)
+    parts = {
+        row.index: _spread(row, width, 0 if row is layers[-1] else columns[-1]) for row in layers
+    }
+
+    def joined(rows: tuple[Row, ...]) -> list[str]:
+        chosen = [parts[index] for index in sorted(row.index for row in (main, *rows))]
+        return [
+            main.cell(k)
+            if _is_key(main.cell(k)) and main.cells.count(main.cell(k)) == 1
+            else " ".join(dict.fromkeys(part[k] for part in chosen if part[k]))
+            for k in range(width)
+        ]
+
+    def faults(rows: tuple[Row, ...]) -> tuple[int, ...]:
+        # A data frame's index leads without a name.
+        found = joined(rows)[not main.cell(0) : max(columns[-1] + 1, main.width)]
+        unnamed_or_alike = len(found) - len(set(filter(None, found)))
+        numbered = sum(is_value(row.cell(columns[-1])) for row in rows)
+        return unnamed_or_alike, len(rows), numbered, len("".join(found))
+
+    others = [row for row in layers if row is not main]
+    choices = (c for size in range(len(others) + 1) for c in combinations(others, size))
+    extra = tuple(others) if every_row else min(choices, key=faults)
+    found = joined(extra)
+    if extra and units:
+        found = [_with_unit(name, units.cell(k)) for k, name in enumerate(found)]
+    top = block[0] if extra else main
+    return [row for row in block if row.index >= top.index], found, units
+
+
+def _lie_under(row: Row, headers: list[Row]) -> bool:
+    return any(header.index < row.index and are_units(row, header) for header in headers)
+
+
+def _spread(row: Row, width: int, reach: int) -> list[str]:
+    """A name in an upper row also covers the empty cells to its right, up to column `reach`."""
+    cells = [row.cell(k) for k in range(width)]
+    for k in range(1, min(reach + 1, width)):
+        if not cells[k] and not _is_key(cells[k - 1]):
+            cells[k] = cells[k - 1]
+    return cells
+
+
+def _with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("()[]- ")
+    return f"{name} ({unit})" if name and unit and not _is_key(name) else name
