@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chyll.data.jumps import flag_gaps, flag_jumps, mode_columns, spans
+from chyll.data.jumps import mark_runs, mode_columns, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.scaling import Scaling, column_scales
 from chyll.data.trajectory import Trajectory
@@ -66,8 +66,9 @@ def measure_scaling(runs: Sequence[Trajectory]) -> Scaling:
 
 def to_samples(runs: Sequence[Trajectory], scaling: Scaling) -> Samples:
     noise = noise_deviations(runs)
-    jump = np.concatenate([np.append(flags, False) for flags in flag_jumps(runs, noise)])
-    broken = np.concatenate([np.append(flag_gaps(run), True) for run in runs])
+    marks = mark_runs(runs, noise, kinks=False)
+    jump = np.concatenate([np.append(mark.jump, False) for mark in marks])
+    broken = np.concatenate([np.append(mark.gap | mark.glitch, True) for mark in marks])
     return Samples(
         x=scaling.to_standard(np.concatenate([run.x for run in runs])),
         dt=np.concatenate([np.append(np.diff(run.t), 0) for run in runs]) / scaling.time_unit,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chyll.data.jumps import flag_jumps, spans
+from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Trajectory
 
@@ -31,10 +31,9 @@ def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) ->
     noise = noise_deviations(truth)
     guesses = [Trajectory(run.t, x) for run, x in zip(truth, predicted, strict=True)]
     real_count, guessed_count, delays = 0, 0, []
-    for run, real_flags, guessed_flags in zip(
-        truth, flag_jumps(truth, noise), flag_jumps(guesses, noise), strict=True
-    ):
-        real, guessed = spans(real_flags)[:, 0], spans(guessed_flags)[:, 0]
+    marked = (mark_runs(runs, noise, kinks=True) for runs in (truth, guesses))
+    for run, *marks in zip(truth, *marked, strict=True):
+        real, guessed = (spans(mark.jump)[:, 0] for mark in marks)
         real_count += len(real)
         guessed_count += len(guessed)
         delays += [abs(run.t[a] - run.t[b]) for a, b in _matches(real, guessed)]

@@ -1,0 +1,72 @@
+"""Find the steps at which a recording jumps.
+
+`steps` finds breaks in the values and `kinks` breaks in their slopes. `glitches` takes out those
+that are faults of the recording.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chyll.data.arrays import as_dataset
+from chyll.data.jumps.glitches import credible, glitch_flags, lasting
+from chyll.data.jumps.kinks import find_kinks, with_kinks
+from chyll.data.jumps.motion import Break, Marks, Motion, flag_gaps, motions, spans
+from chyll.data.jumps.steps import flag_steps
+from chyll.data.noise import FEWEST_LEVELS, noise_deviations
+from chyll.data.trajectory import Trajectory
+
+__all__ = ["Jump", "Marks", "find_jumps", "flag_gaps", "mark_runs", "mode_columns", "spans"]
+
+
+class Jump(NamedTuple):
+    """`start` is the last row of `run` before the jump, and `stop` the first row after it."""
+
+    run: int
+    start: int
+    stop: int
+
+
+def find_jumps(data: Any, *, t: Any = None) -> list[Jump]:
+    """The steps and kinks in a data set, or in arrays that go with `t`.
+
+    A jump that is smeared over several samples counts once. Glitches and gaps do not count.
+    """
+    runs = as_dataset(data, t).runs
+    return to_jumps(mark_runs(runs, noise_deviations(runs), kinks=True))
+
+
+def to_jumps(marks: Sequence[Marks]) -> list[Jump]:
+    return [
+        Jump(index, int(start), int(stop))
+        for index, mark in enumerate(marks)
+        for start, stop in spans(mark.jump)
+    ]
+
+
+def mark_runs(runs: Sequence[Trajectory], noise: np.ndarray, *, kinks: bool) -> list[Marks]:
+    """For each run, which of its steps are jumps, glitches and gaps."""
+    moving = motions(runs, noise, mode_columns(runs, noise))
+    flagged = list(map(flag_steps, moving))
+    steps = credible(moving, list(map(lasting, moving, flagged)))
+    marks = list(map(_marks, moving, flagged, steps))
+    if not kinks:
+        return marks
+    kinked = credible(moving, list(map(find_kinks, moving, marks)), steps)
+    return list(map(with_kinks, moving, marks, kinked))
+
+
+def _marks(motion: Motion, flagged: np.ndarray, steps: list[Break]) -> Marks:
+    jump = motion.switch & ~motion.gap
+    for step in steps:
+        jump[step.start : step.stop] = True
+    return Marks(jump, glitch_flags(motion, flagged, jump), motion.gap)
+
+
+def mode_columns(runs: Sequence[Trajectory], noise: np.ndarray) -> np.ndarray:
+    """The columns that keep to a few exact values, so that every change in them is a jump."""
+    x = np.concatenate([run.x for run in runs])
+    held = np.sum(x[1:] == x[:-1], axis=0) > 0.75 * (len(x) - 1)
+    candidates = np.flatnonzero(held & (noise == 0))
+    return candidates[[len(np.unique(x[:, column])) < FEWEST_LEVELS for column in candidates]]
