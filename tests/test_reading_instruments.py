@@ -153,6 +153,12 @@ FILES = {
         "fps=200\nframe,p\n" + "".join(f"{2 * k},{a}\n" for k, a in enumerate(X[:, 0])),
         ["p"],
     ),
+    "rate in a title": ("Ball drop (100 Hz)\nFrame,p\n" + lines("{n},{a}"), ["p"]),
+    "units above": ("ns,m\ntime,p\n" + lines("{ns},{a}"), ["p"]),
+    "merged cells": (
+        "Time,Position,\n,x,y\n[ns],[m],[m]\n" + lines("{ns},{a},{b}"),
+        ["Position x (m)", "Position y (m)"],
+    ),
     "Excel's hint": ("sep=;\nt;p\n" + lines("{t};{a}"), ["p"]),
 }
 

@@ -56,6 +56,18 @@ def _data_rows(body: pl.DataFrame, separator: str, layout: Layout, table: Table)
                 k -= 1  # the title of the next block
                 gaps[k] = True
     end = _end_of_table(body, gaps, wordy, separator, layout, table)
+    words = np.flatnonzero((wordy & ~gaps)[:end])
+    one_cell = ~text.gather(words).str.strip_chars_end(separator).str.contains(
+        separator, literal=True
+    )
+    alone = words[one_cell.to_numpy()].tolist() if layout.shape.needed > 1 else []
+    headings = [k for k in alone if _is_text(text[k], separator, layout)]
+    if headings:
+        gaps[headings] = True
+        table.note(
+            f"Skipped {counted(len(headings), table.line)} of text among the rows, "
+            f"first at {table.line} {body['index'][headings[0]] + 1}."
+        )
     table.blocks = np.cumsum(gaps[:end])[~gaps[:end]]
     return body[:end].filter(~gaps[:end])
 

@@ -8,6 +8,7 @@ from chyll.data.reading.layout import Layout
 from chyll.data.reading.table import Table
 
 _SLICE = 2**24
+_NULLS = ["", "NA", "N/A", "#N/A", "null"]
 
 
 def count(content: bytes, mark: str, start: int = 0) -> int:
@@ -15,6 +16,18 @@ def count(content: bytes, mark: str, start: int = 0) -> int:
     codes = np.frombuffer(content, np.uint8)[start:]
     slices = (codes[k : k + _SLICE] for k in range(0, len(codes), _SLICE))
     return sum(int(np.count_nonzero(part == ord(mark))) for part in slices)
+
+
+def single_spaced(content: bytes) -> bytes:
+    """`content` with one space between the words of a line, and none around them."""
+    codes = np.frombuffer(content, np.uint8)
+    parts = []
+    for k in range(0, len(codes), _SLICE):
+        part = codes[k : k + _SLICE]
+        blank = (part == ord(" ")) | (part == ord("\t"))
+        after = np.append(codes[k + 1 : k + _SLICE + 1], np.uint8(0))[: len(part)] <= ord(" ")
+        parts.append(part[~(blank & after)].tobytes().replace(b"\t", b" "))
+    return b"".join(parts).replace(b"\n ", b"\n").removeprefix(b" ")
 
 
 def read_regular(content: bytes, skip: int, layout: Layout, table: Table) -> list[pl.Series] | None:
@@ -28,39 +41,63 @@ def read_regular(content: bytes, skip: int, layout: Layout, table: Table) -> lis
         start = content.index(b"\n", start) + 1
     separator, width = layout.shape.separator, layout.shape.width
     rows = count(content, "\n", start) + (not content.endswith(b"\n"))
-    # The parser refuses a row that is too long, so with this total none is too short.
-    if count(content, separator, start) != rows * (width - 1) or count(content, '"', start) % 2:
+    # The parser refuses a row that is too long, so with the right total none is too short.
+    surplus = count(content, separator, start) - rows * (width - 1)
+    quotes = count(content, '"', start)
+    if quotes % 2 or surplus < 0 or (surplus and not quotes):
         return None
-    sample = [pl.Series([row.cell(k) for row in layout.sample]) for k in range(width)]
-    votes = [numerals.vote(cells) for cells in sample]
-    comma = table.options.decimal == "," if table.options.decimal else max(votes) > 0
-    if comma and (separator == "," or count(content, ".", start)):
-        return None
+    decimal = _decimal(layout, table)
+    if decimal == "," and (separator == "," or count(content, ".", start)):
+        decimal = None  # the parser would take 1.200 for a fraction
     header = layout.header.names + [""] * width
+    labels = [k for k in range(width) if _labels(header[k], k, table)]
+    floats = {k for k in range(width) if decimal and _are_fractions(layout, k, decimal)}
     schema = {
-        str(k): pl.Float64() if _are_fractions(cells, comma) and not _labels(header[k], k, table)
-        else pl.String()
-        for k, cells in enumerate(sample)
-    }  # fmt: skip
+        str(k): pl.Float64() if k in floats and k not in labels else pl.String()
+        for k in range(width)
+    }
     try:
         frame = pl.read_csv(
-            content, has_header=False, skip_lines=skip, separator=separator, schema=schema,
-            decimal_comma=comma,
-        )  # fmt: skip
+            content,
+            has_header=False,
+            skip_lines=skip,
+            separator=separator,
+            schema=schema,
+            decimal_comma=decimal == ",",
+            null_values=_NULLS,
+        )
     except pl.exceptions.PolarsError:
         return None
-    if len(frame) != rows or not _all_data(frame, layout):
+    columns = frame.get_columns()
+    texts = [cells for cells in columns if cells.dtype == pl.String and quotes]
+    quoted = sum(cells.str.count_matches(separator, literal=True).sum() for cells in texts)
+    # A null among labels may have been a word, such as the country NA.
+    unlabelled = any(columns[k].has_nulls() for k in labels)
+    if len(frame) != rows or quoted != surplus or unlabelled or not _all_data(frame, layout):
         return None
-    if comma or any(votes):
-        table.decimal = "," if comma else "."
-    return frame.get_columns()
+    table.decimal = decimal
+    return columns
 
 
-def _are_fractions(cells: pl.Series, comma: bool) -> bool:
-    cells = cells.filter(cells != "")
-    cells = cells.str.replace(",", ".") if comma else cells
-    parsed = cells.cast(pl.Float64, strict=False)
-    return not parsed.has_nulls() and bool(cells.str.contains(".", literal=True).any())
+def _decimal(layout: Layout, table: Table) -> str | None:
+    """The decimal mark, if the user or the first rows settle it."""
+    if table.options.decimal:
+        return table.options.decimal
+    for mark, sign in ((",", 1), (".", -1)):
+        cells = [cell for row in layout.sample for cell in row.cells if mark in cell]
+        if sign * numerals.vote(pl.Series(cells, dtype=pl.String)) > 0:
+            return mark
+    return None
+
+
+def _are_fractions(layout: Layout, k: int, decimal: str) -> bool:
+    cells = [row.cell(k) for row in layout.sample if row.cell(k) not in _NULLS]
+    try:
+        for cell in cells:
+            float(cell.replace(decimal, "."))
+    except ValueError:
+        return False
+    return any(decimal in cell for cell in cells)
 
 
 def _labels(name: str, k: int, table: Table) -> bool:

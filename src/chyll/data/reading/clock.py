@@ -45,9 +45,9 @@ class Clock:
 
 
 def holds_dates(column: Column) -> bool:
-    first = column.cells.gather(column.text_rows[:1])
-    if column.count or first.is_empty():
+    if column.count or not len(column.text_rows):
         return False
+    first = column.cells.gather(column.text_rows[:1])
     pattern = r"^(?:\d{4}-\d\d-\d\d[T ]\d|(?:[\w./-]+ )?\d+:\d\d:\d\d)"
     return first.dtype.is_temporal() or (
         first.dtype == pl.String and first.str.contains(pattern).all()
@@ -86,7 +86,7 @@ def check_numbers(table: Table, column: Column, remedy: str = "") -> None:
             fault += flag("decimal")
         else:
             fault = "which is not a number. Correct or empty that cell"
-        if row == 0 and "Header" in table.layout:
+        if row == 0 and table.line:
             remedy += f". If this is the header, give {flag('skip')} and {flag('header_rows')}"
         raise table.fault(f"{column.label} holds {quote(cell)}, {fault}{remedy}.", row)
     for row in np.flatnonzero(np.isinf(column.values))[:1]:
@@ -148,10 +148,12 @@ def _readings(first: pl.Series, cells: pl.Series) -> list[pl.Series]:
         return [total * 10**9 + fraction.fill_null("").str.pad_end(9, "0").cast(pl.Int64)]
 
     def parse(text: pl.Series, pattern: str) -> pl.Series:
-        text = text.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(",", ".")
-        text = text.str.replace(r" ?(?:UTC|Z)$", "+00:00")
+        for spelling, plain in ((",", "."), (r" ?(?:UTC|Z)$", "+00:00")):
+            if text.str.contains(spelling).any():
+                text = text.str.replace(spelling, plain)
         return text.str.to_datetime(pattern, time_unit="ns", strict=False).to_physical()
 
     orders = next((days for start, days in _DAYS.items() if first.str.contains(f"^{start}")[0]), [])
-    patterns = [f"{day} {time}".strip() for day in orders for time in (*_TIMES, "")]
+    times = [*(gap + time for gap in " T" for time in _TIMES), ""]
+    patterns = [day + time for day in orders for time in times]
     return [parse(cells, pattern) for pattern in patterns if parse(first, pattern).count()]

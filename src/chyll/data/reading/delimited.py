@@ -20,6 +20,7 @@ HEAD_LINES, _HEAD_BYTES = 5000, 2**22
 def load_text(content: bytes, table: Table) -> None:
     """Fill `table` from the bytes of a text file."""
     table.layout["Format"] = "delimited text"
+    table.line = "line"
     content = as_utf8(content, table)
     announced = re.match(rb'"?sep=([,;|\t])"?\n', content)  # Excel's hint
     load_lines(content, table, table.options.separator or (announced and announced[1].decode()))
@@ -34,6 +35,8 @@ def load_lines(content: bytes, table: Table, separator: str | None) -> None:
     limits.check_shape(table, total - layout.start - 1, layout.shape.span)
     _describe(layout, table)
 
+    if layout.shape.separator == " ":
+        content = bulk.single_spaced(content)
     long = total > len(head) + 1
     cells = bulk.read_regular(content, layout.start, layout, table) if long else None
     header = layout.header.names

@@ -109,7 +109,7 @@ def trimmed(text: pl.Series, separator: str) -> pl.Series:
 def plain_lines(content: bytes, start: int, separator: str) -> tuple[pl.DataFrame, str]:
     """The rows from line `start` on, as columns `index` and `text`, and the mark between cells.
 
-    Quotes are resolved, runs of spaces are single, and comments are blank.
+    Quotes are resolved and comments are blank.
     """
     parts, position = [], 0
     while position <= len(content):  # in slices, to hold no second copy of the whole
@@ -119,8 +119,6 @@ def plain_lines(content: bytes, start: int, separator: str) -> tuple[pl.DataFram
         position = stop + 1
     lines = pl.concat(parts)[start:]
     text = lines.set(lines.str.contains(COMMENT) & ~lines.str.contains(_NO_COMMENT), "")
-    if separator == " ":
-        text = text.str.strip_chars().str.replace_all(r"[ \t]{2,}|\t", " ")
     if text.str.contains('"', literal=True).any():
         mark = escaped(separator)
         cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'

@@ -30,7 +30,8 @@ def load_file(path: Path, table: Table) -> None:
         raise table.fault(f"{error.strerror}. Check the file and its permissions.") from None
     if packed := content.startswith(b"\x1f\x8b"):
         try:
-            content = _drain(gzip.GzipFile(fileobj=io.BytesIO(content)), table, len(content))
+            source = io.BytesIO(content)
+            content = _drain(gzip.GzipFile(fileobj=source), table, source)
         except (OSError, EOFError, zlib.error):
             raise table.fault("the gzip file is damaged or cut off. Copy it again.") from None
     if not content or content.isspace():
@@ -41,11 +42,12 @@ def load_file(path: Path, table: Table) -> None:
     table.layout["Format"] += ", gzipped" if packed else ""
 
 
-def _drain(stream: io.BufferedIOBase, table: Table, packed: int | None = None) -> bytes:
+def _drain(stream: io.BufferedIOBase, table: Table, packed: io.BytesIO | None = None) -> bytes:
+    """All of `stream`, unless it outgrows the limits or what it has used of `packed`."""
     content = io.BytesIO()
     while chunk := stream.read(2**24):
         content.write(chunk)
-        limits.check_bytes(table, content.tell(), packed)
+        limits.check_bytes(table, content.tell(), packed.tell() if packed else None)
     return content.getvalue()
 
 

@@ -32,8 +32,10 @@ def find_layout(lines: list[str], table: Table, separator: str | None) -> Layout
     if separator is None:
         content = (s for s in lines[skip:] if re.search(r"[^\s,;|]", s) and not is_comment(s))
         sample = list(islice(content, _SAMPLE_ROWS))[-_TAIL_ROWS // 3 :]
-        for mark in dialect.SEPARATORS[:-1]:
-            limits.check_shape(table, 0, min((line.count(mark) for line in sample), default=0) + 1)
+        widths = (len(re.findall(r"[^\s,;|]+", line)) for line in sample)
+        # Trying separators on a vast row is slow. A decimal comma makes two parts of one cell.
+        if (widest := min(widths, default=0)) > 3 * limits.MAX_COLUMNS:
+            limits.check_shape(table, 0, widest)
         separator = dialect.find_separator(sample, table.options.decimal)
     header = None
     if count is not None and table.options.skip is not None:

@@ -29,7 +29,9 @@ def load_mat(content: bytes, table: Table) -> None:
     nested = _nested(data)
     flat = _flattened({**settings, **data})
     shared = _flattened(settings)
-    if nested and not any(names.means_state(name) for name in flat if name in data):
+    lengths = {array.size for array in shared.values()} - {1}
+    loose = [name for name in flat if name in data]
+    if nested and not any(names.means_state(n) or lengths & set(flat[n].shape) for n in loose):
         if len({frozenset(runs[0]) for runs in nested.values()}) > 1:
             raise table.fault(
                 f"the variables {listing(nested)} could each hold the data. "

@@ -38,7 +38,7 @@ _COUNTER = re.compile(
     rf"|iter|iteration|count|counter|seq|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
 )
 _FRAME = re.compile(rf"(?:frame|sample)s?{_NUMBERED}")
-_QUALITY = re.compile(r"\b(?:quality|likelihood|confidence|residual|covariance\d*|error per)\b")
+_QUALITY = re.compile(r"\b(?:quality|likelihood|confidence|residual$|covariance\d*|error per)\b")
 _PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|#")
 
 
@@ -76,7 +76,7 @@ def time_rank(name: str) -> int | None:
 
 def hints_time(name: str) -> bool:
     """Whether `name` could be a clock's, as "Latest: Time (s)" and a plot's "x-axis" could."""
-    pattern = r"\b(?:time|timestamp|clock)\b|^x (?:value|axis)(?: \d+)?$"
+    pattern = r"\b(?:time|timestamp|clock)\b|^[mun]s$|^x (?:value|axis)(?: \d+)?$"
     return bool(re.search(pattern, words(name)) or re.search(r" t(?: \(\w+\))?$", name))
 
 

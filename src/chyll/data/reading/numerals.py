@@ -9,6 +9,7 @@ from chyll.data.reading.table import Column, Table
 from chyll.data.reading.wording import listing
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
+_DIGITS = r"^[-+\u2212.,]*\d[-+\u2212.,\d'\u2019\seEdD]*$"
 
 
 def _spelling(decimal: str, group: str) -> str:
@@ -65,7 +66,7 @@ def _cast(cells: pl.Series) -> pl.Series:
 
 
 def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:
-    return cells.dtype == pl.String and cells.filter(numbers.is_null()).str.contains(r"\d").any()
+    return cells.dtype == pl.String and cells.filter(numbers.is_null()).str.contains(_DIGITS).any()
 
 
 def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -> list[pl.Series]:
@@ -107,6 +108,8 @@ def _plain_digits(text: pl.Series, comma: bool) -> pl.Series:
 
 def _truth(column: Column) -> pl.Series | None:
     if column.cells.dtype != pl.String or column.count:
+        return None
+    if not column.cells.str.contains("^(?i:true|false)$").any():
         return None
     words = column.cells.str.to_lowercase()
     truth = words.replace_strict({"true": 1, "false": 0}, default=None, return_dtype=pl.Int64)

@@ -116,12 +116,12 @@ def _series(record: Record, table: Table) -> Record:
 
 
 def _state_and_input(widths: dict[str, int], table: Table) -> tuple[str | None, str | None]:
-    """The arrays that hold all the states and all the inputs. Beside y or v, x and u do not."""
+    """The arrays of all states and all inputs. A vector x is a coordinate, as u is beside v."""
     data = [name for name in widths if not names.means_clock(name)]
     states = [n for n in data if names.means_state(n) and (widths[n] > 1 or len(n) > 1)]
     if len(widths) == 1:
         return next(iter(data), None), None
     inputs = [name for name in data if names.means_input(name)]
-    if not states and {name.lower() for name in data} != {"x", "u"}:
+    if not states and (len(data) == 1 or "v" in data):
         inputs = [name for name in inputs if widths[name] > 1 or len(name) > 1]
     return states[0] if len(states) == 1 else None, next(iter(inputs), None)

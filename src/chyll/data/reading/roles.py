@@ -52,7 +52,7 @@ def assign_roles(table: Table, options: Options) -> Roles:
 
     unnamed = [c for c in free if not c.name and c.count and c not in counters]
     unnamed = [c for c in unnamed if not kinds.is_setting(c, table, time)]
-    if unnamed and not all(c.literal for c in unnamed) and "States" not in table.layout:
+    if unnamed and not all(c.literal for c in unnamed):
         table.note(f"Numbered {counted(len(unnamed), 'column')} without a name, from x0.")
     for k, column in enumerate(unnamed):
         column.name = f"x{k}"

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from chyll.data.reading import names
+from chyll.data.reading import losses, names
 from chyll.data.reading.clock import Clock, read_clock
 from chyll.data.reading.gaps import LONGEST_STEP, find_gaps
 from chyll.data.reading.options import Options
@@ -36,19 +36,23 @@ def cut_runs(table: Table, roles: Roles, options: Options) -> list[Trajectory]:
         clock = _stepped(table, roles, clock, rows, starts)
 
     # An input holds until the next sample, so the last row of a run needs none.
-    usable = (clock.present & _complete(table, roles.states))[rows]
-    usable &= np.roll(starts, -1) | _complete(table, roles.inputs)[rows]
-    _report_holes(table, roles, rows[usable])
+    usable = (clock.present & losses.complete(table, roles.states))[rows]
+    usable &= np.roll(starts, -1) | losses.complete(table, roles.inputs)[rows]
+    losses.report_holes(table, roles, rows[usable])
     rows, starts = rows[usable], np.diff(np.cumsum(starts)[usable], prepend=-1) != 0
-    fresh = _first_at_each_time(table, roles, clock, rows, starts)
+    fresh = losses.first_at_each_time(table, roles, clock, rows, starts)
     rows, starts = rows[fresh], starts[fresh]
     if (gaps := find_gaps(clock.ticks[rows], starts)).any():
         table.note(
             f"Split runs at {counted(int(gaps.sum()), 'gap')} in time of over {LONGEST_STEP} usual "
             f"steps, first before {table.place(int(rows[gaps][0]))}."
         )
-    pieces = np.split(rows, np.flatnonzero(starts | gaps)[1:])
-    return [_trajectory(roles, clock, piece) for piece in _long_enough(table, pieces)]
+    bounds = np.append(np.flatnonzero(starts | gaps), len(rows))
+    x, u = (_matrix(columns, rows) for columns in (roles.states, roles.inputs))
+    return [
+        Trajectory(clock.seconds(rows[piece]), x[piece], _held(u[piece]))
+        for piece in losses.long_enough(table, rows, bounds)
+    ]
 
 
 def _run_keys(table: Table, columns: list[Column]) -> np.ndarray:
@@ -134,82 +138,12 @@ def _stepped(
     return Clock(ticks, np.ones(len(table), dtype=bool), step, start=0.0 if dt else table.start)
 
 
-def _complete(table: Table, columns: list[Column]) -> np.ndarray:
-    complete = np.ones(len(table), dtype=bool)
-    for column in columns:
-        complete &= ~np.isnan(column.values)
-    return complete
+def _matrix(columns: list[Column], rows: np.ndarray) -> np.ndarray:
+    matrix = np.empty((len(rows), len(columns)))
+    for k, column in enumerate(columns):
+        matrix[:, k] = column.values[rows]
+    return matrix
 
 
-def _report_holes(table: Table, roles: Roles, kept: np.ndarray) -> None:
-    skipped = np.ones(len(table), dtype=bool)
-    skipped[kept] = False
-    if not skipped.any():
-        return
-    emptiest = min((*roles.states, *roles.inputs), key=lambda column: column.count)
-    if len(kept) < 2 and emptiest.count < len(table):
-        raise table.fault(
-            f"too few rows are complete: {emptiest.label} is empty in {len(table) - emptiest.count}"
-            f" of {len(table)} rows. Fill it in, or choose the columns with {flag('states')}."
-        )
-    if not len(kept):
-        raise table.fault(
-            f"no row has both a time and a run. Check {flag('time')} and {flag('trajectory')}."
-        )
-    most = (
-        f" {emptiest.label} is the emptiest column."
-        if skipped.mean() > 0.1 and emptiest.count < len(table)
-        else ""
-    )
-    table.note(
-        f"Skipped {counted(int(skipped.sum()), 'row')} with an empty cell or NaN, "
-        f"first at {table.place(int(skipped.argmax()))}.{most}",
-        loses_data=True,
-    )
-
-
-def _first_at_each_time(
-    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
-) -> np.ndarray:
-    """Loggers repeat a stamp now and then, and simulators do at a jump. Many repeats are runs."""
-    ticks = clock.ticks[rows]
-    repeats = (ticks == np.roll(ticks, 1)) & ~starts
-    count, ruler = int(repeats.sum()), roles.time or roles.counter
-    if count and ruler:
-        row = int(rows[repeats][0])
-        if count * 4 > len(rows):
-            raise table.fault(
-                f"time repeats {quote(ruler.cells[row])}, as it does in {count} of {len(rows)} "
-                f"rows. If runs are interleaved, name their column with {flag('trajectory')}; if "
-                f"the clock is too coarse, give the step with {flag('dt')}.",
-                row,
-            )
-        table.note(
-            f"Skipped {counted(count, 'row')} with the same time as the row before, "
-            f"first at {table.place(row)}.",
-            loses_data=True,
-        )
-    return ~repeats
-
-
-def _long_enough(table: Table, pieces: list[np.ndarray]) -> list[np.ndarray]:
-    long = [piece for piece in pieces if len(piece) > 1]
-    if not long:
-        raise table.fault(
-            f"too few rows: no run has more than {counted(len(pieces[0]), 'complete row')}. "
-            "A run needs at least 2"
-            + (f"; check the run column, {flag('trajectory')}." if len(pieces) > 1 else ".")
-        )
-    if short := [piece for piece in pieces if len(piece) == 1]:
-        table.note(
-            f"Skipped {counted(len(short), 'run')} of only one row, "
-            f"first at {table.place(int(short[0][0]))}.",
-            loses_data=True,
-        )
-    return long
-
-
-def _trajectory(roles: Roles, clock: Clock, rows: np.ndarray) -> Trajectory:
-    x, u = (np.array([c.values[rows] for c in group]).T for group in (roles.states, roles.inputs))
-    inputs = u[: -1 if np.isnan(u[-1]).any() else None] if roles.inputs else None
-    return Trajectory(clock.seconds(rows), np.ascontiguousarray(x), inputs)
+def _held(u: np.ndarray) -> np.ndarray | None:
+    return u[: -1 if np.isnan(u[-1]).any() else None] if u.size else None

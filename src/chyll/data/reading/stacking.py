@@ -1,6 +1,7 @@
 """One name for each column from a header of several rows."""
 
 import re
+from dataclasses import replace
 from itertools import combinations
 
 from chyll.data.reading import names
@@ -32,7 +33,7 @@ def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
 def are_units(row: Row, header: Row) -> bool:
     """Whether `row` gives the units of the columns that `header` names."""
     if row.width > header.width:
-        return False
+        return row.width <= len(header.cells) and _all_units(row, 0)
     if any(names.seconds_in(row.cell(k)) for k, name in enumerate(header.cells) if _is_key(name)):
         return True
     if len(row.cell(0)) > 1 and names.seconds_in(row.cell(0)) and header.filled == header.width:
@@ -56,7 +57,7 @@ def _is_key(name: str) -> bool:
 def stack(
     block: list[Row], columns: list[int], *, every_row: bool
 ) -> tuple[list[Row], list[str], Row | None]:
-    """The rows of `block` that form the header, the names, and the row of units.
+    """The rows of `block` that form the header, the names, and the row of units if there is one.
 
     Unless `every_row` is wanted, names get only as many parts as it takes to tell them apart.
     """
@@ -65,6 +66,11 @@ def stack(
     units = next(
         (row for row in block[1:] if _lie_under(row, [main] if main else block[-2:-1])), None
     )
+    if main and not units:  # above the names, or with parts of names beside the unit of time
+        clocks = [k for k, cell in enumerate(main.cells) if _is_key(cell)]
+        stated = (r for r in block if r is not main and names.seconds_in(r.cell(clocks[0])))
+        if row := next(stated, None):
+            units = replace(row, cells=[""] * clocks[0] + [row.cell(clocks[0])])
     layers = [row for row in block if row is not units]
     main = main or layers[-1]
     width = max(len(row.cells) for row in block if row.index >= main.index or every_row)
@@ -94,7 +100,7 @@ def stack(
     found = joined(extra)
     if extra and units:
         found = [_with_unit(name, units.cell(k)) for k, name in enumerate(found)]
-    top = block[0] if extra else main
+    top = block[0] if extra or (units and units.index < main.index) else main
     return [row for row in block if row.index >= top.index], found, units
 
 

@@ -79,7 +79,7 @@ class Table:
     steps: dict[float, str] = field(default_factory=dict)  # in seconds, and where each is stated
     start: float = 0.0  # the time of the first row, if only steps are stated
     decimal: str | None = None
-    line: str = "line"  # what the format calls a line
+    line: str = ""  # "line" in text and "row" in a sheet; other formats have no header to guess
     time_may_lead: bool = False  # whether a first column without a name may be taken for time
     blocks: np.ndarray | None = None  # by row; steps up after each line without data
     notes: list[Note] = field(default_factory=list)

@@ -18,8 +18,10 @@ _KEYS = {
 _QUANTITY = r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?) *([^\W\d_]*(?:/s)?)"
 _STATEMENT = re.compile(rf"([^\W\d_][\w ()\[\]]{{0,40}}?) *[:= ] *{_QUANTITY}(?=$|[\s;)]|,(?!\d))")
 _IN_PROSE = re.compile(
-    r"(?:(?:sampled|recorded|captured|logged) at ([\d.]+) ?(k?hz)|(?<![\d.,])([\d.]+) ?(fps))\b"
+    r"(?P<verb>(?:sampled|recorded|captured|logged) at )?"
+    r"(?<![\d.,])(?P<number>\d+(?:\.\d+)?) ?(?P<unit>k?hz|fps)\b"
 )
+_OTHER_HERTZ = r"(?i)filter|pass|cut.?off|bandwidth|driv|excit"
 _HERTZ = {"": 1, "hz": 1, "fps": 1, "sps": 1, "s/s": 1, "sa/s": 1, "samples/s": 1, "khz": 1e3}
 
 
@@ -66,7 +68,7 @@ def _statements(rows: list[Row], counts_frames: bool) -> Iterator[tuple[Row, str
         text = row.text[:1000]
         for key, number, unit in _STATEMENT.findall(text):
             yield row, key, number, unit
-        for found in _IN_PROSE.findall(text.lower()):
-            number, unit = filter(None, found)
-            if re.fullmatch(_QUANTITY, number):
+        for verb, number, unit in _IN_PROSE.findall(text.lower()):
+            # Alone, "50 Hz" could be a filter's or a drive's.
+            if verb or unit == "fps" or (counts_frames and not re.search(_OTHER_HERTZ, text)):
                 yield row, "rate", number, unit

@@ -34,6 +34,12 @@ def _unstated(table: Table, column: Column, size: float) -> Fraction:
     steps = np.diff(column.values[~np.isnan(column.values)][:10_000])
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
     if table.steps and column.whole and (step == 1 or names.means_counter(column.name)):
+        if table.line and not names.means_counter(column.name) and set(table.steps) != {1}:
+            raise table.fault(
+                f"{column.label} counts up by 1, but {next(iter(table.steps.values()))} states a "
+                f"step. If it counts steps, give {flag('time')} and {flag('dt')}; if it is the "
+                f"time, give {flag('time_unit')}."
+            )
         return stated_step(table, f"Took {column.label} for a count of steps")
     for word, ticks in (("milli", 10**3), ("micro", 10**6), ("nano", 10**9)):
         if _CALENDAR[0] < size / ticks < _CALENDAR[1] and step / ticks < _LONG_STEP:
