@@ -216,6 +216,13 @@ def test_files_that_expand_hugely(tmp_path, monkeypatch, mat, xlsx):
             read(path)
 
 
+def test_a_far_cell_that_is_only_styled_does_not_count(xlsx):
+    book = openpyxl.load_workbook(path := xlsx(a=TABLE))
+    book.active["XFD1000000"].number_format = "0.00"
+    book.save(path)
+    assert len(read(path)[0]) == 25
+
+
 def test_a_far_cell_or_an_endless_line_is_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["ALL1000000"] = 1

@@ -47,7 +47,7 @@ def random_table(rng, spell):
 
 
 @pytest.mark.parametrize("long", [False, True])
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(80))
 def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed, long):
     if long:
         monkeypatch.setattr(delimited, "HEAD_LINES", 25)

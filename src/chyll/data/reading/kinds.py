@@ -25,8 +25,7 @@ def _steps(column: Column) -> np.ndarray:
 
 
 def counts_rows(column: Column) -> bool:
-    steps = _steps(column)
-    return column.whole and steps.size > 0 and bool(np.mean(steps == 0.5) >= 0.8)
+    return column.whole and column.count > 1 and bool(np.mean(_steps(column) == 0.5) >= 0.8)
 
 
 def rises(column: Column, share: float = 1.0) -> bool:
@@ -46,18 +45,15 @@ def hints_time(column: Column) -> bool:
 
 def is_counter(column: Column, table: Table, run: Column | None) -> bool:
     """Values alone don't tell: a state may well be 0, 1, 2. It takes a name, or the lack of one."""
-    if (
-        column.position == 1 < len(table.columns)
-        and column.name
-        and looks_like_counter(column, table)
-    ):
-        return not _may_be_key(column)
-    if (
-        column.name and not (names.means_counter(column.name) or column.unit.lower() == "sequence")
-    ) or not column.whole:
+    leads = column.position == 1 < len(table.columns)
+    if leads and column.name and looks_like_counter(column, table):
+        is_time = names.time_rank(column.name) is not None or hints_time(column)
+        return not (is_time or names.means_run(column.name))
+    named = names.means_counter(column.name) or column.unit.lower() == "sequence"
+    if (column.name and not named) or not column.whole:
         return False
     if not any(c.name for c in table.columns):
-        return column.position == 1 < len(table.columns) and counts_rows(column)
+        return leads and counts_rows(column)
     if not column.name:
         # A data frame's index: first in CSV, last in Parquet, and in no order after a shuffle.
         placed = column.position == 1 or column.cells.dtype.is_integer()
@@ -72,14 +68,6 @@ def is_counter(column: Column, table: Table, run: Column | None) -> bool:
     # A run that has no label sets the count back by more than a mode of 0 and 1 does.
     restarts = int((steps < -1).sum())
     return restarts * 3 < len(steps) == int((steps > 0).sum()) + restarts or counts_rows(column)
-
-
-def _may_be_key(column: Column) -> bool:
-    return (
-        names.time_rank(column.name) is not None
-        or hints_time(column)
-        or names.means_run(column.name)
-    )
 
 
 def comes_in_blocks(column: Column) -> bool:
@@ -121,7 +109,7 @@ def why_no_state(column: Column, table: Table, counters: list[Column], time: Col
 def _is_clock(column: Column, time: Column | None) -> bool:
     if names.time_rank(column.name) in (0, 1):
         return rises(column, 0.8) or not np.nan_to_num(column.values).any()
-    if time is None or not (hints_time(column) or column.name == time.name):
+    if time is None or not hints_time(column):
         return False
     # A timer that a jump resets is a state.
     return (

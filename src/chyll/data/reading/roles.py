@@ -40,12 +40,8 @@ def assign_roles(table: Table, options: Options) -> Roles:
     counters = [c for c in counters if c is not time]
     overruled = [c for c in (table.time, table.run) if c and c.name not in options.data_names]
     free = [c for c in free if c not in (time, *runs, *overruled)]
-    if time and time.name:  # instruments repeat the clock beside each channel
-        free = [
-            c
-            for c in free
-            if c.name != time.name or c.literal or not kinds.rises(c, 0.8) or table.time
-        ]
+    if time and time.name and not table.time:  # instruments repeat the clock beside each channel
+        free = [c for c in free if c.name != time.name or not c.cells.equals(time.cells)]
     table.layout.setdefault(
         "Runs", f"by {', '.join(c.label for c in runs)}" if runs else "no column"
     )
@@ -77,7 +73,8 @@ def assign_roles(table: Table, options: Options) -> Roles:
                 "Name it once."
             )
         check_numbers(table, column, f", or choose other columns with {flag('states')}")
-    return Roles(time, runs, counters[0] if counters else None, states, inputs)
+    counter = max(counters, key=lambda column: names.means_frame(column.name), default=None)
+    return Roles(time, runs, counter, states, inputs)
 
 
 def _find(table: Table, name: str, option: str, among: list[Column] | None = None) -> Column:

@@ -40,7 +40,7 @@ def are_units(row: Row, header: Row) -> bool:
         return header.width == row.width and (
             names.hints_time(header.cell(0)) or _all_units(row, 1)
         )
-    return _all_units(row, 0) and not any(_is_key(cell) for cell in row.cells if cell != "Sequence")
+    return _all_units(row, 0) and not any(map(_is_key, row.cells))
 
 
 def _all_units(row: Row, start: int) -> bool:

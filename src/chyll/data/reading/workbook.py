@@ -11,16 +11,20 @@ from chyll.data.reading.delimited import load_lines
 from chyll.data.reading.table import Table
 from chyll.data.reading.wording import flag, listing, quote
 
+# Cells with content; a tag that closes itself only carries a style.
+_FAR_ROW = re.compile(rb" r=[\"'][A-Z]{1,7}(\d{5,12})[\"'][^<>/]{0,99}>")
+_FAR_COLUMN = re.compile(rb" r=[\"']([A-Z]{2,7})\d{1,12}[\"'][^<>/]{0,99}>")
+
 
 def check_extent(archive: zipfile.ZipFile, table: Table) -> None:
     """One stray cell far from the others would make the parser allocate all that lies between."""
     for member in archive.namelist():
-        rows, columns, tail = 0, 1, b""
+        rows, columns, tail = 1, 1, b""
         with archive.open(member) as stream:
             while chunk := stream.read(2**24):
-                text, tail = tail + chunk, chunk[-100:]
-                rows = max([rows, *map(int, re.findall(rb"row r=[\"'](\d{1,12})", text))])
-                letters = set(re.findall(rb" r=[\"']([A-Z]{2,7})\d", text))
+                text, tail = tail + chunk, chunk[-200:]
+                rows = max([rows, *map(int, _FAR_ROW.findall(text))])
+                letters = set(_FAR_COLUMN.findall(text))
                 columns = max([columns, *map(_column_number, letters)])
                 limits.check_shape(table, rows, columns, limits.MAX_SHEET_CELLS)
 
