@@ -1,7 +1,13 @@
 import pytest
+from beartype import BeartypeConf, beartype
+from jaxtyping import install_import_hook
 
 import chyll
 from chyll.systems.catalogue import record
+
+# The shapes and types in these packages' annotations are checked while the tests run.
+typechecker = beartype(conf=BeartypeConf(is_pep484_tower=True))
+install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 
 
 @pytest.fixture(scope="session")

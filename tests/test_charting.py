@@ -34,7 +34,7 @@ def test_learns_each_kind_of_jump(name, noise, seams, limit):
     scaling = measure_scaling(runs)
     samples, held_out = to_samples(runs[30:], scaling), to_samples(runs[:30], scaling)
     recipe = choose_recipe("quick", len(samples.x), samples.x.shape[1])
-    charted = best_chart(samples, held_out, recipe, np.random.default_rng(0), Progress(None))
+    charted = best_chart(samples, held_out, recipe, np.random.default_rng(0), Progress(False))
 
     test = scaling.to_standard(np.array([r.x for r in record(name, runs=64, steps=200, seed=12)]))
     steps = np.full((64, 200), 0.01 / scaling.time_unit)

@@ -1,10 +1,10 @@
 """The whole job once, on a bouncing ball."""
 
-import io
 from pathlib import Path
 
 from chyll.analysis.overview import overview
-from chyll.data.files import check_writable, write_atomically
+from chyll.analysis.saving import save_figure
+from chyll.data.files import check_writable
 from chyll.errors import InputError
 from chyll.scoring.evaluation import Evaluation, evaluate
 from chyll.systems.catalogue import record
@@ -28,7 +28,5 @@ def run_demo(
     model = learn(record("ball", runs=800, steps=200, seed=seed), seed, effort, progress)
     model.save(model_file)
     test = record("ball", runs=200, steps=500, seed=seed + 1)
-    picture = io.BytesIO()
-    overview(model, test.runs[:60], ["height (m)", "velocity (m/s)"]).savefig(picture, format="png")
-    write_atomically(picture_file, picture.getvalue())
+    save_figure(overview(model, test.runs[:60], ["height (m)", "velocity (m/s)"]), picture_file)
     return evaluate(model, test), files

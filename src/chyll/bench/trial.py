@@ -81,7 +81,7 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
         case=case,
         seed=seed,
         scores=scores,
-        route=model._dynamics.route,
+        route=model._predictor.route,
         latent_mse=float(np.mean((_latent_only(model).predict(test[:, 0], t) - test)[:, 1:] ** 2)),
         fit_seconds=fit_seconds,
         peak_megabytes=peak,
@@ -94,7 +94,8 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
 
 
 def _latent_only(model: Model) -> Model:
-    return replace(model, _dynamics=replace(model._dynamics, route="latent"))
+    dynamics = replace(model._predictor.dynamics, route="latent")
+    return replace(model, _predictor=replace(model._predictor, dynamics=dynamics, direct=None))
 
 
 def _peak_megabytes() -> float | None:

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from chyll.cli import options as opt
-from chyll.cli.printing import note, print_json, result
+from chyll.cli.printing import note, show
+from chyll.cli.reading import Reading, names, reads_files
 from chyll.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -31,13 +32,10 @@ def demo(
 ) -> None:
     """Simulate a bouncing ball, fit it, score it, and draw the prediction and the latent space."""
     from chyll.bench.demo import run_demo
-    from chyll.training.progress import on_stderr
+    from chyll.training.progress import Progress
 
-    evaluation, files = run_demo(output, seed, effort, on_stderr(True))
-    if as_json:
-        print_json(evaluation)
-    else:
-        result(f"On new runs, longer than those trained on:\n{evaluation}")
+    evaluation, files = run_demo(output, seed, effort, Progress(True))
+    show(evaluation, f"On new runs, longer than those trained on:\n{evaluation}", as_json)
     note(f"Saved {', '.join(repr(str(file)) for file in files)}.")
 
 
@@ -59,85 +57,107 @@ def simulate(
 
 
 @app.command()
+@reads_files
+def inspect(
+    data: opt.Data,
+    reading: Reading,
+    plot: Annotated[
+        Path | None, typer.Option("-o", "--plot", help="Draw the jumps to a .png, .pdf or .svg.")
+    ] = None,
+    angles: opt.Angles = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Show how recordings are read: rate, noise, jumps, and whether they are a full state."""
+    from chyll.analysis import inspection
+
+    opt.check_picture(plot)
+    dataset = reading.read(data, quiet=True)
+    found = inspection.inspect(dataset, names(angles))
+    show(found, str(found), as_json)
+    if plot is not None:
+        from chyll.analysis.recordings import jumps_on_data
+        from chyll.analysis.saving import save_figure
+
+        save_figure(jumps_on_data(dataset, found.jumps), plot)
+        note(f"Saved {str(plot)!r}.")
+
+
+@app.command()
+@reads_files
 def fit(
     data: opt.Data,
-    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
+    reading: Reading,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="The model file; else a new model.chyll."),
+    ] = None,
+    history: Annotated[
+        int | None, typer.Option(help="Rows to forecast from, if the columns are no full state.")
+    ] = None,
+    angles: opt.Angles = None,
+    jumps: Annotated[
+        str | None, typer.Option(help="A mode column, or a CSV file of run,start,stop.")
+    ] = None,
     effort: opt.Effort = "default",
     seed: opt.Seed = 0,
-    time: opt.Time = None,
-    states: opt.States = None,
-    trajectory: opt.Run = None,
-    dt: opt.Step = None,
     as_json: opt.Json = False,
 ) -> None:
     """Learn a model from recordings, and print its error on held-out runs."""
-    dataset = opt.read_data(data, time, states, trajectory, dt)
+    dataset = reading.read(data)
+    output = output or opt.unused_model_name()
     opt.check_model_output(output)
+    hints = {"history": history, "angles": names(angles), "jumps": opt.given_jumps(jumps)}
 
     from chyll.training.fitting import learn, summary
-    from chyll.training.progress import on_stderr
+    from chyll.training.progress import Progress
 
-    model = learn(dataset, seed, effort, on_stderr(True))
+    model = learn(dataset, seed, effort, Progress(True), **hints)
     model.save(output)
-    if as_json:
-        print_json(model.held_out)
-    else:
-        result(summary(model))
+    show(model.held_out, summary(model), as_json)
     note(f"Saved {str(output)!r}.")
 
 
 @app.command()
+@reads_files
 def predict(
     model: opt.ModelFile,
+    reading: Reading,
     data: Annotated[
         list[str] | None, typer.Argument(help="Runs to predict from their first rows.")
     ] = None,
     x0: Annotated[str | None, typer.Option(help="A start instead of DATA, such as 1.0,0.")] = None,
-    duration: Annotated[float | None, typer.Option(help="Seconds to predict from --x0.")] = None,
-    dt: Annotated[
-        float | None,
-        typer.Option(help="Seconds between rows. With --x0, the training data's by default."),
+    duration: Annotated[
+        float | None, typer.Option(help="Seconds to predict from --x0, or past each run's end.")
     ] = None,
     output: opt.Table = None,
-    time: opt.Time = None,
-    states: opt.States = None,
-    trajectory: opt.Run = None,
 ) -> None:
-    """Predict from a start, or from the first row of each run at that run's times."""
-    from chyll.cli.predicting import from_runs, from_start
+    """Predict each run from its start or past its end, or predict from a state of your own."""
+    from chyll.cli.predicting import after_runs, from_runs, from_start
     from chyll.model.model import load
 
-    if bool(data) == (x0 is not None) or (x0 is None) != (duration is None):
+    if bool(data) == (x0 is not None) or (x0 is not None and duration is None):
         raise InputError("Give either DATA, or --x0 with --duration.")
-    opt.check_table(output, keep=[model, *(data or [])])
     loaded = load(model)
-    if x0 is not None and duration is not None:
-        predicted = from_start(loaded, x0, duration, dt)
+    opt.check_table(output, keep=[model, *(data or [])])
+    if duration is None:
+        predicted = from_runs(loaded, reading.read(data or []))
+    elif x0 is None:
+        predicted = after_runs(loaded, reading.read(data or []), duration)
     else:
-        predicted = from_runs(loaded, opt.read_data(data or [], time, states, trajectory, dt))
+        predicted = from_start(loaded, x0, duration, reading.dt)
     opt.write_table(predicted, output)
 
 
 @app.command()
+@reads_files
 def evaluate(
-    model: opt.ModelFile,
-    data: opt.Data,
-    time: opt.Time = None,
-    states: opt.States = None,
-    trajectory: opt.Run = None,
-    dt: opt.Step = None,
-    as_json: opt.Json = False,
+    model: opt.ModelFile, data: opt.Data, reading: Reading, as_json: opt.Json = False
 ) -> None:
-    """Predict each run from its first row, and print the errors beside two simple rivals'."""
+    """Predict each run from its start, and print the errors beside two simple rivals'."""
     import chyll
 
-    evaluation = chyll.evaluate(
-        chyll.load(model), opt.read_data(data, time, states, trajectory, dt)
-    )
-    if as_json:
-        print_json(evaluation)
-    else:
-        result(str(evaluation))
+    evaluation = chyll.evaluate(chyll.load(model), reading.read(data))
+    show(evaluation, str(evaluation), as_json)
 
 
 @app.command()
@@ -150,10 +170,7 @@ def bench(
     from chyll.bench.tables import markdown, run_table
 
     report = run_table(table, quick, note)
-    if as_json:
-        print_json(report)
-    else:
-        result(markdown(report))
+    show(report, markdown(report), as_json)
 
 
 def main() -> None:

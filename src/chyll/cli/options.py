@@ -1,10 +1,11 @@
-"""The arguments that several commands share, and what is done with them."""
+"""The arguments that several commands share, and the checks on the files they name."""
 
+import csv
 import sys
-import warnings
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,33 +21,34 @@ Table = Annotated[
     Path | None,
     typer.Option("-o", "--output", help="A .csv, .parquet or .npz file; else standard output."),
 ]
-Time = Annotated[str | None, typer.Option(help="The time column.")]
-States = Annotated[str | None, typer.Option(help="The state columns, with commas between.")]
-Run = Annotated[str | None, typer.Option(help="The column that tells runs apart.")]
-Step = Annotated[float | None, typer.Option(help="Seconds between rows, if no column says.")]
+Angles = Annotated[str | None, typer.Option(help="The columns that wrap, with commas between.")]
 Effort = Annotated[str, typer.Option(help="quick, default or thorough.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
+_PICTURES = (".png", ".pdf", ".svg")
 
-def read_data(
-    sources: list[str],
-    time: str | None,
-    states: str | None,
-    trajectory: str | None,
-    dt: float | None,
-) -> "Dataset":
-    import csv
 
-    from chyll.data.reading import read
+def given_jumps(value: str | None) -> Any:
+    """The records in a CSV file, or else the name of a mode column."""
+    if value is None or not (Path(value).is_file() or value.lower().endswith(".csv")):
+        return value
+    try:
+        with Path(value).open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file, skipinitialspace=True))
+        return [(int(row["run"]), int(row["start"]), int(row["stop"])) for row in rows]
+    except OSError as error:
+        raise InputError(f"--jumps {value!r} cannot be read: {error.strerror}.") from None
+    except (KeyError, TypeError, ValueError, csv.Error):
+        raise InputError(
+            f"--jumps {value!r} is no table of jumps. Give the header run,start,stop and then "
+            "three whole numbers a line, with commas between."
+        ) from None
 
-    names = None if states is None else next(csv.reader([states], skipinitialspace=True), [])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # each is also a note
-        data = read(sources, time=time, states=names, trajectory=trajectory, dt=dt)
-    for remark in data.notes:
-        note(f"Note: {remark}")
-    return data
+
+def unused_model_name() -> Path:
+    names = (Path(f"model{number if number > 1 else ''}.chyll") for number in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def check_model_output(path: Path) -> None:
@@ -54,24 +56,36 @@ def check_model_output(path: Path) -> None:
     from chyll.data.files import check_writable
 
     check_writable(path)
-    if path.is_file() and path.stat().st_size and path.suffix.lower() in _DATA_SUFFIXES:
-        raise InputError(
-            f"{str(path)!r} looks like a data file, and the model would replace it. "
-            "Choose another name, such as model.chyll."
-        )
+    if path.is_file() and path.stat().st_size and path.suffix != ".chyll":
+        with path.open("rb") as file:
+            is_model = b'"chyll"' in file.read(64)
+        if not is_model:
+            raise InputError(
+                f"{str(path)!r} is not a model file, and the model would replace it. "
+                "Choose another name, such as model.chyll."
+            )
 
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".npz", ".npy")
+def check_picture(path: Path | None) -> None:
+    from chyll.data.files import check_writable
+
+    if path is not None:
+        if path.suffix.lower() not in _PICTURES:
+            raise InputError(f"End the name {str(path)!r} with one of {', '.join(_PICTURES)}.")
+        check_writable(path)
 
 
 def check_table(path: Path | None, keep: Sequence[str | Path] = ()) -> None:
+    """`keep` holds the files, folders and globs that are read."""
     from chyll.data.files import check_writable
+    from chyll.data.reading.sources import find_sources
     from chyll.data.writing import check_suffix
 
     if path is not None:
         check_suffix(path)
         check_writable(path)
-        if path.exists() and any(Path(kept).exists() and path.samefile(kept) for kept in keep):
+        inputs = find_sources(list(keep))[0].values() if keep and path.exists() else ()
+        if any(isinstance(kept, Path) and path.samefile(kept) for kept in inputs):
             raise InputError(f"{str(path)!r} is also an input. Choose another name for the output.")
 
 

@@ -6,16 +6,12 @@ import sys
 from typing import Any, TextIO
 
 
-def result(text: str) -> None:
-    _print(text, sys.stdout)
+def show(figures: Any, text: str, as_json: bool) -> None:
+    _print(json.dumps(dataclasses.asdict(figures), indent=2) if as_json else text, sys.stdout)
 
 
 def note(text: str) -> None:
     _print(text, sys.stderr)
-
-
-def print_json(figures: Any) -> None:
-    print(json.dumps(dataclasses.asdict(figures), indent=2))
 
 
 def _print(text: str, stream: TextIO) -> None:

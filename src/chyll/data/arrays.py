@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from chyll.data.reading import read
+from chyll.data.reading.frames import is_frame
 from chyll.data.trajectory import Dataset, Trajectory, finite_array
 from chyll.errors import InputError
 
@@ -17,6 +19,8 @@ def as_dataset(data: Any, t: Any = None) -> Dataset:
     """`data` is a Dataset, one or more Trajectory, or arrays of states that go with `t`."""
     if isinstance(data, str | os.PathLike):
         raise InputError(f"{str(data)!r} is a path, not data. Read it first: chyll.read(path).")
+    if is_frame(data) or _all(data, is_frame):
+        return _from_frames(data, t)
     if isinstance(data, Trajectory):
         data = [data]
     if isinstance(data, Dataset | list | tuple) and not len(data):
@@ -33,6 +37,12 @@ def as_dataset(data: Any, t: Any = None) -> Dataset:
         except InputError as error:
             raise InputError(f"Run {index}: {error}") from None
     return _unnamed(runs)
+
+
+def _from_frames(frames: Any, t: Any) -> Dataset:
+    if t is not None and np.ndim(t):
+        raise InputError("Put a frame's times in a column called t, or give t= as one step.")
+    return read(frames, dt=t)
 
 
 def with_states(data: Dataset, names: list[str]) -> Dataset:

@@ -1,14 +1,13 @@
 """Runs laid end to end in standard units, with their jumps marked: what training reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chyll.data.jumps import mark_runs, mode_columns, spans
-from chyll.data.noise import noise_deviations
+from chyll.data.angles import Angles
+from chyll.data.jumps import spans
+from chyll.data.marked import Marked
 from chyll.data.scaling import Scaling, column_scales
-from chyll.data.trajectory import Trajectory
 
 _NOTICEABLE_NOISE = 0.02  # as a share of one step
 
@@ -17,15 +16,28 @@ _NOTICEABLE_NOISE = 0.02  # as a share of one step
 class Samples:
     """Row k's step leads to row k + 1 and lasts `dt[k]`.
 
-    A step is `smooth`, a `jump`, or neither: the end of a run, or a gap in it.
+    A step is `smooth`, a `jump`, or neither: the end of a run, a gap or a glitch. Jumps include
+    each `wrap` of an angle, and are `certain` if the user gave them.
+
+    The last columns are the rates of those that are `rated`: the slope of such a column is
+    `kinematics[0] * rate + kinematics[1]`.
     """
 
     x: np.ndarray
     dt: np.ndarray
     smooth: np.ndarray
     jump: np.ndarray
+    wrap: np.ndarray
+    certain: bool
     noise: np.ndarray
     modes: np.ndarray  # the columns that only ever switch between a few values
+    angles: Angles
+    rated: tuple[int, ...]
+    kinematics: np.ndarray
+
+    @property
+    def recorded(self) -> int:
+        return self.x.shape[1] - len(self.rated)
 
     @property
     def usual_step(self) -> float:
@@ -40,6 +52,11 @@ class Samples:
         """The rows (before, after) of each jump."""
         return spans(self.jump)
 
+    def room(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the number of steps before it in its run, and after it."""
+        whole = replace(self, smooth=self.dt > 0)
+        return whole.steps_behind(), whole.steps_ahead()
+
     def steps_ahead(self, through_jumps: bool = False) -> np.ndarray:
         """For each row, the number of unbroken steps that follow it."""
         rows = np.arange(len(self.x))
@@ -53,27 +70,37 @@ class Samples:
         return rows - firsts[np.searchsorted(firsts, rows, side="right") - 1]
 
 
-def measure_scaling(runs: Sequence[Trajectory]) -> Scaling:
-    mean, deviation = column_scales(runs)
-    samples = to_samples(runs, Scaling(mean, deviation, 1.0))
+def measure_scaling(marked: Marked) -> Scaling:
+    mean, deviation = column_scales([run.x for run in marked.runs])
+    samples = to_samples(marked, Scaling(mean, deviation, 1.0))
     rows = np.flatnonzero(samples.smooth)
     if not len(rows):
         return Scaling(mean, deviation, samples.usual_step)
     travel = np.mean(np.sum((samples.x[rows + 1] - samples.x[rows]) ** 2, axis=1))
-    motion = max(travel - 2 * np.sum(samples.noise**2), 0.01 * travel, 1e-10)
+    jitter = 2 * np.sum(samples.noise[: marked.recorded] ** 2)
+    motion = max(travel - jitter, 0.01 * travel, 1e-10)
     return Scaling(mean, deviation, float(np.sqrt(np.mean(samples.dt[rows] ** 2) / motion)))
 
 
-def to_samples(runs: Sequence[Trajectory], scaling: Scaling) -> Samples:
-    noise = noise_deviations(runs)
-    marks = mark_runs(runs, noise, kinks=False)
-    jump = np.concatenate([np.append(mark.jump, False) for mark in marks])
-    broken = np.concatenate([np.append(mark.gap | mark.glitch, True) for mark in marks])
+def to_samples(marked: Marked, scaling: Scaling) -> Samples:
+    runs, rated, rates = marked.runs, list(marked.rated), slice(marked.recorded, None)
+    x = scaling.to_standard(np.concatenate([run.x for run in runs]))
+    angles = marked.angles.standard(scaling.mean, scaling.deviation)
+    broken = np.concatenate([np.append(run.broken, True) for run in runs])
+    leaps = np.abs(np.diff(x[:, angles.columns], axis=0)) > angles.period[angles.columns] / 2
+    wrap = np.append(leaps.any(axis=1), False) & ~broken
+    jump = np.concatenate([np.append(run.jump, False) for run in runs]) | wrap
+    per_time = scaling.time_unit / scaling.deviation[rated]
     return Samples(
-        x=scaling.to_standard(np.concatenate([run.x for run in runs])),
+        x=x,
         dt=np.concatenate([np.append(np.diff(run.t), 0) for run in runs]) / scaling.time_unit,
         smooth=~jump & ~broken,
         jump=jump,
-        noise=noise / scaling.deviation,
-        modes=mode_columns(runs, noise),
+        wrap=wrap,
+        certain=marked.certain,
+        noise=marked.noise / scaling.deviation,
+        modes=marked.modes,
+        angles=angles,
+        rated=marked.rated,
+        kinematics=np.array([scaling.deviation[rates], scaling.mean[rates]]) * per_time,
     )

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chyll.data.trajectory import Trajectory
-
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
@@ -17,15 +15,16 @@ class Scaling:
     time_unit: float
 
     def to_standard(self, x: np.ndarray) -> np.ndarray:
-        return (x - self.mean) / self.deviation
+        """`x` may lack the last columns."""
+        return (x - self.mean[: x.shape[-1]]) / self.deviation[: x.shape[-1]]
 
     def to_user(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(x, dtype=np.float64) * self.deviation + self.mean
 
 
-def column_scales(runs: Sequence[Trajectory]) -> tuple[np.ndarray, np.ndarray]:
+def column_scales(runs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and deviation. A constant column is scaled by its own size."""
-    x = np.concatenate([run.x for run in runs])
+    x = np.concatenate(runs)
     size = np.abs(x).max(axis=0)
     size[size == 0] = 1
     x = x / size  # so that squares neither overflow nor vanish

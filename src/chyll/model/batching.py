@@ -10,10 +10,12 @@ from chyll.model.maps import single
 _SIZES = (16, 256, 1024)
 
 
-def in_batches(function: Callable[..., Any], part: Any, *arrays: np.ndarray) -> np.ndarray:
+def in_batches(
+    function: Callable[..., Any], part: Any, *arrays: np.ndarray, sizes: tuple[int, ...] = _SIZES
+) -> np.ndarray:
     """`function(part, *arrays)` as float64, where each row is independent of the others."""
     count = len(arrays[0])
-    size = next((size for size in _SIZES if size >= count), _SIZES[-1])
+    size = next((size for size in sizes if size >= count), sizes[-1])
     results = []
     for first in range(0, max(count, 1), size):
         batch = [_padded(array[first : first + size], size) for array in arrays]

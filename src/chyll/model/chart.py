@@ -13,19 +13,41 @@ MOST_JUMPS_PER_STEP = 4
 _PROBES = 8  # intervals of a step in which to look for the guard
 
 
+class Angle(eqx.Module):
+    """A column that is known to wrap, and is kept in the interval `ends`."""
+
+    column: int = eqx.field(static=True)
+    ends: Float[Array, " 2"]
+
+    def turns(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch"]:
+        return (x[..., self.column] - self.ends[0]) / (self.ends[1] - self.ends[0])
+
+    def wrap(self, x: Float[Array, "batch n"]) -> Float[Array, "batch n"]:
+        return x.at[:, self.column].add(-jnp.floor(self.turns(x)) * (self.ends[1] - self.ends[0]))
+
+
 class Flow(eqx.Module):
-    """An affine vector field with an optional correction, which levels off outside `bounds`."""
+    """An affine vector field with an optional correction, which levels off outside `bounds`.
+
+    The correction sees each of the `angles` as a sine and a cosine.
+    """
 
     linear: Float[Array, "_ n"]
     correction: Network | None
     gain: Float[Array, " n"]
     bounds: Float[Array, "2 n"]
+    angles: tuple[Angle, ...] = ()
 
     def __call__(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
         velocity = affine(self.linear, x)
         if self.correction is None:
             return velocity
-        return velocity + self.gain * self.correction(jnp.clip(x, *self.bounds))
+        seen = jnp.clip(x, *self.bounds)
+        for angle in self.angles:
+            phase = 2 * jnp.pi * angle.turns(x)
+            seen = seen.at[..., angle.column].set(jnp.sin(phase))
+            seen = jnp.concatenate([seen, jnp.cos(phase)[..., None]], axis=-1)
+        return velocity + self.gain * self.correction(seen)
 
 
 class Seam(eqx.Module):
@@ -93,8 +115,12 @@ class Chart(eqx.Module):
         self, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"]
     ) -> Float[Array, "batch n"]:
         """The states after a step, of about one sample, with its jumps located inside it."""
-        if not self.seams:
-            return rk4(self.flow, x, dt)
+        x = self._through_seams(x, dt) if self.seams else rk4(self.flow, x, dt)
+        for angle in self.flow.angles:
+            x = angle.wrap(x)
+        return x
+
+    def _through_seams(self, x: Array, dt: Array) -> Array:
         progress = jax.lax.while_loop(
             lambda p: p.crossing.any() & (p.jumps < MOST_JUMPS_PER_STEP),
             lambda p: self._jump(p),

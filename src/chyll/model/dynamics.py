@@ -36,14 +36,14 @@ class Dynamics:
     """`route` is "chart" or "latent": the one along which `follow` integrates."""
 
     chart: Chart
-    embedding: Embedding
+    embedding: Embedding | None  # only while it is being learned
     route: str
     chart_step: float
     latent_step: float
 
     def follow(self, starts: np.ndarray, intervals: np.ndarray) -> np.ndarray:
         """The states (N, T, n) after each of the `intervals` (N, T)."""
-        if self.route == "chart":
+        if self.route == "chart" or self.embedding is None:
             return roll_out(Chart.advance, self.chart, starts, intervals, self.chart_step)
         codes = in_batches(encode, self.embedding, starts)
         path = roll_out(Latent.advance, self.embedding.latent, codes, intervals, self.latent_step)

@@ -102,6 +102,6 @@ def _rebuild(kind: Any, value: Any, arrays: Arrays) -> Any:
         return kind(*(_rebuild(hints[name], value[name.lstrip("_")], arrays) for name in names))
     if kind is np.ndarray:
         return arrays[value]
-    if (get_origin(kind) or kind) in (int, float, str, list, dict):
+    if (get_origin(kind) or kind) in (bool, int, float, str, list, dict):
         return value
     return jnp.asarray(arrays[value])

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from chyll.data.scaling import Scaling
-from chyll.data.trajectory import finite_array, increasing_times
+from chyll.data.trajectory import Trajectory, finite_array, increasing_times
 from chyll.errors import InputError
 from chyll.model.batching import in_batches
-from chyll.model.dynamics import Dynamics, decode, encode
+from chyll.model.dynamics import decode, encode
 from chyll.model.file import read_model, write_model
+from chyll.model.predictor import Predictor
 from chyll.model.rollout import FAR, step_counts
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
@@ -32,13 +32,17 @@ class Model:
     state_names: list[str]
     held_out: Evaluation
     _settings: dict[str, Any]
-    _scaling: Scaling
-    _dynamics: Dynamics
+    _predictor: Predictor
     _memory: Memory
     _reach: float  # the distance from the training states, in deviations, that counts as far
 
     def __repr__(self) -> str:
         return f"<chyll model of {self.state_names}, held-out MSE {self.held_out.mse:.3g}>"
+
+    @property
+    def history(self) -> int:
+        """The number of rows that a forecast needs."""
+        return self._predictor.history
 
     def predict(self, x0: Any, t: Any) -> np.ndarray:
         """The states at the increasing times `t`, given the state `x0` at `t[0]`.
@@ -46,6 +50,11 @@ class Model:
         A start (n,) gives (T, n), and starts (N, n) give (N, T, n). With several starts, `t` is
         one vector for all or a row for each.
         """
+        if self.history > 1:
+            raise InputError(
+                f"This model was fitted with history={self.history}, so one row is not enough to "
+                "start from. Use model.forecast(past, t), where past is a chyll.Trajectory."
+            )
         x0 = finite_array(x0, "x0")
         size = len(self.state_names)
         if x0.ndim not in (1, 2) or x0.shape[-1] != size or not x0.size:
@@ -54,25 +63,44 @@ class Model:
                 f"Give one start as ({size},) or several as (N, {size})."
             )
         starts = np.atleast_2d(x0)
-        intervals = self._intervals(t, len(starts))
-        standard = np.clip(self._scaling.to_standard(starts), -FAR, FAR)
-        later = self._dynamics.follow(standard, intervals)
-        self._warn_if_far(standard, later)
-        path = np.concatenate([starts[:, None], self._scaling.to_user(later)], axis=1)
-        constant = np.ptp(self._memory.x, axis=0) == 0
-        path[..., constant] = starts[:, None, constant]
+        t = finite_array(t, "t")
+        if t.ndim == 2 and len(t) == len(starts):
+            t = np.array([increasing_times(row, f"t[{k}]") for k, row in enumerate(t)])
+        else:
+            t = np.broadcast_to(increasing_times(t), (len(starts), len(t)))
+        path = self._forecast(t, starts[:, None])
         return path if x0.ndim == 2 else path[0]
 
+    def forecast(self, past: Any, t: Any) -> np.ndarray:
+        """The columns (T, n) at the increasing times `t`, from the last `history` rows of `past`.
+
+        `past` is a Trajectory that ends at `t[0]`.
+        """
+        recent, t = self._recent(past), increasing_times(t)
+        step = self._settings["sample_step"]
+        if abs(t[0] - recent.t[-1]) > 1e-3 * step + 4 * np.spacing(abs(t[0])):
+            raise InputError(
+                f"t starts at {t[0]}, but past ends at {recent.t[-1]}. "
+                "A forecast starts at the last row of past: make t[0] equal to past.t[-1]."
+            )
+        return self._forecast(np.r_[recent.t[:-1] - recent.t[-1], t - t[0]][None], recent.x[None])[0]
+
     def encode(self, x: Any) -> Any:
-        """States (..., n) as latent codes (..., m). The two ends of a jump get the same code."""
+        """States (..., n) as latent codes (..., m). The two ends of a jump get the same code.
+
+        A model with history takes a Trajectory, and gives the code at its last row.
+        """
+        if self.history > 1 or isinstance(x, Trajectory):
+            recent = self._recent(x)
+            return self._apply(encode, self._predictor.starts(recent.t[None], recent.x[None])[0])
         x = _with_width(x, "x", len(self.state_names))
-        mean, deviation = self._scaling.mean, self._scaling.deviation
-        return self._apply(encode, (x - mean) / deviation)
+        return self._apply(encode, self._predictor.scaling.to_standard(x))
 
     def decode(self, z: Any) -> Any:
         """The states (..., n) whose codes are nearest to `z` (..., m)."""
         x = self._apply(decode, _with_width(z, "z", self._latent_size))
-        return x * self._scaling.deviation + self._scaling.mean
+        scaling = self._predictor.scaling
+        return (x * scaling.deviation + scaling.mean)[..., : len(self.state_names)]
 
     def step(self, z: Any, dt: Any) -> Array:
         """The codes `z` (..., m) after `dt` seconds of the latent flow. Pure JAX, differentiable.
@@ -83,12 +111,12 @@ class Model:
         z = _with_width(z, "z", self._latent_size)
         if jnp.shape(dt) != ():
             raise InputError(f"dt has shape {jnp.shape(dt)}. Give one number of seconds.")
-        parts = 1
+        dynamics, parts = self._predictor.dynamics, 1
         if not isinstance(dt, jax.core.Tracer):
             dt = finite_array(dt, "dt")
-            parts = self._count_steps(np.abs(dt), self._dynamics.latent_step)
-        part = jnp.asarray(dt / self._scaling.time_unit / parts, jnp.float32)
-        return _step(self._dynamics.embedding.latent, jnp.asarray(z, jnp.float32), part, parts)
+            parts = self._count_steps(np.abs([dt]), dynamics.latent_step)
+        part = jnp.asarray(dt / self._predictor.scaling.time_unit / parts, jnp.float32)
+        return _step(dynamics.embedding.latent, jnp.asarray(z, jnp.float32), part, parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which replaces any earlier one only once it is whole."""
@@ -96,28 +124,47 @@ class Model:
 
     @property
     def _latent_size(self) -> int:
-        return self._dynamics.embedding.decoder.codes.shape[1]
+        return self._predictor.dynamics.embedding.decoder.codes.shape[1]
 
     def _apply(self, function: Any, values: Any) -> Any:
+        embedding = self._predictor.dynamics.embedding
         rows = values.reshape(-1, values.shape[-1])
         if isinstance(values, jax.core.Tracer):
-            result = function(self._dynamics.embedding, rows.astype(jnp.float32))
+            result = function(embedding, rows.astype(jnp.float32))
         else:
-            result = in_batches(function, self._dynamics.embedding, np.clip(rows, -FAR, FAR))
+            result = in_batches(function, embedding, np.clip(rows, -FAR, FAR))
         return result.reshape(*values.shape[:-1], result.shape[-1])
 
-    def _intervals(self, t: Any, count: int) -> np.ndarray:
-        """Differences are taken in float64, so that a late start costs no precision."""
-        t = finite_array(t, "t")
-        if t.ndim == 2 and len(t) == count:
-            seconds = np.diff([increasing_times(row, f"t[{k}]") for k, row in enumerate(t)])
-        else:
-            seconds = np.broadcast_to(np.diff(increasing_times(t)), (count, len(t) - 1))
-        self._count_steps(seconds.max(axis=0), self._dynamics.chart_step)
-        return seconds / self._scaling.time_unit
+    def _recent(self, past: Any) -> Trajectory:
+        if not isinstance(past, Trajectory):
+            raise InputError(
+                f"The past is a {type(past).__name__}. Give a chyll.Trajectory(t, x) of the last "
+                f"{self.history} rows or more, or a slice of a run: data[0][:{self.history}]."
+            )
+        if past.x.shape[1] != len(self.state_names):
+            raise InputError(
+                f"The past has {past.x.shape[1]} columns. Give the model's: {self.state_names}."
+            )
+        if len(past) < self.history:
+            raise InputError(
+                f"The past has {len(past)} rows, but the model was fitted with "
+                f"history={self.history}. Give at least that many."
+            )
+        return Trajectory(past.t[-self.history :], past.x[-self.history :])
+
+    def _forecast(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """As `Predictor.forecast`, with the checks and warnings that a user's request needs."""
+        self._count_steps(np.diff(t).max(axis=0), self._predictor.dynamics.chart_step)
+        states = self._predictor.follow(t, x)
+        self._warn_if_far(states)
+        path = self._predictor.to_user(states)
+        constant = np.ptp(self._memory.x[:, : x.shape[2]], axis=0) == 0
+        path[..., constant] = x[:, -1:, constant]
+        path[:, 0] = x[:, -1]
+        return path
 
     def _count_steps(self, seconds: np.ndarray, largest_step: float) -> int:
-        step = largest_step * self._scaling.time_unit
+        step = largest_step * self._predictor.scaling.time_unit
         count = step_counts(seconds, step).sum()
         if count > _MOST_STEPS:
             raise InputError(
@@ -126,26 +173,28 @@ class Model:
             )
         return int(count)
 
-    def _warn_if_far(self, starts: np.ndarray, later: np.ndarray) -> None:
-        distance = self._memory.nearest(starts)[0]
+    def _warn_if_far(self, states: np.ndarray) -> None:
+        distance = self._memory.nearest(states[:, 0])[0]
         far = np.flatnonzero(distance > self._reach)
         seen = np.abs(self._memory.x).max(axis=0).clip(1)
-        strays = np.argwhere(np.abs(later).max(axis=1, initial=0) > _RUNAWAY * seen)
+        angles = self._predictor.angles
+        runs_away = np.abs(states).max(axis=1) > _RUNAWAY * seen
+        strays = np.argwhere(runs_away[:, : len(angles.wraps)] & ~angles.wraps)
         if len(far):
-            which = "The start" if len(starts) == 1 else f"Start {far[0]}"
+            which = "The start" if len(states) == 1 else f"Start {far[0]}"
             others = f" (and {len(far) - 1} more)" if len(far) > 1 else ""
             warnings.warn(
                 f"{which}{others} is far from the training data: {distance[far[0]]:.3g} standard "
                 "deviations from the nearest state. The prediction may be poor; check the units "
                 f"and the order of {self.state_names}.",
-                stacklevel=3,
+                stacklevel=4,
             )
         elif len(strays):
             start, column = strays[0]
             warnings.warn(
                 f"From start {start}, {self.state_names[column]!r} runs far outside the range of "
                 "the training data. Unless it really drifts, do not trust that part.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from chyll.data.angles import Angles
 from chyll.data.arrays import as_dataset, with_states
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
@@ -14,17 +14,29 @@ from chyll.errors import InputError
 from chyll.scoring.measures import JumpScores, errors, score_jumps
 from chyll.scoring.rivals import Memory, nearest_increment
 
-Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From times (N, history - 1 + T) and the rows (N, history, n) at the first of them, to (N, T, n).
+Forecast = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class Observes(Protocol):
+    @property
+    def history(self) -> int: ...
+    @property
+    def scaling(self) -> Scaling: ...
+    @property
+    def angles(self) -> Angles: ...
+    def starts(self, t: np.ndarray, x: np.ndarray) -> np.ndarray: ...
+    def to_user(self, states: np.ndarray) -> np.ndarray: ...
 
 
 class Predicts(Protocol):
     @property
     def state_names(self) -> list[str]: ...
     @property
-    def _scaling(self) -> Scaling: ...
+    def _predictor(self) -> Observes: ...
     @property
     def _memory(self) -> Memory: ...
-    def predict(self, x0: ArrayLike, t: ArrayLike) -> np.ndarray: ...
+    def _forecast(self, t: np.ndarray, x: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ class Evaluation:
     def __str__(self) -> str:
         runs = "1 run" if self.runs == 1 else f"{self.runs} runs"
         lines = [
-            f"Error over {runs} of up to {self.horizon:.4g} s, from the first state alone:",
+            f"Error over {runs} of up to {self.horizon:.4g} s, open loop:",
             f"  {'':<19}{'MSE':>10}{'standardised':>14}",
             f"  {'chyll':<19}{self.mse:>10.3g}{self.standardised_mse:>14.3g}",
         ]
@@ -70,32 +82,35 @@ class Evaluation:
         if self.lost_to:
             winners = " and ".join(f"the {name.replace('_', ' ')} rule" for name in self.lost_to)
             lines.append(
-                f"The model lost to {winners}. Check that the columns are a full state, "
-                "or try more runs or a thorough effort."
+                f"The model lost to {winners}. If the columns are not a full state, fit with "
+                "--history; otherwise try more runs or a thorough effort."
             )
         return "\n".join(lines)
 
 
 def evaluate(model: Predicts, data: Any, *, t: Any = None) -> Evaluation:
-    """Predict each run of `data` from its first state. Arrays need their times, `t`."""
-    runs = [run for run in with_states(as_dataset(data, t), model.state_names) if len(run) > 1]
+    """Predict each run of `data` from its first state, or its first rows if the model has history.
+
+    Arrays need their times, `t`.
+    """
+    history = model._predictor.history
+    runs = [r for r in with_states(as_dataset(data, t), model.state_names) if len(r) > history]
     if not runs:
-        raise InputError("Every run has a single row, so there is nothing to predict.")
-    predicted = predict_runs(model.predict, runs)
-    return score(runs, predicted, model.state_names, model._scaling, model._memory)
+        raise InputError(f"A run needs over {history} rows to leave any to predict, and none has.")
+    return score(runs, model._forecast, model.state_names, model._predictor, model._memory)
 
 
-def predict_runs(predict: Predictor, runs: Sequence[Trajectory]) -> list[np.ndarray]:
-    """`predict(starts, times)` for each run, with runs of like length in one batch."""
+def predict_runs(forecast: Forecast, runs: Sequence[Trajectory], history: int) -> list[np.ndarray]:
+    """Each run from its first `history` rows, with runs of like length in one batch."""
     sizes = np.log2([len(run) for run in runs]).astype(int)
     predicted: dict[int, np.ndarray] = {}
     for size in np.unique(sizes):
         group = {index: run for index, run in enumerate(runs) if sizes[index] == size}
         longest = max(map(len, group.values()))
-        starts = np.array([run.x[0] for run in group.values()])
-        paths = predict(starts, np.array([_extended(run.t, longest) for run in group.values()]))
+        times = np.array([_extended(run.t, longest) for run in group.values()])
+        paths = forecast(times, np.array([run.x[:history] for run in group.values()]))
         for (index, run), path in zip(group.items(), paths, strict=True):
-            predicted[index] = path[: len(run)]
+            predicted[index] = path[: len(run) - history + 1]
     return [predicted[index] for index in range(len(runs))]
 
 
@@ -106,24 +121,30 @@ def _extended(t: np.ndarray, length: int) -> np.ndarray:
 
 
 def score(
-    runs: Sequence[Trajectory],
-    predicted: Sequence[np.ndarray],
+    whole: Sequence[Trajectory],
+    forecast: Forecast,
     names: list[str],
-    scaling: Scaling,
+    observer: Observes,
     memory: Memory,
 ) -> Evaluation:
-    def by_increments(starts: np.ndarray, t: np.ndarray) -> np.ndarray:
-        standard = nearest_increment(memory, scaling.to_standard(starts), t / scaling.time_unit)
-        return scaling.to_user(standard)
+    """The rivals start from the same estimate of the state as the model does."""
+    history, scaling, angles = observer.history, observer.scaling, observer.angles
+    mean, deviation = scaling.mean[: len(names)], scaling.deviation[: len(names)]
 
-    own = errors(runs, predicted)
+    def by_increments(t: np.ndarray, x: np.ndarray) -> np.ndarray:
+        ahead = (t[:, history - 1 :] - t[:, [history - 1]]) / scaling.time_unit
+        return observer.to_user(nearest_increment(memory, observer.starts(t, x), ahead))
+
+    runs = [run[history - 1 :] for run in whole]
+    predicted = predict_runs(forecast, whole, history)
+    own = errors(runs, predicted, angles)
     rivals = {
-        "mean": errors(runs, [np.broadcast_to(scaling.mean, run.x.shape) for run in runs]),
-        "nearest_increment": errors(runs, predict_runs(by_increments, runs)),
+        "mean": errors(runs, [np.broadcast_to(mean, run.x.shape) for run in runs], angles),
+        "nearest_increment": errors(runs, predict_runs(by_increments, whole, history), angles),
     }
     raw = {name: _mean_square(miss) for name, miss in rivals.items()}
-    standard = {name: _mean_square(miss / scaling.deviation) for name, miss in rivals.items()}
-    mse, standardised = _mean_square(own), _mean_square(own / scaling.deviation)
+    standard = {name: _mean_square(miss / deviation) for name, miss in rivals.items()}
+    mse, standardised = _mean_square(own), _mean_square(own / deviation)
     rounding_only = standardised < 1e-8
     return Evaluation(
         mse=mse,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chyll.data.angles import Angles
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Trajectory
@@ -22,9 +23,12 @@ class JumpScores:
     time_error: float | None
 
 
-def errors(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> np.ndarray:
+def errors(
+    truth: Sequence[Trajectory], predicted: Sequence[np.ndarray], angles: Angles
+) -> np.ndarray:
     """One row for each predicted sample. A run's first state was given, and does not count."""
-    return np.concatenate([x[1:] - run.x[1:] for run, x in zip(truth, predicted, strict=True)])
+    pairs = zip(truth, predicted, strict=True)
+    return angles.shortest(np.concatenate([x[1:] - run.x[1:] for run, x in pairs]))
 
 
 def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> JumpScores:

@@ -20,6 +20,7 @@ _TRIAL_STEPS = 100
 _MOST_TRIALS = 200
 _FIRM_START = 8  # smooth steps from which to judge a noisy start
 _LEAST_GAIN = 0.015
+_FEW_JUMPS = 100  # for each seam
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,17 @@ def best_chart(
     best = _choose(charts, held_out)
     if len(best.chart.seams) < 2:
         return best
-    # Few jumps fall into false kinds, and stray ones can add a seam that does only harm.
-    lumped = fit_chart(best.chart.flow, samples, rng, lump=True)
-    trimmed = replace(best.chart, seams=best.chart.seams[:-1])
-    return _choose([best, *(replace(best, chart=c) for c in (lumped, trimmed))], held_out)
+    # Stray jumps can add a seam that does only harm, and few jumps fall into false kinds.
+    simpler = [replace(best.chart, seams=best.chart.seams[:-1])]
+    if len(samples.events) < _FEW_JUMPS * len(best.chart.seams):
+        simpler.append(fit_chart(best.chart.flow, samples, rng, lump=True))
+    return _choose([best, *(replace(best, chart=chart) for chart in simpler)], held_out)
 
 
 def _corrected(
     flow: Flow, samples: Samples, recipe: Recipe, rng: np.random.Generator, progress: Progress
 ) -> tuple[Flow, Samples]:
-    sizes = (recipe.size, recipe.hidden, recipe.hidden, recipe.size)
+    sizes = (recipe.size + len(flow.angles), recipe.hidden, recipe.hidden, recipe.size)
     flow = replace(flow, correction=new_network(rng, sizes, last_gain=0.0))
     *first_rounds, _ = stages = recipe.flow_stages(samples)
     progress.begin("flow", sum(stage.updates for stage in stages))

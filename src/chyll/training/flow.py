@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from chyll.data.samples import Samples
 from chyll.model.batching import in_batches
-from chyll.model.chart import Flow
+from chyll.model.chart import Angle, Flow
 from chyll.model.maps import rk4, single
 from chyll.training.batches import Window
 from chyll.training.regression import least_squares, with_ones
@@ -30,18 +30,28 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
     moving = np.linalg.norm(end - start, axis=1) > 4 * np.linalg.norm(samples.noise)
     if moving.mean() < 0.2:
         moving[:] = True
+    middle[:, samples.angles.columns] = 0  # no slope is periodic
+    rated, rates = list(samples.rated), np.arange(samples.recorded, start.shape[1])
     linear = np.zeros((start.shape[1] + 1, start.shape[1]))
     miss, keep = end - start, moving
     for _ in range(8):
         target = with_ones(middle) @ linear + miss / dt
         linear = least_squares(middle, target, keep * dt[:, 0] ** (2 if samples.is_noisy else 1))
+        linear[:, rated] = 0
+        linear[rates, rated], linear[-1, rated] = samples.kinematics
         miss = end - rk4(lambda x: x @ linear[:-1] + linear[-1], start, dt)  # noqa: B023
         size = np.linalg.norm(miss, axis=1)
         keep = moving & (size <= 4 * np.median(size[moving]) + _EXACT * dt[:, 0])
     low, high = samples.x.min(axis=0), samples.x.max(axis=0)
     margin = _MARGIN * (high - low)
     left_over = np.sqrt(np.sum(miss**2, axis=0) / np.sum(dt**2))
-    return Flow(single(linear), None, single(left_over), single([low - margin, high + margin]))
+    left_over[rated] = 0
+    angles = tuple(
+        Angle(int(k), single(samples.angles.low[k] + [0, samples.angles.period[k]]))
+        for k in samples.angles.columns
+    )
+    bounds = single([low - margin, high + margin])
+    return Flow(single(linear), None, single(left_over), bounds, angles)
 
 
 def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -70,6 +80,8 @@ def is_exact(flow: Flow) -> bool:
 
 def reflagged(flow: Flow, samples: Samples) -> Samples:
     """With a flow in hand, the jumps are the steps that it does not explain."""
+    if samples.certain:
+        return samples
     rows = np.flatnonzero(samples.smooth | samples.jump)
     start, end = samples.x[rows], samples.x[rows + 1]
     expected = flow_for(flow, start, samples.dt[rows])
@@ -78,8 +90,8 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     usual = max(0.3 * samples.usual_step, 3 * np.quantile(miss[samples.smooth[rows]], 0.9))
     # Changing a flag takes clear evidence, either way.
     limit = np.where(samples.jump[rows], np.maximum(0.5 * travel, usual), 2 * travel + 2 * usual)
-    jump = np.zeros_like(samples.jump)
-    jump[rows] = (miss > limit) | (start != end)[:, samples.modes].any(axis=1)
+    jump = samples.wrap.copy()
+    jump[rows] |= (miss > limit) | (start != end)[:, samples.modes].any(axis=1)
     return replace(samples, jump=jump, smooth=(samples.smooth | samples.jump) & ~jump)
 
 

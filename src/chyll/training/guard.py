@@ -18,6 +18,7 @@ _NEAR = 0.5  # in deviations
 _SHARPNESSES = (1.0, 10.0, 100.0, 1000.0)  # prior size of the change in log odds over one step
 _WIDTHS = (1.0, 0.4)
 _BUMPS = 100
+_FEWEST_FOR_BUMPS = 10
 _SETTLED = 15.0  # log odds beyond which an example no longer matters
 _MOST_COLUMN_TRIALS = 12
 _CURVED_LOSS = 0.75
@@ -57,12 +58,12 @@ def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> Ke
     )
     flat = affine_basis(before)
     best = _prune(_fit(flat, examples), examples)
-    if best.loss > _CLEAN_SEPARATION * len(before):
+    if best.loss > _CLEAN_SEPARATION * len(before) and len(before) >= _FEWEST_FOR_BUMPS:
         cloud = np.concatenate([past[:1000], elsewhere[:1000]])
         curved = max(
             (_fit(_with_bumps(flat, cloud, width), examples) for width in _WIDTHS), key=_evidence
         )
-        if curved.evidence > best.evidence - 30:
+        if curved.evidence > best.evidence - 30 and curved.loss < _CURVED_LOSS * best.loss:
             curved = _prune(curved, examples)
         # Noise leaves a loss that bumps can trim a little, at the price of extrapolating badly.
         if curved.evidence > best.evidence and curved.loss < _CURVED_LOSS * best.loss:

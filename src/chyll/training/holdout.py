@@ -2,30 +2,36 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
+from chyll.data.marked import MarkedRun
 from chyll.data.trajectory import Trajectory
+
+Run = TypeVar("Run", Trajectory, MarkedRun)
+
+HORIZON = 250  # steps
 
 _SHARE = 0.1
 _LARGEST_SHARE = 0.5
 _END_SHARE = 0.2
-_HORIZON = 250  # steps
 _MOST_WINDOWS = 100
+_ENOUGH_WINDOWS = 48
 
 
 def split(
-    runs: Sequence[Trajectory], rng: np.random.Generator
-) -> tuple[list[Trajectory], list[Trajectory]]:
+    runs: Sequence[Run], rng: np.random.Generator, history: int = 1
+) -> tuple[list[Run], list[Run]]:
     """The runs to train on and those held out: a tenth of the rows, in whole runs if possible."""
     if len(runs) == 1:
-        cut = len(runs[0]) - max(2, round(_END_SHARE * len(runs[0])))
+        cut = len(runs[0]) - max(history + 1, round(_END_SHARE * len(runs[0])))
         return [runs[0][:cut]], [runs[0][cut:]]
     total = sum(map(len, runs))
     held: set[int] = set()
     rows = 0
     for index in map(int, rng.permutation(len(runs))):
-        if rows >= _SHARE * total or (len(held) >= _MOST_WINDOWS and rows >= _HORIZON**2 / 2):
+        if rows >= _SHARE * total or (len(held) >= _MOST_WINDOWS and rows >= HORIZON**2 / 2):
             break
         if rows + len(runs[index]) <= _LARGEST_SHARE * total:
             held.add(index)
@@ -33,10 +39,22 @@ def split(
     return [run for k, run in enumerate(runs) if k not in held], [runs[k] for k in sorted(held)]
 
 
-def windows(runs: Sequence[Trajectory]) -> list[Trajectory]:
+def windows(runs: Sequence[Run], history: int = 1) -> list[Run]:
     """Long runs in pieces. Over thousands of steps, any model of a chaotic system scores alike."""
     pieces = []
     for run in runs:
-        cuts = np.linspace(0, len(run) - 1, -(-(len(run) - 1) // _HORIZON) + 1).astype(int)
-        pieces += [run[first : last + 1] for first, last in pairwise(cuts)]
+        count = -(-(len(run) - history) // HORIZON)
+        cuts = np.linspace(history - 1, len(run) - 1, count + 1).astype(int)
+        pieces += [run[first - history + 1 : last + 1] for first, last in pairwise(cuts)]
     return pieces[:: -(-len(pieces) // _MOST_WINDOWS)]
+
+
+def overlapping(runs: Sequence[Run], history: int) -> list[Run]:
+    """Windows enough to choose between models by, even from one short run."""
+    pieces = windows(runs, history)
+    copies = -(-_ENOUGH_WINDOWS // len(pieces))
+    return [
+        piece[(len(piece) - history) * copy // (2 * copies) :]
+        for piece in pieces
+        for copy in range(copies)
+    ]

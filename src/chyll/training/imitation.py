@@ -6,6 +6,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Array
 
+from chyll.data.marked import mark
 from chyll.data.samples import Samples, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
@@ -61,7 +62,7 @@ def imagined(charted: Charted, rng: np.random.Generator) -> Samples:
         for start, path, length in zip(starts, paths, lengths, strict=True)
     ]
     standard = Scaling(np.zeros(x.shape[1]), np.ones(x.shape[1]), 1.0)
-    return replace(to_samples(runs, standard), noise=np.zeros(x.shape[1]))
+    return replace(to_samples(mark(runs), standard), noise=np.zeros(x.shape[1]))
 
 
 @eqx.filter_jit

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from typing import TextIO
 
 # The share of a fit's time that each phase usually takes.
 _PHASES = {
@@ -19,10 +18,10 @@ _BAR = 24
 
 
 class Progress:
-    """One line, rewritten in place on a terminal and repeated now and then in a log."""
+    """One line on standard error, rewritten in place on a terminal and repeated in a log."""
 
-    def __init__(self, stream: TextIO | None) -> None:
-        self._stream = stream
+    def __init__(self, verbose: bool) -> None:
+        self._stream = sys.stderr if verbose else None
         self._start = time.monotonic()
         self._logged = -_LOG_EVERY
         self._ahead = dict(_PHASES)
@@ -42,6 +41,10 @@ class Progress:
         self._done, self._left = self._done + share, self._left - share
         self._show()
 
+    def tell(self, remark: str) -> None:
+        if self._stream is not None:
+            print(remark, file=self._stream, flush=True)
+
     def close(self) -> None:
         if self._stream is not None and self._stream.isatty():
             print("\r" + " " * 79, end="\r", file=self._stream, flush=True)
@@ -59,7 +62,3 @@ class Progress:
         elif elapsed - self._logged >= _LOG_EVERY or self._phase == "scoring":
             self._logged = elapsed
             print(line, file=self._stream, flush=True)
-
-
-def on_stderr(verbose: bool) -> Progress:
-    return Progress(sys.stderr if verbose else None)

@@ -1,6 +1,7 @@
 """What is trained, for how long and on what: the recipe, sized to the data and the effort."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Recipe:
 
     budget: float
     size: int
+    history: int = 1
 
     @property
     def latent_size(self) -> int:
@@ -70,13 +72,20 @@ class Recipe:
         terms = (Term(gluing.decoding_loss),)
         return Stage("decoder", gluing.sample_examples, terms, self._updates(1000), 1e-2)
 
+    @property
+    def direct_updates(self) -> int:
+        return self._updates(1500)
+
     def _updates(self, count: float) -> int:
         return round(count * self.budget)
 
 
-def choose_recipe(effort: str, rows: int, size: int) -> Recipe:
-    """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
+def check_effort(effort: Any) -> None:
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise InputError(f"There is no effort {effort!r}. Choose from {', '.join(EFFORTS)}.")
+
+
+def choose_recipe(effort: str, rows: int, size: int, history: int = 1) -> Recipe:
+    """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
     amount = float(np.clip(np.sqrt(rows / 2000), 0.3, 1))
-    return Recipe(EFFORTS[effort] * amount * min(1, np.sqrt(8 / size)), size)
+    return Recipe(EFFORTS[effort] * amount * min(1, np.sqrt(8 / size)), size, history)

@@ -22,7 +22,9 @@ from chyll.training.regression import fit_map, spread_out
 _MOST_JUMPS = 5000
 _MOST_SEAMS = 16
 _MOST_TRIALS = 24
+_MOST_FAILURES = 3
 _OTHER_STATES = 6000
+_FEWEST_OTHER_STATES = 2000
 _MOST_NODES = 2000
 _SAME = 0.03  # jumps closer than this share of the usual size count as one
 _NEIGHBOURS = 10
@@ -56,7 +58,7 @@ def fit_chart(flow: Flow, samples: Samples, rng: np.random.Generator, lump: bool
     jumps = _recorded_jumps(flow, samples, rng)
     elsewhere = _other_states(flow, samples, rng)
     seams: list[Seam] = []
-    kinds = _kinds(jumps)
+    kinds, failures = _kinds(jumps), 0
     for members in [np.arange(len(jumps.span))] if lump and kinds else kinds:
         kind = jumps[members]
         if len(seams) == _MOST_SEAMS or (seams and len(members) < _RARE * len(jumps.span) + 1):
@@ -64,9 +66,12 @@ def fit_chart(flow: Flow, samples: Samples, rng: np.random.Generator, lump: bool
         if seams and _share_explained(flow, seams, kind) > 0.6:
             continue
         others = np.delete(jumps.before, members, axis=0)[:1000]
-        guard = fit_guard(kind.before, kind.past, np.concatenate([elsewhere, others]))
+        enough = max(_FEWEST_OTHER_STATES, 10 * len(members))
+        guard = fit_guard(kind.before, kind.past, np.concatenate([elsewhere[:enough], others]))
         if _separates(guard, kind, elsewhere):
             seams.append(_with_reset(flow, guard, kind))
+        elif (failures := failures + 1) == _MOST_FAILURES:
+            break
     return Chart(flow, tuple(seams), _modes(samples))
 
 
@@ -82,7 +87,8 @@ def _modes(samples: Samples) -> tuple[Mode, ...]:
 
 
 def _recorded_jumps(flow: Flow, samples: Samples, rng: np.random.Generator) -> _Jumps:
-    starts, stops = rng.permutation(samples.events)[:_MOST_JUMPS].T
+    wraps = np.concatenate([[0], np.cumsum(samples.wrap)])[samples.events]
+    starts, stops = rng.permutation(samples.events[wraps[:, 0] == wraps[:, 1]])[:_MOST_JUMPS].T
     clock = np.concatenate([[0], np.cumsum(samples.dt)])
     span = clock[stops] - clock[starts]
     before = filtered(flow, samples, starts, from_past=True)

@@ -15,6 +15,7 @@ from chyll.data.jumps.kinks import find_kinks, with_kinks
 from chyll.data.jumps.motion import Break, Marks, Motion, flag_gaps, motions, spans
 from chyll.data.jumps.steps import flag_steps
 from chyll.data.noise import FEWEST_LEVELS, noise_deviations
+from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Trajectory
 
 __all__ = ["Jump", "Marks", "find_jumps", "flag_gaps", "mark_runs", "mode_columns", "spans"]
@@ -45,9 +46,19 @@ def to_jumps(marks: Sequence[Marks]) -> list[Jump]:
     ]
 
 
-def mark_runs(runs: Sequence[Trajectory], noise: np.ndarray, *, kinks: bool) -> list[Marks]:
-    """For each run, which of its steps are jumps, glitches and gaps."""
-    moving = motions(runs, noise, mode_columns(runs, noise))
+def mark_runs(
+    runs: Sequence[Trajectory],
+    noise: np.ndarray,
+    *,
+    kinks: bool,
+    measured_on: Sequence[Trajectory] = (),
+) -> list[Marks]:
+    """For each run, which of its steps are jumps, glitches and gaps.
+
+    Each column is measured against its deviation in the runs `measured_on`, or else in these.
+    """
+    _, deviation = column_scales([run.x for run in measured_on or runs])
+    moving = motions(runs, deviation, noise, mode_columns(runs, noise))
     flagged = list(map(flag_steps, moving))
     steps = credible(moving, list(map(lasting, moving, flagged)))
     marks = list(map(_marks, moving, flagged, steps))

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import median_filter
 
-from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Trajectory
 
 WIDEST = 8  # steps over which a jump or a glitch may be smeared
@@ -67,8 +66,9 @@ class Motion:
         return np.hypot(self.floor[:, None] / np.sqrt(2), self.blur)
 
 
-def motions(runs: Sequence[Trajectory], noise: np.ndarray, modes: np.ndarray) -> list[Motion]:
-    _, deviation = column_scales(runs)
+def motions(
+    runs: Sequence[Trajectory], deviation: np.ndarray, noise: np.ndarray, modes: np.ndarray
+) -> list[Motion]:
     steps = [np.diff(run.t) for run in runs]
     velocities = [
         np.diff(run.x, axis=0) / deviation / dt[:, None]

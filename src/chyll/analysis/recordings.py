@@ -1,0 +1,38 @@
+"""A picture of recorded runs with their jumps."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from chyll.data.jumps import Jump
+from chyll.data.trajectory import Dataset
+
+_MOST_RUNS = 3
+_MOST_COLUMNS = 8
+_MOST_ROWS = 3000
+_LONGEST_LABEL = 22
+
+
+def jumps_on_data(data: Dataset, jumps: Sequence[Jump]) -> Figure:
+    """The start of the first, a middle and the last run, side by side."""
+    shown = sorted({(len(data) - 1) * k // (_MOST_RUNS - 1) for k in range(_MOST_RUNS)})
+    names = data.state_names[:_MOST_COLUMNS]
+    figure = Figure(figsize=(13, 1.2 + 1.7 * len(names)), layout="constrained")
+    grid = figure.subplots(len(names), len(shown), sharex="col", sharey="row", squeeze=False)
+    for index, panels in zip(shown, grid.T, strict=True):
+        run = data[index][:_MOST_ROWS]
+        inside = [jump for jump in jumps if jump.run == index and jump.stop < len(run)]
+        for panel, values in zip(panels, run.x.T, strict=False):
+            panel.plot(run.t, values, ".-", color="#0072b2", markersize=2, linewidth=0.5)
+            for _, start, stop in inside:
+                rows = slice(start, stop + 1)
+                panel.plot(run.t[rows], values[rows], "o-", color="#d55e00", markersize=4)
+        cut = f", first {len(run)} rows" if len(run) < len(data[index]) else ""
+        panels[0].set_title(f"Run {index}{cut}")
+        panels[-1].set_xlabel("time (s)")
+    for name, panel in zip(names, grid[:, 0], strict=True):
+        label = name if len(name) <= _LONGEST_LABEL else f"{name[:9]}...{name[-10:]}"
+        panel.set_ylabel("".join(c if c.isprintable() else " " for c in label), parse_math=False)
+    hidden = len(data.state_names) - len(names)
+    figure.suptitle("Jumps in orange" + (f" ({hidden} more states not shown)" if hidden else ""))
+    return figure

@@ -1,0 +1,69 @@
+"""The flags that say how to read data files, for every command that reads them."""
+
+import csv
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chyll.cli.printing import note
+
+if TYPE_CHECKING:
+    from chyll.data.trajectory import Dataset
+
+
+def _flag(text: str) -> Any:
+    return typer.Option(help=text)
+
+
+@dataclass(frozen=True)
+class Reading:
+    time: Annotated[str | None, _flag("The time column.")]
+    states: Annotated[str | None, _flag("The state columns, with commas between.")]
+    trajectory: Annotated[str | None, _flag("The column that tells runs apart.")]
+    dt: Annotated[float | None, _flag("Seconds between rows.")]
+    time_unit: Annotated[str | None, _flag("s, ms, us, ns, min, h or d.")]
+    separator: Annotated[str | None, _flag("The mark between cells, or tab or space.")]
+    decimal: Annotated[str | None, _flag("The decimal mark: . or ,")]
+    encoding: Annotated[str | None, _flag("Such as cp1251.")]
+    skip: Annotated[int | None, _flag("Lines above the header.")]
+    header_rows: Annotated[int | None, _flag("Rows of names and units; 0 for none.")]
+    sheet: Annotated[str | None, _flag("The worksheet, or MATLAB variable.")]
+
+    def read(self, sources: list[str], *, quiet: bool = False) -> "Dataset":
+        from chyll.data.reading import read
+
+        options: dict[str, Any] = asdict(self) | {"states": names(self.states)}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # each is also a note
+            data = read(sources, **options)
+        for remark in () if quiet else data.notes:
+            note(f"Note: {remark}")
+        return data
+
+
+def names(text: str | None) -> list[str] | None:
+    """A name that holds a comma is quoted, as in a CSV file."""
+    return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Show the fields of Reading as flags, in place of the command's parameter `reading`."""
+
+    @functools.wraps(command)
+    def with_flags(**values: Any) -> None:
+        reading = Reading(**{field.name: values.pop(field.name) for field in fields(Reading)})
+        command(reading=reading, **values)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    flags = [
+        inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=f.type)
+        for f in fields(Reading)
+    ]
+    with_flags.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in own + flags}
+    return with_flags

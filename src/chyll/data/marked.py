@@ -1,0 +1,67 @@
+"""Runs with their jumps marked, in the user's units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.data.angles import Angles, measure_angles
+from chyll.data.jumps import flag_gaps, mark_runs, mode_columns
+from chyll.data.noise import noise_deviations
+from chyll.data.trajectory import Trajectory
+
+
+@dataclass(frozen=True, eq=False)
+class MarkedRun:
+    """Flag k is for the step from row k to row k + 1. A `broken` one is a gap or a glitch."""
+
+    t: np.ndarray
+    x: np.ndarray
+    jump: np.ndarray
+    broken: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, rows: slice) -> "MarkedRun":
+        steps = slice(rows.start, rows.indices(len(self))[1] - 1)
+        return MarkedRun(self.t[rows], self.x[rows], self.jump[steps], self.broken[steps])
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    """The first `recorded` columns are the user's. Any others are the rates of those in `rated`.
+
+    The wraps of `angles` are no jumps. Jumps that are `certain` were given by the user.
+    """
+
+    runs: list[MarkedRun]
+    noise: np.ndarray
+    modes: np.ndarray
+    angles: Angles
+    certain: bool
+    rated: tuple[int, ...] = ()
+
+    @property
+    def recorded(self) -> int:
+        return len(self.noise) - len(self.rated)
+
+
+def mark(
+    runs: Sequence[Trajectory],
+    *,
+    kinks: bool = False,
+    angles: Sequence[int] = (),
+    jumps: Sequence[np.ndarray] | None = None,
+) -> Marked:
+    """`jumps` holds flags for the steps of each run, if they are not to be detected."""
+    circles = measure_angles(runs, angles)
+    unwrapped = [Trajectory(run.t, circles.unwrap(run.x)) for run in runs] if angles else runs
+    noise = noise_deviations(unwrapped)
+    if jumps is None:
+        marks = mark_runs(unwrapped, noise, kinks=kinks, measured_on=runs)
+        flags = [(m.jump, m.gap | m.glitch) for m in marks]
+    else:
+        flags = [(given, flag_gaps(run) & ~given) for run, given in zip(runs, jumps, strict=True)]
+    marked = [MarkedRun(run.t, run.x, *both) for run, both in zip(runs, flags, strict=True)]
+    return Marked(marked, noise, mode_columns(runs, noise), circles, jumps is not None)

@@ -1,0 +1,69 @@
+"""From recorded rows to a predicted path: the parts of a model, put together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.data.angles import Angles
+from chyll.data.scaling import Scaling
+from chyll.model.direct import Direct
+from chyll.model.dynamics import Dynamics
+from chyll.model.observer import Observer, Past
+from chyll.model.rollout import FAR
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`angles` has the recorded columns. `scaling` also has any rates that the `observer` adds.
+
+    Methods take the rows `x` (N, history, n), and times `t` (N, history - 1 + T) that begin
+    with theirs.
+    """
+
+    scaling: Scaling
+    angles: Angles
+    observer: Observer | None
+    dynamics: Dynamics
+    direct: Direct | None
+
+    @property
+    def history(self) -> int:
+        return self.observer.rows if self.observer else 1
+
+    @property
+    def route(self) -> str:
+        return "direct" if self.direct else self.dynamics.route
+
+    def past(self, t: np.ndarray, x: np.ndarray) -> Past:
+        """Differences of time are taken in float64, so that a late start costs no precision."""
+        seconds = t[:, : self.history] - t[:, [self.history - 1]]
+        standard = self.scaling.to_standard(self.angles.unwrap(self.angles.wrap(x)))
+        return Past(seconds / self.scaling.time_unit, np.clip(standard, -FAR, FAR))
+
+    def starts(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The full states at the last of the rows, in standard units."""
+        return self.observe(self.past(t, x))
+
+    def observe(self, past: Past) -> np.ndarray:
+        if self.observer is None:
+            return past.x[:, -1]
+        states = self.observer(self.dynamics.chart, self.dynamics.chart_step, past)
+        angles = self.angles.standard(self.scaling.mean, self.scaling.deviation)
+        return angles.wrap(np.clip(states, -FAR, FAR))
+
+    def follow(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The full states (N, T, d) from the last of the rows on, in standard units."""
+        past = self.past(t, x)
+        starts = self.observe(past)
+        intervals = np.diff(t[:, self.history - 1 :]) / self.scaling.time_unit
+        if self.direct:
+            later = self.direct.follow(starts, past, intervals)
+        else:
+            later = self.dynamics.follow(starts, intervals)
+        return np.concatenate([starts[:, None], later], axis=1)
+
+    def to_user(self, states: np.ndarray) -> np.ndarray:
+        return self.angles.wrap(self.scaling.to_user(states)[..., : len(self.angles.period)])
+
+    def forecast(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+        return self.to_user(self.follow(t, x))

@@ -1,0 +1,100 @@
+"""Learn the direct route: regress the path ahead on the present."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from chyll.data.samples import Samples
+from chyll.model.direct import PIECES, Direct, Paths, earlier_than, features_of
+from chyll.model.maps import new_network, single
+from chyll.model.observer import Past
+from chyll.training.holdout import HORIZON
+from chyll.training.loop import Stage, Term, train
+from chyll.training.observing import pasts
+from chyll.training.recipe import Recipe
+
+_MEMBERS = 3
+_EXAMPLES = 20_000
+_TIMES = 24  # at which each example's future is compared
+_BATCH = 64
+_LAGS = 4
+_RATE_WEIGHT = 0.2  # rates are needed only to start again at the horizon
+_MARGIN = 0.1
+
+
+class Futures(NamedTuple):
+    """`change` is the change of state at `place`, counted in pieces of the path."""
+
+    features: Float[Array, "batch features"]
+    place: Float[Array, "batch times"]
+    change: Float[Array, "batch times n"]
+    counted: Float[Array, "batch times"]
+    weights: Float[Array, " n"]
+
+
+def fit_direct(
+    samples: Samples,
+    observe: Callable[[Past], np.ndarray],
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Direct:
+    history = recipe.history
+    behind, ahead = samples.room()
+    usable = np.flatnonzero((behind >= history - 1) & (ahead > 0))
+    steps = int(min(HORIZON, np.quantile(ahead[usable], 0.97)))
+    # Starts late in a run show only a little of their future.
+    seen = np.minimum(ahead[usable], steps) ** 2.0
+    rows = rng.choice(usable, _EXAMPLES, p=seen / seen.sum())
+    past = pasts(samples, rows, history)
+    states = observe(past)
+    lags = np.unique(np.round(np.linspace(0, history - 1, _LAGS + 1)))[1:] * samples.usual_step
+    features = features_of(states, earlier_than(past, lags), samples.angles)
+    horizon = steps * samples.usual_step
+    futures = _futures(samples, rows, states, features, horizon, rng)
+
+    low, high = np.quantile(features, [0.001, 0.999], axis=0)
+    bounds = single([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
+    inputs, outputs = features.shape[1], (PIECES + 1) * states.shape[1]
+    stage = Stage("direct", _sample, (Term(path_loss),), recipe.direct_updates, 1e-2)
+    members = []
+    for _ in range(_MEMBERS):
+        linear = new_network(rng, (inputs, outputs), last_gain=0.0)
+        curved = new_network(rng, (inputs, recipe.hidden, recipe.hidden, outputs), last_gain=0.02)
+        members.append(train(Paths(linear, curved, bounds), stage, futures, rng, lambda _: None))
+    return Direct(tuple(members), horizon, lags, samples.angles)
+
+
+def _futures(
+    samples: Samples,
+    rows: np.ndarray,
+    states: np.ndarray,
+    features: np.ndarray,
+    horizon: float,
+    rng: np.random.Generator,
+) -> Futures:
+    clock = np.concatenate([[0], np.cumsum(samples.dt)])
+    shares = (np.arange(_TIMES) + rng.random((len(rows), _TIMES))) / _TIMES
+    wanted = np.searchsorted(clock, clock[rows, None] + shares * horizon, side="right") - 1
+    later = np.clip(wanted, rows[:, None], (rows + samples.room()[1][rows])[:, None])
+    x = samples.angles.unwrap(samples.x)
+    offset = samples.angles.shortest(samples.x[rows] - states)
+    change = x[later] - (x[rows] - offset)[:, None]
+    place = (clock[later] - clock[rows, None]) / horizon * PIECES
+    weights = np.where(np.arange(x.shape[1]) < samples.recorded, 1, _RATE_WEIGHT)
+    return Futures(*map(single, (features, place, change, wanted <= later, weights)))
+
+
+def _sample(futures: Futures, key: Array) -> Futures:
+    rows = jax.random.randint(key, (_BATCH,), 0, len(futures.place))
+    return Futures(*(part[rows] for part in futures[:-1]), futures.weights)
+
+
+def path_loss(paths: Paths, batch: Futures) -> Float[Array, ""]:
+    """Each path counts by its RMS error, not its square, so that a faulty run pulls little."""
+    nearness = 1 - jnp.abs(batch.place[..., None] - jnp.arange(PIECES + 1, dtype=jnp.float32))
+    miss = (jax.nn.relu(nearness) @ paths(batch.features) - batch.change) * batch.weights
+    return jnp.sqrt(jnp.mean(jnp.sum(miss**2, axis=-1) * batch.counted, axis=1) + 1e-6).mean()

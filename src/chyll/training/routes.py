@@ -1,0 +1,81 @@
+"""Learn each way of predicting, and keep the one that does best on held-out data."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from chyll.data.marked import Marked, MarkedRun
+from chyll.data.samples import to_samples
+from chyll.data.scaling import Scaling
+from chyll.data.trajectory import Trajectory
+from chyll.errors import TrainingError
+from chyll.model.dynamics import Dynamics
+from chyll.model.predictor import Predictor
+from chyll.scoring.evaluation import predict_runs
+from chyll.scoring.measures import errors
+from chyll.training import holdout
+from chyll.training.charting import best_chart
+from chyll.training.directing import fit_direct
+from chyll.training.embedding import fit_embedding
+from chyll.training.imitation import imagined, is_faithful
+from chyll.training.observing import fit_observer
+from chyll.training.progress import Progress
+from chyll.training.recipe import Recipe
+
+_PRECISE = 0.03  # a mean distance, in deviations, that the direct route cannot hope to beat
+_CLEARLY = 0.95  # the direct route blurs jumps, so a tie goes to the others
+
+
+def best_predictor(
+    training: Marked,
+    held_out: Marked,
+    scaling: Scaling,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Predictor:
+    samples, history = to_samples(training, scaling), recipe.history
+    checks = to_samples(replace(held_out, runs=holdout.windows(held_out.runs)), scaling)
+    trials = as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
+    charted = best_chart(samples, checks, recipe, rng, progress)
+    observer = fit_observer(charted, history, rng) if history > 1 else None
+    dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
+    best = Predictor(scaling, training.angles, observer, dynamics, None)
+    chart_error = _typical_error(best, trials)
+    faithful = is_faithful(charted, rng)
+
+    with ThreadPoolExecutor(1) as second_core:
+        direct = None
+        if chart_error > _PRECISE:
+            direct = second_core.submit(fit_direct, samples, best.observe, recipe, *rng.spawn(1))
+        source = imagined(charted, rng) if faithful else charted.samples
+        seams = charted.chart.seams if faithful else ()
+        embedding = fit_embedding(source, seams, recipe, rng, progress)
+        progress.begin("scoring")
+
+    best = replace(best, dynamics=replace(dynamics, embedding=embedding))
+    by_latent = replace(best, dynamics=replace(best.dynamics, route="latent"))
+    latent_error = _typical_error(by_latent, trials)
+    if not np.isfinite(latent_error):
+        raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
+    # A latent flow that imitates the chart beats it narrowly only by chance.
+    routes = [(chart_error, best), (latent_error * (2 if faithful else 1), by_latent)]
+    if direct:
+        by_direct = replace(best, direct=direct.result())
+        routes.append((_typical_error(by_direct, trials) / _CLEARLY, by_direct))
+    return min(routes, key=lambda route: route[0])[1]
+
+
+def as_recorded(runs: Sequence[MarkedRun], columns: int) -> list[Trajectory]:
+    """Without the rates, which were estimated from later samples too."""
+    return [Trajectory(run.t, run.x[:, :columns]) for run in runs]
+
+
+def _typical_error(predictor: Predictor, runs: Sequence[Trajectory]) -> float:
+    """The mean distance. Squares would let a few samples on the wrong side of a jump decide."""
+    predicted = predict_runs(predictor.forecast, runs, predictor.history)
+    miss = errors([run[predictor.history - 1 :] for run in runs], predicted, predictor.angles)
+    distance = np.linalg.norm(miss / predictor.scaling.deviation[: miss.shape[1]], axis=1)
+    return float(np.nan_to_num(distance.mean(), nan=np.inf, posinf=np.inf))
