@@ -10,6 +10,14 @@ typechecker = beartype(conf=BeartypeConf(is_pep484_tower=True))
 install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whole fits share one process, and so their compilations. The rest run beside them."""
+    fitting = {"test_cli", "test_fit", "test_history", "test_model", "test_model_file"}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("fits" if item.path.stem in fitting else "parts"))
+
+
 @pytest.fixture(scope="session")
 def ball_data():
     return record("ball", runs=100, steps=200, seed=7)

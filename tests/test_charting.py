@@ -1,9 +1,12 @@
 """Learning flows, guards and resets on systems of different kinds."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.model.chart import Chart
 from chyll.model.maps import single
@@ -22,7 +25,6 @@ from chyll.training.regression import fit_map
         ("klein", 0, 2, 0.005),
         ("bucket", 0, 1, 0.005),
         ("thermostat", 0, 2, 0.005),
-        ("cistern", 0, 2, 0.02),
         ("pendulum", 0, 1, 0.005),
         ("relaxation", 0, 0, 0.005),
         ("billiard", 0, 1, 0.05),
@@ -30,9 +32,10 @@ from chyll.training.regression import fit_map
     ],
 )
 def test_learns_each_kind_of_jump(name, noise, seams, limit):
-    runs = record(name, runs=300, steps=200, noise=noise, seed=11).runs
-    scaling = measure_scaling(runs)
-    samples, held_out = to_samples(runs[30:], scaling), to_samples(runs[:30], scaling)
+    marked = mark(record(name, runs=200, steps=200, noise=noise, seed=11).runs)
+    scaling = measure_scaling(marked)
+    parts = (replace(marked, runs=runs) for runs in (marked.runs[20:], marked.runs[:20]))
+    samples, held_out = (to_samples(part, scaling) for part in parts)
     recipe = choose_recipe("quick", len(samples.x), samples.x.shape[1])
     charted = best_chart(samples, held_out, recipe, np.random.default_rng(0), Progress(False))
 

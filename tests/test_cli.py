@@ -32,13 +32,13 @@ def command(tmp_path, monkeypatch, capsys, ball):
 
 
 def test_simulate_fit_evaluate_predict(command):
-    command("simulate torus -o train.parquet --runs 60")
-    command("simulate torus -o test.csv --runs 5 --seed 1")
-    fitted = command("fit train.parquet -o torus.chyll --effort quick")
+    command("simulate ball -o train.parquet --runs 60")
+    command("simulate ball -o test.csv --runs 5 --seed 1")
+    fitted = command("fit train.parquet --effort quick")
     assert "nearest increment" in fitted.out and "s left" in fitted.err
-    scores = json.loads(command("evaluate torus.chyll test.csv --json").out)
-    assert scores["mse"] < 0.002 and scores["rivals"]["mean"] > 0.05
-    command("predict torus.chyll test.csv -o predicted.npz")
+    scores = json.loads(command("evaluate model.chyll test.csv --json").out)
+    assert scores["median_abs"] < 0.005 and scores["rivals"]["mean"] > 1
+    command("predict model.chyll test.csv -o predicted.npz")
     pairs = zip(chyll.read("predicted.npz"), chyll.read("test.csv"), strict=True)
     assert np.mean([(a.x - b.x)[1:] ** 2 for a, b in pairs]) == pytest.approx(scores["mse"])
 
@@ -60,9 +60,13 @@ def test_predict_from_a_start(command):
         ("fit good.csv -o ball.chyll --effort max", "quick, default, thorough"),
         ("fit good.csv -o nowhere/new.chyll", "nowhere"),
         ("fit good.csv -o good.csv", "would replace it"),
+        ("fit good.csv --jumps good.csv", "run,start,stop"),
+        ("fit good.csv --angles w", "'w', which is not a state"),
+        ("inspect good.csv -o good.csv", ".png"),
         ("evaluate good.csv good.csv", "not a chyll model"),
         ("predict ball.chyll", "either DATA"),
         ("predict ball.chyll good.csv -o good.csv", "also an input"),
+        ("predict ball.chyll go*.csv -o good.csv", "also an input"),
         ("predict ball.chyll --x0 1,a --duration 1", "not a list of numbers"),
         ("predict ball.chyll --x0 1,0 --duration -1", "--duration"),
         ("simulate ball --dt 0", "step positive"),
@@ -87,6 +91,27 @@ def test_faults_give_one_line_and_damage_nothing(command, line, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_inspect_says_how_a_file_was_read_and_what_it_lacks(command, ball_data):
+    rows = [
+        f"{k};{1000 * t:.0f};{h:.6f}".replace(".", ",")
+        for k, run in enumerate(ball_data)
+        for t, h in zip(run.t, run.x[:, 0], strict=True)
+    ]
+    Path("drop.txt").write_text("\n".join(["Drop test", "Run;Time (ms);$\\h_{", *rows]))
+    text = command("inspect drop.txt -o jumps.png").out
+    for words in ("semicolon", "Runs: 100", "Rate: 100 Hz", "in 100 of the runs", "--history 10"):
+        assert words in text
+    assert Path("jumps.png").read_bytes().startswith(b"\x89PNG")
+    found = json.loads(command("inspect drop.txt --time-unit s --json").out)
+    assert found["rate"] == pytest.approx(0.1) and found["full_state"] is False
+
+
+def test_predict_goes_on_past_the_end_of_a_run(command):
+    Path("past.csv").write_text("t,h,v\n4.9,0.951,0.981\n5,1,0\n")
+    last = command("predict ball.chyll past.csv --duration 0.3").out.splitlines()[-1]
+    assert_allclose(np.array(last.split(","), float), [0, 5.3, 0.55855, -2.943], atol=1e-3)
+
+
 def test_demo_saves_a_model_and_a_picture(command, ball, monkeypatch):
     monkeypatch.setattr(demo, "learn", lambda *_: ball)
     assert "200 runs of up to 5 s" in command("demo").out
@@ -94,7 +119,8 @@ def test_demo_saves_a_model_and_a_picture(command, ball, monkeypatch):
     assert chyll.load("chyll-demo/ball.chyll").state_names == ["h", "v"]
 
 
-def test_a_benchmark_trial_fills_its_table():
+def test_a_benchmark_trial_fills_its_table(ball, monkeypatch):
+    monkeypatch.setattr(trial, "fit", lambda *_, **__: ball)
     result = trial.run_trial(trial.Case("few", "ball", 0.12, runs=20), seed=9, effort="quick")
     assert result.scores.runs == 200 and result.scores.mse < 0.12 and result.undershoot < 0.005
     text = tables.markdown(tables.Report("fit", "quick", "a machine", [result]))

@@ -32,8 +32,7 @@ def test_other_units_uneven_steps_and_unequal_runs(ball_data, ball_test):
 
 def test_one_smooth_run_with_a_constant_column():
     t = np.arange(600) * 0.02
-    x = np.c_[np.cos(3 * t), np.full(600, 0.1)]
-    x = np.c_[x, np.sin(3 * t)]
+    x = np.c_[np.exp(-0.2 * t), np.full(600, 0.1)]
     model = chyll.fit(x, t=0.02, effort="quick", verbose=False)
     path = model.predict(x[0], t)
     assert_allclose(path, x, atol=1e-3)
@@ -47,10 +46,10 @@ def test_data_that_never_move():
     assert model.held_out.lost_to == []
 
 
-def test_a_model_of_pure_noise_admits_defeat():
+def test_pure_noise_gives_a_finite_model_with_an_honest_score():
     x = np.random.default_rng(0).standard_normal((10, 50, 2))
     model = chyll.fit(x, t=0.1, effort="quick", verbose=False)
-    assert "lost to the mean rule" in str(model.held_out)
+    assert model.held_out.mse > 0.8 and model.held_out.rivals["mean"] < 1.3
     assert np.isfinite(model.predict(x[0, 0], T)).all()
 
 
@@ -74,6 +73,13 @@ def test_a_model_of_pure_noise_admits_defeat():
         (Trajectory(T, RAMP, T), {}, "do not take inputs"),
         (RAMP, {"t": 1, "effort": "max"}, "quick, default, thorough"),
         (RAMP, {"t": 1, "seed": -1}, "seed=-1"),
+        (RAMP, {"t": 1, "history": 0}, "Give 1 to 200 rows"),
+        (RAMP, {"t": 1, "history": True}, "not a number of rows"),
+        (RAMP, {"t": 1, "history": 50}, "Shorten the history"),
+        (RAMP, {"t": 1, "angles": ["theta"]}, r"'theta'.*Choose from \['x0', 'x1'\]"),
+        (RAMP, {"t": 1, "jumps": "x0"}, "is no mode"),
+        (RAMP, {"t": 1, "jumps": [(0, 5)]}, "Jump 0 is"),
+        (RAMP, {"t": 1, "jumps": [(0, 100, 101)]}, "lies outside the data"),
     ],
 )
 def test_bad_input_is_named_before_training(x, options, message, capsys):

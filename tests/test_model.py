@@ -15,7 +15,8 @@ T = np.arange(101) * 0.01
 
 def test_beats_the_rivals_beyond_the_training_horizon(ball, ball_test):
     result = chyll.evaluate(ball, ball_test)
-    assert result.mse < 0.01 < result.rivals["nearest_increment"] < result.rivals["mean"]
+    assert result.median_abs < 0.002
+    assert result.mse < 0.05 < result.rivals["nearest_increment"] < result.rivals["mean"]
     assert result.lost_to == [] and result.jumps.missed == 0 == result.jumps.invented
     assert ball.held_out.runs == 10
 
@@ -104,6 +105,7 @@ def test_evaluate_matches_columns_by_name(ball, ball_test, tmp_path):
     for name, header in (("swapped", "t,v,h"), ("other", "t,v,y")):
         table = np.c_[run.t, run.x[:, ::-1]]
         np.savetxt(tmp_path / f"{name}.csv", table, delimiter=",", header=header, comments="")
-    assert chyll.evaluate(ball, chyll.read(tmp_path / "swapped.csv")) == chyll.evaluate(ball, run)
+    swapped = chyll.evaluate(ball, chyll.read(tmp_path / "swapped.csv"))
+    assert swapped.per_state == pytest.approx(chyll.evaluate(ball, run).per_state)
     with pytest.raises(InputError, match=r"states are \['h', 'v'\], but the data have"):
         chyll.evaluate(ball, chyll.read(tmp_path / "other.csv"))

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from chyll import Trajectory
+from chyll.data.marked import mark
 from chyll.data.samples import to_samples
 from chyll.data.scaling import Scaling
 from chyll.scoring import rivals
@@ -21,14 +24,14 @@ def test_nearest_increment_equals_its_plain_statement():
     path = [np.array([1.0, 0.5])]
     for _ in T[1:]:
         path.append(path[-1] + steps[np.linalg.norm(states - path[-1], axis=1).argmin()])
-    memory = rivals.remember(to_samples(data.runs, UNIT))
+    memory = rivals.remember(to_samples(mark(data.runs), UNIT))
     assert_allclose(rivals.nearest_increment(memory, path[0][None], T[None])[0], path, atol=1e-4)
 
 
 def test_a_thinned_memory_invents_no_steps(monkeypatch):
     monkeypatch.setattr(rivals, "_MOST_NUMBERS", 6000)
     ramp = np.arange(10_000.0)
-    memory = rivals.remember(to_samples([Trajectory(ramp, np.c_[ramp, ramp])], UNIT))
+    memory = rivals.remember(to_samples(mark([Trajectory(ramp, np.c_[ramp, ramp])]), UNIT))
     rows = np.flatnonzero(memory.dt)
     assert 1500 <= len(rows) <= 2500 and memory.x.max() > 7000
     assert (memory.x[rows + 1] - memory.x[rows] == 1).all()
@@ -36,8 +39,15 @@ def test_a_thinned_memory_invents_no_steps(monkeypatch):
 
 def test_errors_and_verdict_by_hand():
     run = Trajectory(T, np.c_[T, 2 * T])
-    memory = rivals.remember(to_samples([run], UNIT))
-    result = score([run], [run.x + np.array([0.1, 0.3])], ["a", "b\x1b"], UNIT, memory)
+    memory = rivals.remember(to_samples(mark([run]), UNIT))
+    observer = SimpleNamespace(
+        history=1,
+        scaling=UNIT,
+        angles=mark([run]).angles,
+        starts=lambda t, x: x[:, -1],
+        to_user=UNIT.to_user,
+    )
+    result = score([run], lambda t, x: run.x[None] + [0.1, 0.3], ["a", "b\x1b"], observer, memory)
     assert result.mse == pytest.approx(0.05) and result.median_abs == pytest.approx(0.2)
     assert result.per_state == pytest.approx({"a": 0.01, "b\x1b": 0.09})
     assert result.rivals["mean"] == pytest.approx(2.5 * np.mean(T[1:] ** 2))

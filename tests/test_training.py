@@ -15,7 +15,7 @@ def linear(*rows):
     return Network((single(rows),))
 
 
-def nothing(data, key):
+def nothing(data, rng):
     return data
 
 

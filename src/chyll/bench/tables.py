@@ -58,7 +58,7 @@ def run_table(table: str, quick: bool, tell: Callable[[str], None]) -> Report:
         raise InputError(f"There is no table {table!r}. Choose from {', '.join(TABLES)}.")
     cases, seeds = TABLES[table]
     effort = "quick" if quick else "default"
-    jobs = [(case, seed) for case in cases for seed in range(1 if quick else seeds)]
+    jobs = [(case, seed) for seed in range(1 if quick else seeds) for case in cases]
     trials = []
     for number, (case, seed) in enumerate(jobs, 1):
         # Forking after JAX has started can deadlock.

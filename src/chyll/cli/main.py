@@ -71,7 +71,7 @@ def inspect(
     from chyll.analysis import inspection
 
     opt.check_picture(plot)
-    dataset = reading.read(data, quiet=True)
+    dataset = reading.read(data, whole=True)
     found = inspection.inspect(dataset, names(angles))
     show(found, str(found), as_json)
     if plot is not None:

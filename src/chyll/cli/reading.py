@@ -5,7 +5,7 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -34,16 +34,22 @@ class Reading:
     header_rows: Annotated[int | None, _flag("Rows of names and units; 0 for none.")]
     sheet: Annotated[str | None, _flag("The worksheet, or MATLAB variable.")]
 
-    def read(self, sources: list[str], *, quiet: bool = False) -> "Dataset":
+    def read(self, sources: list[str], *, whole: bool = False) -> "Dataset":
+        """Unless it is wanted `whole`, the notes are printed and any inputs left out."""
         from chyll.data.reading import read
+        from chyll.data.trajectory import Trajectory
 
         options: dict[str, Any] = asdict(self) | {"states": names(self.states)}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # each is also a note
             data = read(sources, **options)
-        for remark in () if quiet else data.notes:
+        if whole:
+            return data
+        for remark in data.notes:
             note(f"Note: {remark}")
-        return data
+        if data.input_names:
+            note(f"Note: Left out the inputs {data.input_names}, since models take none.")
+        return replace(data, runs=tuple(Trajectory(run.t, run.x) for run in data), input_names=[])
 
 
 def names(text: str | None) -> list[str] | None:

@@ -50,7 +50,7 @@ class Angles:
 
 
 def measure_angles(runs: Sequence[Trajectory], columns: Sequence[int]) -> Angles:
-    """The period is the size of the wraps. Without any, it is 2 pi or, if that is too small, 360."""
+    """The period is the size of the wraps. Without any, it is 2 pi if that is enough, or 360."""
     size = runs[0].x.shape[1]
     angles = Angles(np.zeros(size), np.zeros(size), np.zeros(size, dtype=bool))
     for column in columns:

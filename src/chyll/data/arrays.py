@@ -50,7 +50,8 @@ def with_states(data: Dataset, names: list[str]) -> Dataset:
     if data.input_names:
         raise InputError(
             f"The data have the inputs {data.input_names}, and models do not take inputs. "
-            "Leave them out, or make them states if they follow from the other states."
+            "Leave them out, as in [chyll.Trajectory(run.t, run.x) for run in data], or make them "
+            "states if they follow from the other states."
         )
     if set(names) <= set(data.state_names):
         columns = [data.state_names.index(name) for name in names]

@@ -30,7 +30,9 @@ def jump_flags(data: Dataset, jumps: Any) -> list[np.ndarray]:
             )
         return flags
     if not isinstance(jumps, Iterable):
-        raise InputError(f"jumps={jumps!r} is neither a mode column nor (run, start, stop) records.")
+        raise InputError(
+            f"jumps={jumps!r} is neither a mode column nor (run, start, stop) records."
+        )
     flags = [np.zeros(len(run) - 1, dtype=bool) for run in data]
     for index, record in enumerate(jumps):
         values = list(record) if isinstance(record, Iterable) else []

@@ -4,7 +4,7 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from jaxtyping import Array
 from chyll.data.trajectory import Trajectory, finite_array, increasing_times
 from chyll.errors import InputError
 from chyll.model.batching import in_batches
-from chyll.model.dynamics import decode, encode
+from chyll.model.dynamics import Embedding, decode, encode
 from chyll.model.file import read_model, write_model
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import FAR, step_counts
@@ -83,7 +83,9 @@ class Model:
                 f"t starts at {t[0]}, but past ends at {recent.t[-1]}. "
                 "A forecast starts at the last row of past: make t[0] equal to past.t[-1]."
             )
-        return self._forecast(np.r_[recent.t[:-1] - recent.t[-1], t - t[0]][None], recent.x[None])[0]
+        return self._forecast(np.r_[recent.t[:-1] - recent.t[-1], t - t[0]][None], recent.x[None])[
+            0
+        ]
 
     def encode(self, x: Any) -> Any:
         """States (..., n) as latent codes (..., m). The two ends of a jump get the same code.
@@ -116,23 +118,26 @@ class Model:
             dt = finite_array(dt, "dt")
             parts = self._count_steps(np.abs([dt]), dynamics.latent_step)
         part = jnp.asarray(dt / self._predictor.scaling.time_unit / parts, jnp.float32)
-        return _step(dynamics.embedding.latent, jnp.asarray(z, jnp.float32), part, parts)
+        return _step(self._embedding.latent, jnp.asarray(z, jnp.float32), part, parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which replaces any earlier one only once it is whole."""
         write_model(self, Path(path))
 
     @property
+    def _embedding(self) -> Embedding:
+        return cast(Embedding, self._predictor.dynamics.embedding)
+
+    @property
     def _latent_size(self) -> int:
-        return self._predictor.dynamics.embedding.decoder.codes.shape[1]
+        return self._embedding.decoder.codes.shape[1]
 
     def _apply(self, function: Any, values: Any) -> Any:
-        embedding = self._predictor.dynamics.embedding
         rows = values.reshape(-1, values.shape[-1])
         if isinstance(values, jax.core.Tracer):
-            result = function(embedding, rows.astype(jnp.float32))
+            result = function(self._embedding, rows.astype(jnp.float32))
         else:
-            result = in_batches(function, embedding, np.clip(rows, -FAR, FAR))
+            result = in_batches(function, self._embedding, np.clip(rows, -FAR, FAR))
         return result.reshape(*values.shape[:-1], result.shape[-1])
 
     def _recent(self, past: Any) -> Trajectory:

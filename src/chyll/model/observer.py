@@ -88,7 +88,9 @@ class Observer:
         first = Past(since_first[:, : 2 * _SHORTEST], past.x[:, : 2 * _SHORTEST]).parabola()
         guess = self._state(past.x[:, 0], first.slope)
         variance = self.noise**2 + 1e-8
-        doubt = np.r_[variance, variance[list(self.rated)] * (3 / self.spacing / self.kinematics[0]) ** 2]
+        doubt = np.r_[
+            variance, variance[list(self.rated)] * (3 / self.spacing / self.kinematics[0]) ** 2
+        ]
         sensor = Sensor(chart.flow, *map(single, (variance, doubt, self.flow_error)))
         unused = (0, self.rows - past.t.shape[1])  # so that one compilation serves every length
         readings = np.pad(past.x[:, 1:], ((0, 0), unused, (0, 0)))

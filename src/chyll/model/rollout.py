@@ -15,7 +15,7 @@ Advance = Callable[[Any, Array, Array], Array]
 
 FAR = 1e6  # in deviations: a state that runs away stops here, short of overflow
 _STEPS_PER_CALL = 50
-_BATCH_SIZES = (1, 16, 64, 208)
+_BATCH_SIZES = (1, 16, 208)
 _SLACK = 1.25  # an interval this much over the largest step is still taken whole
 
 

@@ -1,31 +1,30 @@
-"""Training data on the device, and the samplers that draw batches from it."""
+"""Draw training batches. This is done in NumPy, since JAX takes seconds to compile a draw."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 from scipy.spatial import KDTree
 
 from chyll.data.samples import Samples
-from chyll.model.maps import single
 
-_POOL = 2**17
+MOST_STRIDE = 8
+
+_POOL = 2**16
 _LANDMARKS = 2000
 
 
 class Table(NamedTuple):
     """Samples, with pools of rows from which a uniform draw has the right weights."""
 
-    x: Float[Array, "rows n"]
-    dt: Float[Array, " rows"]
-    smooth_ahead: Int[Array, " rows"]
-    unbroken_ahead: Int[Array, " rows"]
-    smooth_rows: Int[Array, " _"]
-    jump_rows: Int[Array, " _"]
-    tolerance: Float[Array, " n"]
+    x: np.ndarray
+    clock: np.ndarray
+    smooth_ahead: np.ndarray
+    unbroken_ahead: np.ndarray
+    smooth_rows: np.ndarray
+    jump_rows: np.ndarray
+    tolerance: np.ndarray
 
 
 class Window(NamedTuple):
@@ -45,13 +44,13 @@ def to_table(samples: Samples, rng: np.random.Generator) -> Table:
     jumps = np.flatnonzero(samples.jump)
     usual = np.sqrt(np.mean(steps**2, axis=0))
     return Table(
-        x=single(samples.x),
-        dt=single(samples.dt),
-        smooth_ahead=_rows(samples.steps_ahead()),
-        unbroken_ahead=_rows(samples.steps_ahead(through_jumps=True)),
-        smooth_rows=_rows(rng.choice(rows, _POOL, p=weights / weights.sum())),
-        jump_rows=_rows(rng.choice(jumps if len(jumps) else rows, _POOL // 8)),
-        tolerance=single(np.maximum(usual, 0.1 * usual.max() + 1e-6)),
+        x=samples.x,
+        clock=np.concatenate([[0], np.cumsum(samples.dt)]),
+        smooth_ahead=samples.steps_ahead(),
+        unbroken_ahead=samples.steps_ahead(through_jumps=True),
+        smooth_rows=rng.choice(rows, 2 * _POOL, p=weights / weights.sum()),
+        jump_rows=jumps if len(jumps) else rows,
+        tolerance=np.maximum(usual, 0.1 * usual.max() + 1e-6),
     )
 
 
@@ -64,28 +63,11 @@ def rarity(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.clip(reach / usual, 0.1, 10)
 
 
-def _rows(values: np.ndarray) -> Array:
-    return jnp.asarray(values.astype(np.int32))
-
-
-def draw(pool: Array, key: Array, count: int) -> Array:
-    return pool[jax.random.randint(key, (count,), 0, len(pool))]
-
-
-def window(table: Table, rows: Array, ahead: Array, steps: int, stride: Array | int = 1) -> Window:
+def window(table: Table, rows: np.ndarray, ahead: np.ndarray, steps: int, stride: Any = 1) -> Any:
     """From each of the `rows`, `steps` steps of `stride` samples, as far as `ahead` allows."""
-    reach = jnp.arange(steps + 1)[:, None] * stride
-    index = rows + jnp.minimum(reach, ahead[rows])
-    return Window(table.x[index], _durations(table.dt, index), table.tolerance)
-
-
-MOST_STRIDE = 8
-
-
-def _durations(dt: Array, index: Array) -> Array:
-    """Summed step by step: a float32 clock would lose the small differences in a long run."""
-    rows = index[:-1, :, None] + jnp.arange(MOST_STRIDE)
-    return jnp.where(rows < index[1:, :, None], dt[rows], 0).sum(axis=-1, keepdims=True)
+    index = rows + np.minimum(np.arange(steps + 1)[:, None] * stride, ahead[rows])
+    parts: Any = table.x[index], np.diff(table.clock[index], axis=0)[..., None], table.tolerance
+    return Window(*parts)
 
 
 @dataclass(frozen=True)
@@ -96,6 +78,6 @@ class SmoothWindows:
     steps: int
     stride: int = 1
 
-    def __call__(self, table: Table, key: Array) -> Window:
-        rows = draw(table.smooth_rows, key, self.count)
+    def __call__(self, table: Table, rng: np.random.Generator) -> Window:
+        rows = rng.choice(table.smooth_rows, self.count)
         return window(table, rows, table.smooth_ahead, self.steps, self.stride)

@@ -1,5 +1,6 @@
 """Learn the chart: the flow between jumps, then the seams."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from chyll.model.maps import new_network
 from chyll.model.rollout import roll_out
 from chyll.training.batches import to_table
 from chyll.training.filtering import filtered
-from chyll.training.flow import affine_flow, is_exact, parts_needed, reflagged
+from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged
 from chyll.training.loop import train
 from chyll.training.progress import Progress
 from chyll.training.recipe import Recipe
@@ -53,18 +54,17 @@ def best_chart(
 ) -> Charted:
     """An affine flow is the safer one away from the data, so a network must clearly beat it."""
     flows = [affine_flow(samples, rng)]
-    if not is_exact(flows[0]):
+    if not is_enough(flows[0], samples, rng):
         corrected, samples = _corrected(flows[0], samples, recipe, rng, progress)
         flows = [affine_flow(samples, rng), corrected]
     progress.begin("guards and resets")
-    charts = [
-        Charted(
-            fit_chart(flow, samples, rng),
-            samples.usual_step / parts_needed(flow, samples, rng),
-            samples,
-        )
-        for flow in flows
-    ]
+
+    def charted(flow: Flow, rng: np.random.Generator) -> Charted:
+        step = samples.usual_step / parts_needed(flow, samples, rng)
+        return Charted(fit_chart(flow, samples, rng), step, samples)
+
+    with ThreadPoolExecutor() as cores:
+        charts = list(cores.map(charted, flows, rng.spawn(len(flows))))
     best = _choose(charts, held_out)
     if len(best.chart.seams) < 2:
         return best

@@ -1,7 +1,7 @@
 """Learn the direct route: regress the path ahead on the present."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -59,7 +59,8 @@ def fit_direct(
     low, high = np.quantile(features, [0.001, 0.999], axis=0)
     bounds = single([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
     inputs, outputs = features.shape[1], (PIECES + 1) * states.shape[1]
-    stage = Stage("direct", _sample, (Term(path_loss),), recipe.direct_updates, 1e-2)
+    terms = (Term(path_loss), Term(size_loss, 1e-4))
+    stage = Stage("direct", _sample, terms, recipe.direct_updates, 1e-2)
     members = []
     for _ in range(_MEMBERS):
         linear = new_network(rng, (inputs, outputs), last_gain=0.0)
@@ -85,16 +86,26 @@ def _futures(
     change = x[later] - (x[rows] - offset)[:, None]
     place = (clock[later] - clock[rows, None]) / horizon * PIECES
     weights = np.where(np.arange(x.shape[1]) < samples.recorded, 1, _RATE_WEIGHT)
-    return Futures(*map(single, (features, place, change, wanted <= later, weights)))
+    parts: Any = features, place, change, wanted <= later, weights
+    return Futures(*parts)
 
 
-def _sample(futures: Futures, key: Array) -> Futures:
-    rows = jax.random.randint(key, (_BATCH,), 0, len(futures.place))
-    return Futures(*(part[rows] for part in futures[:-1]), futures.weights)
+def _sample(futures: Futures, rng: np.random.Generator) -> Futures:
+    rows = rng.integers(len(futures.place), size=_BATCH)
+    features, place, change, counted, weights = futures
+    return Futures(features[rows], place[rows], change[rows], counted[rows], weights)
 
 
 def path_loss(paths: Paths, batch: Futures) -> Float[Array, ""]:
-    """Each path counts by its RMS error, not its square, so that a faulty run pulls little."""
+    """Each path counts by its RMS error, not its square, so that a faulty run pulls little.
+
+    Each column counts by the logarithm, or the least predictable ones would crowd out the rest.
+    """
     nearness = 1 - jnp.abs(batch.place[..., None] - jnp.arange(PIECES + 1, dtype=jnp.float32))
-    miss = (jax.nn.relu(nearness) @ paths(batch.features) - batch.change) * batch.weights
-    return jnp.sqrt(jnp.mean(jnp.sum(miss**2, axis=-1) * batch.counted, axis=1) + 1e-6).mean()
+    miss = jax.nn.relu(nearness) @ paths(batch.features) - batch.change
+    rms = jnp.sqrt(jnp.mean(miss**2 * batch.counted[..., None], axis=1) + 1e-4)
+    return jnp.average(jnp.log(rms.mean(axis=0)), weights=batch.weights)
+
+
+def size_loss(paths: Paths, _: Futures) -> Float[Array, ""]:
+    return jnp.stack([jnp.sum(layer**2) for layer in paths.curved.layers]).sum()

@@ -1,22 +1,28 @@
 """Learn the encoder, the latent flow and the decoder."""
 
+from typing import Any
+
+import equinox as eqx
 import numpy as np
 
 from chyll.data.samples import Samples
+from chyll.model.batching import in_batches
 from chyll.model.chart import Seam
 from chyll.model.dynamics import Embedding
 from chyll.model.latent import Decoder, Latent
-from chyll.model.maps import new_network, single
+from chyll.model.maps import Network, new_network, single
 from chyll.training.batches import to_table
 from chyll.training.gluing import Examples
-from chyll.training.loop import train
+from chyll.training.loop import compile_ahead, train
 from chyll.training.progress import Progress
 from chyll.training.recipe import Recipe
 from chyll.training.regression import spread_out
 
-_EXAMPLES = 30_000
+_EXAMPLES = 20_000
 _ANCHORS = 1100
 _SEAM_ANCHORS = 400
+
+_through = eqx.filter_jit(Network.__call__)
 
 
 def fit_embedding(
@@ -26,11 +32,7 @@ def fit_embedding(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Embedding:
-    n, m, hidden = recipe.size, recipe.latent_size, recipe.hidden
-    latent = Latent(
-        encoder=new_network(rng, (n, hidden, hidden, hidden, m), last_gain=0.5),
-        field=new_network(rng, (m, hidden, hidden, m), last_gain=0.05),
-    )
+    latent, direct = _untrained(recipe, rng)
     table = to_table(samples, rng)
     for stage in recipe.latent_stages(samples):
         progress.begin(stage.name, stage.updates)
@@ -38,13 +40,35 @@ def fit_embedding(
 
     stage = recipe.decoder_stage()
     progress.begin(stage.name, stage.updates)
-    x = samples.x[np.asarray(table.smooth_rows)[:_EXAMPLES]]
-    examples = Examples(latent.encoder(single(x)), single(x))
-    direct = train(new_network(rng, (m, hidden, hidden, n)), stage, examples, rng, progress.advance)
+    x = samples.x[table.smooth_rows[:_EXAMPLES]]
+    direct = train(direct, stage, _examples(latent, x), rng, progress.advance)
     anchors = spread_out(x, _ANCHORS)
     if len(samples.events):
         ends = samples.x[rng.permutation(samples.events)[: _EXAMPLES // 2].ravel()]
         anchors = np.concatenate([anchors, spread_out(ends, _SEAM_ANCHORS)])
-    return Embedding(
-        latent, Decoder(direct, single(anchors), latent.encoder(single(anchors))), seams
+    codes = _examples(latent, anchors).z
+    return Embedding(latent, Decoder(direct, single(anchors), single(codes)), seams)
+
+
+def compile_embedding(samples: Samples, recipe: Recipe) -> None:
+    """Takes as long as much of the training, and can be done before the data for it exist."""
+    rng = np.random.default_rng(0)
+    latent, direct = _untrained(recipe, rng)
+    table = to_table(samples, rng)
+    for stage in recipe.latent_stages(samples):
+        compile_ahead(latent, stage, table)
+    compile_ahead(direct, recipe.decoder_stage(), _examples(latent, samples.x[:1024]))
+
+
+def _untrained(recipe: Recipe, rng: np.random.Generator) -> tuple[Latent, Network]:
+    n, m, hidden = recipe.size, recipe.latent_size, recipe.hidden
+    latent = Latent(
+        encoder=new_network(rng, (n, hidden, hidden, hidden, m), last_gain=0.5),
+        field=new_network(rng, (m, hidden, hidden, m), last_gain=0.05),
     )
+    return latent, new_network(rng, (m, hidden, hidden, n))
+
+
+def _examples(latent: Latent, x: np.ndarray) -> Examples:
+    parts: Any = in_batches(_through, latent.encoder, x, sizes=(1024,)), x
+    return Examples(*parts)

@@ -91,7 +91,7 @@ def learn(
     check_effort(effort)
     history = _checked_history(history)
     marked = _marked(with_states(data, data.state_names), history, angles, jumps)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(int(seed))
     training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
     scaling = measure_scaling(training)
     samples = to_samples(training, scaling)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+from scipy.spatial import KDTree
 
 from chyll.data.samples import Samples
 from chyll.model.batching import in_batches
@@ -19,7 +20,10 @@ MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
 _STRETCH = 0.6  # in standard time
 _MOST_ROWS = 150_000
+_BATCH = (256,)  # one size, so one compilation
 _EXACT = 1e-5  # residual velocity, in standard units, that leaves a network nothing to add
+_REGIONS = 64
+_PATTERN = 0.005  # the share of the residual that may depend on the region
 _MARGIN = 0.25  # of each column's range: how far outside the data the correction still varies
 
 
@@ -74,8 +78,21 @@ def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, 
     )
 
 
-def is_exact(flow: Flow) -> bool:
-    return bool(np.max(flow.gain) < _EXACT)
+def is_enough(flow: Flow, samples: Samples, rng: np.random.Generator) -> bool:
+    """Whether an affine flow leaves nothing, or only noise that is the same in every region."""
+    if np.max(flow.gain) < _EXACT:
+        return True
+    start, end, middle, dt = _stretches(samples, rng)
+    linear = np.asarray(flow.linear, dtype=np.float64)
+    miss = (end - start - with_ones(middle) @ linear * dt)[:, flow.gain > _EXACT]
+    limit = 4 * np.median(np.abs(miss), axis=0) + 1e-12
+    miss = np.clip(miss / limit, -1, 1)
+    region = KDTree(rng.choice(middle, _REGIONS)).query(middle, eps=1.0)[1]
+    sums = np.array([np.bincount(region, column, _REGIONS) for column in miss.T])
+    explained = np.sum(sums**2 / np.bincount(region, minlength=_REGIONS).clip(1), axis=1)
+    by_chance = min(1.5 * _REGIONS / len(miss), 0.04)
+    plain = explained < (_PATTERN + by_chance) * np.sum(miss**2, axis=0)
+    return samples.is_noisy and bool(plain.all())
 
 
 def reflagged(flow: Flow, samples: Samples) -> Samples:
@@ -84,7 +101,10 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
         return samples
     rows = np.flatnonzero(samples.smooth | samples.jump)
     start, end = samples.x[rows], samples.x[rows + 1]
-    expected = flow_for(flow, start, samples.dt[rows])
+    expected = in_batches(_flow_for, flow, start, samples.dt[rows, None], sizes=_BATCH)
+    close = 0.3 * samples.usual_step + 4 * np.linalg.norm(samples.noise)
+    doubtful = np.linalg.norm(end - expected, axis=1) > close
+    expected[doubtful] = flow_for(flow, start[doubtful], samples.dt[rows[doubtful]])
     miss = np.linalg.norm(end - expected, axis=1)
     travel = np.linalg.norm(expected - start, axis=1)
     usual = max(0.3 * samples.usual_step, 3 * np.quantile(miss[samples.smooth[rows]], 0.9))
@@ -99,7 +119,7 @@ def parts_needed(flow: Flow, samples: Samples, rng: np.random.Generator) -> int:
     """Into how many Runge-Kutta steps a sample must be cut to follow the fastest phases."""
     rows = rng.choice(np.flatnonzero(samples.smooth | samples.jump), 4096)
     x, dt = samples.x[rows], samples.dt[rows]
-    coarse = in_batches(_flow_for, flow, x, dt[:, None])
+    coarse = in_batches(_flow_for, flow, x, dt[:, None], sizes=_BATCH)
     error = np.linalg.norm(coarse - flow_for(flow, x, dt), axis=1).mean() / samples.usual_step
     return int(np.clip(np.ceil((error / _STEP_ERROR) ** 0.25), 1, MOST_PARTS))
 
@@ -131,7 +151,7 @@ class FlowLoss:
 def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
     """Each row of `x` after its own time `dt`, of about one sample, with no regard for guards."""
     for _ in range(MOST_PARTS):
-        x = in_batches(_flow_for, flow, x, dt[:, None] / MOST_PARTS)
+        x = in_batches(_flow_for, flow, x, dt[:, None] / MOST_PARTS, sizes=_BATCH)
     return x
 
 

@@ -1,18 +1,19 @@
 """The batches and loss terms that glue the state space and learn the flow on it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.model.latent import Latent
 from chyll.model.maps import Network
-from chyll.training.batches import Table, Window, draw, window
+from chyll.training.batches import Table, Window, window
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
-_CLOUD = 96
+_CLOUD = 64
 
 
 class Cloud(NamedTuple):
@@ -36,11 +37,10 @@ class Windows(NamedTuple):
     cloud: Cloud
 
 
-def _cloud(table: Table, key: Array) -> Cloud:
-    row_key, direction_key = jax.random.split(key)
-    x = table.x[draw(table.smooth_rows, row_key, _CLOUD)]
-    direction = jax.random.normal(direction_key, x.shape, x.dtype)
-    return Cloud(x, x + _PROBE * direction / (_length(direction)[:, None]))
+def _cloud(table: Table, rng: np.random.Generator) -> Cloud:
+    x: Any = table.x[rng.choice(table.smooth_rows, _CLOUD)]
+    direction = rng.standard_normal(x.shape)
+    return Cloud(x, x + _PROBE * direction / np.linalg.norm(direction, axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,11 @@ class PairSampler:
     smooth: int
     jumps: int
 
-    def __call__(self, table: Table, key: Array) -> Pairs:
-        keys = jax.random.split(key, 3)
-        smooth = draw(table.smooth_rows, keys[0], self.smooth)
-        jumps = draw(table.jump_rows, keys[1], self.jumps)
+    def __call__(self, table: Table, rng: np.random.Generator) -> Pairs:
         return Pairs(
-            window(table, smooth, table.unbroken_ahead, 1),
-            window(table, jumps, table.unbroken_ahead, 1),
-            _cloud(table, keys[2]),
+            window(table, rng.choice(table.smooth_rows, self.smooth), table.unbroken_ahead, 1),
+            window(table, rng.choice(table.jump_rows, self.jumps), table.unbroken_ahead, 1),
+            _cloud(table, rng),
         )
 
 
@@ -69,13 +66,12 @@ class WindowSampler:
     latent_size: int
     push: float = 0.02
 
-    def __call__(self, table: Table, key: Array) -> Windows:
-        keys = jax.random.split(key, 4)
-        rows = draw(table.smooth_rows, keys[0], self.count)
-        stride = jax.random.randint(keys[1], rows.shape, 1, self.most_stride + 1)
-        push = jax.random.normal(keys[2], (self.count // 2, self.latent_size), table.x.dtype)
+    def __call__(self, table: Table, rng: np.random.Generator) -> Windows:
+        rows = rng.choice(table.smooth_rows, self.count)
+        stride = rng.integers(1, self.most_stride + 1, self.count)
+        push: Any = rng.normal(0, self.push, (self.count // 2, self.latent_size))
         path = window(table, rows, table.unbroken_ahead, self.steps, stride)
-        return Windows(path, self.push * push, _cloud(table, keys[3]))
+        return Windows(path, push, _cloud(table, rng))
 
 
 def _length(x: Array) -> Array:
@@ -141,8 +137,8 @@ class Examples(NamedTuple):
     x: Float[Array, "rows n"]
 
 
-def sample_examples(examples: Examples, key: Array) -> Examples:
-    rows = jax.random.randint(key, (256,), 0, len(examples.x))
+def sample_examples(examples: Examples, rng: np.random.Generator) -> Examples:
+    rows = rng.integers(len(examples.x), size=192)
     return Examples(examples.z[rows], examples.x[rows])
 
 

@@ -17,7 +17,7 @@ from chyll.training.charting import Charted
 from chyll.training.filtering import filtered
 from chyll.training.flow import flow_for
 
-_RUNS = 832
+_RUNS = 416
 _STEPS = 250
 _JITTER = 0.03
 _TRIAL_STEPS = 8

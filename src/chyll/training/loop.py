@@ -31,18 +31,17 @@ class Term:
     final_weight: float | None = None
     ramp: float = 1.0
 
-    def weight_at(self, done: Array) -> Array | float:
-        if self.final_weight is None:
-            return self.weight
-        return self.weight * (self.final_weight / self.weight) ** jnp.minimum(done / self.ramp, 1)
+    def weight_at(self, done: np.ndarray) -> np.ndarray:
+        growth = (self.final_weight or self.weight) / self.weight
+        return self.weight * growth ** np.minimum(done / self.ramp, 1)
 
 
 @dataclass(frozen=True)
 class Stage:
-    """`sampler(data, key)` draws the batch on which each of the `terms` is evaluated."""
+    """`sampler(data, rng)` draws the batch on which each of the `terms` is evaluated."""
 
     name: str
-    sampler: Callable[[Any, Array], Any]
+    sampler: Callable[[Any, np.random.Generator], Any]
     terms: tuple[Term, ...]
     updates: int
     peak_rate: float
@@ -55,17 +54,14 @@ def train(
 
     Updates that end in non-finite numbers are undone, and retried at a lower rate.
     """
-    networks, rest = eqx.partition(part, _is_network, is_leaf=_is_network)
-    state = (networks, eqx.filter_jit(_optimiser().init)(networks))
+    state, rest = _start(part)
     calls = max(1, round(stage.updates / UPDATES_PER_CALL))
-    schedule = np.linspace(0, 1, calls * UPDATES_PER_CALL + 2, dtype=np.float32)[1:-1]
-    recoveries = 0
+    schedule = np.linspace(0, 1, calls * UPDATES_PER_CALL + 2)[1:-1]
+    batches, recoveries = _draw(stage, data, rng), 0
     for done in schedule.reshape(calls, -1):
         while True:
-            rates = _rates(done, stage.peak_rate / 3**recoveries)
-            seed = jnp.int32(rng.integers(2**31))
-            batches = _draw(stage.sampler, data, seed)
-            trial, finite = _run(state, rest, batches, stage.terms, single(done), single(rates))
+            trial, finite = _updated(state, rest, stage, batches, done, 3.0**-recoveries)
+            batches = _draw(stage, data, rng)  # while the updates run
             if finite:
                 break
             recoveries += 1
@@ -77,6 +73,12 @@ def train(
         state = trial
         advance(UPDATES_PER_CALL)
     return eqx.combine(state[0], rest, is_leaf=_is_network)
+
+
+def compile_ahead(part: Any, stage: Stage, data: Any) -> None:
+    """Have `train` ready for parts and batches of these shapes, whatever their values."""
+    batches = _draw(stage, data, np.random.default_rng(0))
+    _updated(*_start(part), stage, batches, np.zeros(UPDATES_PER_CALL), 0.0)
 
 
 def _is_network(node: Any) -> bool:
@@ -91,28 +93,40 @@ def _rates(done: np.ndarray, peak: float) -> np.ndarray:
     return peak * np.minimum(done / _WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2
 
 
-@eqx.filter_jit
-def _draw(sampler: Callable[[Any, Array], Any], data: Any, seed: Array) -> Any:
-    """Compiled apart from the updates, whose compilation then serves data of any length."""
-    keys = jax.random.split(jax.random.key(seed), UPDATES_PER_CALL)
-    return jax.vmap(sampler, in_axes=(None, 0))(data, keys)
+def _start(part: Any) -> tuple[Any, Any]:
+    networks, rest = eqx.partition(part, _is_network, is_leaf=_is_network)
+    return (networks, _optimiser().init(networks)), rest
+
+
+def _draw(stage: Stage, data: Any, rng: np.random.Generator) -> Any:
+    batches = [stage.sampler(data, rng) for _ in range(UPDATES_PER_CALL)]
+    return jax.tree.map(lambda *parts: single(parts), *batches)
+
+
+def _updated(
+    state: Any, rest: Any, stage: Stage, batches: Any, done: np.ndarray, caution: float
+) -> tuple[Any, Array]:
+    losses = tuple(term.loss for term in stage.terms)
+    weights = single(np.transpose([term.weight_at(done) for term in stage.terms]))
+    rates = single(_rates(done, caution * stage.peak_rate))
+    return _run(state, rest, batches, losses, weights, rates)
 
 
 @eqx.filter_jit
 def _run(
-    state: Any, rest: Any, batches: Any, terms: tuple[Term, ...], done: Array, rates: Array
+    state: Any, rest: Any, batches: Any, losses: tuple, weights: Array, rates: Array
 ) -> tuple[Any, Array]:
-    def objective(networks: Any, batch: Any, done: Array) -> Array:
+    def objective(networks: Any, batch: Any, weights: Array) -> Array:
         part = eqx.combine(networks, rest, is_leaf=_is_network)
-        return jnp.stack([term.weight_at(done) * term.loss(part, batch) for term in terms]).sum()
+        return weights @ jnp.stack([loss(part, batch) for loss in losses])
 
     def update(state: Any, inputs: Any) -> tuple[Any, Array]:
         networks, moments = state
-        batch, done, rate = inputs
-        loss, grads = jax.value_and_grad(objective)(networks, batch, done)
+        batch, weights, rate = inputs
+        loss, grads = jax.value_and_grad(objective)(networks, batch, weights)
         steps, moments = _optimiser().update(grads, moments)
         return (jax.tree.map(lambda w, step: w - rate * step, networks, steps), moments), loss
 
-    state, losses = jax.lax.scan(update, state, (batches, done, rates))
-    sums = [leaf.sum() for leaf in (losses, *jax.tree.leaves(state[0]))]
+    state, values = jax.lax.scan(update, state, (batches, weights, rates))
+    sums = [leaf.sum() for leaf in (values, *jax.tree.leaves(state[0]))]
     return state, jnp.isfinite(jnp.stack(sums)).all()

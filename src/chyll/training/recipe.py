@@ -37,13 +37,13 @@ class Recipe:
 
     def flow_stages(self, samples: Samples, parts: int = 1) -> list[Stage]:
         """Single steps are the cheapest. Under noise it takes long windows to see the slope."""
-        sampler = SmoothWindows(count=256 // parts, steps=1)
+        sampler = SmoothWindows(count=192 // parts, steps=1)
         if samples.is_noisy:
             step = np.median(np.linalg.norm(np.diff(samples.x, axis=0), axis=1))
-            stride = np.clip(round(15 * np.linalg.norm(samples.noise) / step), 1, MOST_STRIDE)
-            sampler = SmoothWindows(count=48, steps=8, stride=int(stride))
+            stride = np.clip(round(20 * np.linalg.norm(samples.noise) / step), 1, MOST_STRIDE)
+            sampler = SmoothWindows(count=40, steps=6, stride=int(stride))
         terms = (Term(FlowLoss(parts)),)
-        cost = parts if samples.is_noisy else 1  # clean data pay for parts with a smaller batch
+        cost = 2 * parts if samples.is_noisy else 1.25  # clean data pay with a smaller batch
         return [Stage("flow", sampler, terms, self._updates(n / cost), 1e-2) for n in _FLOW_ROUNDS]
 
     def latent_stages(self, samples: Samples) -> list[Stage]:
@@ -62,19 +62,19 @@ class Recipe:
             Term(gluing.collapse_loss, 20 * geometry),
         )
         stride = int(np.clip(_LATENT_STEP / samples.usual_step, 1, MOST_STRIDE))
-        sampler = gluing.WindowSampler(64, 8, stride, self.latent_size)
+        sampler = gluing.WindowSampler(48, 6, stride, self.latent_size)
         return [
-            Stage("gluing", gluing.PairSampler(192, 64), pairs, self._updates(4000), 1e-2),
-            Stage("latent flow", sampler, windows, self._updates(2500), 3e-3),
+            Stage("gluing", gluing.PairSampler(128, 48), pairs, self._updates(3000), 1e-2),
+            Stage("latent flow", sampler, windows, self._updates(1800), 3e-3),
         ]
 
     def decoder_stage(self) -> Stage:
         terms = (Term(gluing.decoding_loss),)
-        return Stage("decoder", gluing.sample_examples, terms, self._updates(1000), 1e-2)
+        return Stage("decoder", gluing.sample_examples, terms, self._updates(800), 1e-2)
 
     @property
     def direct_updates(self) -> int:
-        return self._updates(1500)
+        return self._updates(1000)
 
     def _updates(self, count: float) -> int:
         return round(count * self.budget)

@@ -18,7 +18,7 @@ from chyll.scoring.measures import errors
 from chyll.training import holdout
 from chyll.training.charting import best_chart
 from chyll.training.directing import fit_direct
-from chyll.training.embedding import fit_embedding
+from chyll.training.embedding import compile_embedding, fit_embedding
 from chyll.training.imitation import imagined, is_faithful
 from chyll.training.observing import fit_observer
 from chyll.training.progress import Progress
@@ -39,14 +39,14 @@ def best_predictor(
     samples, history = to_samples(training, scaling), recipe.history
     checks = to_samples(replace(held_out, runs=holdout.windows(held_out.runs)), scaling)
     trials = as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
-    charted = best_chart(samples, checks, recipe, rng, progress)
-    observer = fit_observer(charted, history, rng) if history > 1 else None
-    dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
-    best = Predictor(scaling, training.angles, observer, dynamics, None)
-    chart_error = _typical_error(best, trials)
-    faithful = is_faithful(charted, rng)
-
     with ThreadPoolExecutor(1) as second_core:
+        second_core.submit(compile_embedding, samples, recipe)
+        charted = best_chart(samples, checks, recipe, rng, progress)
+        observer = fit_observer(charted, history, rng) if history > 1 else None
+        dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
+        best = Predictor(scaling, training.angles, observer, dynamics, None)
+        chart_error = _typical_error(best, trials)
+        faithful = is_faithful(charted, rng)
         direct = None
         if chart_error > _PRECISE:
             direct = second_core.submit(fit_direct, samples, best.observe, recipe, *rng.spawn(1))

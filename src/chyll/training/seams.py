@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-import equinox as eqx
+import jax
 import numpy as np
-from jaxtyping import Array
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from chyll.data.samples import Samples
-from chyll.model.batching import in_batches
 from chyll.model.chart import Chart, Flow, Mode, Seam
 from chyll.model.maps import KernelMap, single
 from chyll.training.batches import rarity
@@ -136,19 +135,21 @@ def _share_explained(flow: Flow, seams: list[Seam], kind: _Jumps) -> float:
         shares = np.array([_crossing(flow, seam.guard, x, left) for seam in seams])
         share, first = shares.min(axis=0), shares.argmin(axis=0)
         x, left = flow_for(flow, x, share * left), (1 - share) * left
-        shifts = np.array([in_batches(_apply, seam.shift, x) for seam in seams])
+        shifts = np.array([_through(seam.shift, x) for seam in seams])
         x = x + shifts[first, np.arange(len(x))] * (share < 1)[:, None]
     miss = np.linalg.norm(flow_for(flow, x, left - 0.25 * kind.span) - kind.after, axis=1)
     return float(np.mean(miss < 0.25 * np.linalg.norm(kind.shift, axis=1)))
 
 
-@eqx.filter_jit
-def _apply(function: KernelMap, x: Array) -> Array:
-    return function(x)
+def _through(function: KernelMap, x: np.ndarray) -> np.ndarray:
+    """In NumPy, since most of these maps are used too little to be worth compiling."""
+    linear, centres, inverse_width, heights = map(np.asarray, jax.tree.leaves(function))
+    distances = cdist(x * inverse_width, centres * inverse_width, "sqeuclidean")
+    return x @ linear[:-1] + linear[-1] + np.exp(-0.5 * distances) @ heights
 
 
 def _depth(guard: KernelMap, x: np.ndarray) -> np.ndarray:
-    return in_batches(_apply, guard, x)[:, 0]
+    return _through(guard, x)[:, 0]
 
 
 def _separates(guard: KernelMap, kind: _Jumps, elsewhere: np.ndarray) -> bool:

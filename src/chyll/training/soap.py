@@ -1,14 +1,17 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbases of each weight matrix's gradient covariances.
 
-Optax lacks it, and it fits these small networks several times more closely than Adam or Muon.
+Optax lacks it. Small networks on smooth targets gain much from its second-order steps.
 """
 
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array
+
+from chyll.model.maps import single
 
 _MOMENTUM_DECAY = 0.95
 _VARIANCE_DECAY = 0.99
@@ -50,8 +53,11 @@ def scale_by_soap() -> optax.GradientTransformation:
 
 
 def _no_moments(weights: Array) -> _Moments:
-    left, right = (jnp.eye(size, dtype=weights.dtype) for size in weights.shape)
-    return _Moments(0 * weights, 0 * weights, (0 * left, 0 * right), (left, right))
+    left, right = map(np.eye, weights.shape)
+    zeros = single(np.zeros(weights.shape))
+    return _Moments(
+        zeros, zeros, (single(0 * left), single(0 * right)), (single(left), single(right))
+    )
 
 
 def _accumulate(m: _Moments, grad: Array) -> _Moments:
