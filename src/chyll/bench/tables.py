@@ -67,7 +67,7 @@ def run_table(table: str, quick: bool, tell: Callable[[str], None]) -> Report:
         trials.append(trial)
         tell(
             f"{number}/{len(jobs)} {case.name}, seed {seed}: "
-            f"MSE {trial.scores.mse:.2g} in {trial.fit_seconds:.0f} s"
+            f"MSE {trial.scores.mse:.2g} by the {trial.route} route, in {trial.fit_seconds:.0f} s"
         )
     machine = (
         f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "

@@ -10,8 +10,7 @@ import numpy as np
 from chyll.data.trajectory import Trajectory
 from chyll.model.model import Model
 from chyll.scoring.evaluation import Evaluation, evaluate
-from chyll.systems.catalogue import SYSTEMS, random_runs
-from chyll.systems.simulator import simulate
+from chyll.systems.catalogue import random_runs
 from chyll.training.fitting import fit
 
 TRAINING_RUNS, TRAINING_STEPS = 800, 200
@@ -36,7 +35,7 @@ class Case:
 class Trial:
     """`undershoot` is how far the first state is predicted below its true minimum, in its units.
 
-    `overshoot` is how far long rollouts leave the true range, as a share of it.
+    `overshoot` is how far long rollouts leave the range of all true runs, as a share of it.
     """
 
     case: Case
@@ -71,11 +70,7 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
     predict_seconds = time.perf_counter() - started
 
     long_t = np.arange(LONG_STEPS + 1) * truth.t[1]
-    long_truth = simulate(SYSTEMS[case.system], truth.x[-LONG_RUNS:, 0], long_t).x
-    low, high = (
-        extreme([extreme(x, axis=(0, 1)) for x in (truth.x, long_truth)], axis=0) * units
-        for extreme in (np.min, np.max)
-    )
+    low, high = truth.x.min(axis=(0, 1)) * units, truth.x.max(axis=(0, 1)) * units
     long_run = model.predict(test[-LONG_RUNS:, 0], long_t * case.clock)
     return Trial(
         case=case,

@@ -88,4 +88,4 @@ def check_effort(effort: Any) -> None:
 def choose_recipe(effort: str, rows: int, size: int, history: int = 1) -> Recipe:
     """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
     amount = float(np.clip(np.sqrt(rows / 2000), 0.3, 1))
-    return Recipe(EFFORTS[effort] * amount * min(1, np.sqrt(8 / size)), size, history)
+    return Recipe(EFFORTS[effort] * amount * min(1, np.sqrt(3 / size)), size, history)
