@@ -97,6 +97,13 @@ def test_whole_runs_are_held_out_but_never_most_of_the_rows():
         assert len(training) + len(held) == 4
 
 
+def test_scraps_and_long_gaps_do_not_decide_the_score():
+    t = np.arange(1000) * 0.01 + 3600 * (np.arange(1000) >= 950)
+    runs = [Trajectory(t, t), Trajectory(T[:3], T[:3])]
+    pieces = holdout.windows(holdout.split(runs, np.random.default_rng(0))[1])
+    assert sorted(map(len, pieces)) == [3, 50, 150]
+
+
 def test_the_end_of_a_single_run_is_held_out():
     (training,), (held,) = holdout.split([Trajectory(T, RAMP)], np.random.default_rng(0))
     assert_array_equal(np.concatenate([training.t, held.t]), T)

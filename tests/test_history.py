@@ -111,12 +111,28 @@ def test_a_noisy_angle_in_degrees_is_forecast_around_its_circle():
     assert result.mse < 1.5**2 and path.min() >= 0 and path.max() <= 360
 
 
-@pytest.mark.parametrize(("low", "period"), [(-np.pi, 2 * np.pi), (0, 2 * np.pi), (-180, 360)])
+@pytest.mark.parametrize(("low", "period"), [(-np.pi, 2 * np.pi), (0, 2 * np.pi), (-90, 360)])
 def test_the_period_of_an_angle_comes_from_its_wraps(low, period):
     t = np.arange(500) * 0.01
     angles = measure_angles([Trajectory(t, low + (0.93 * t % 1) * period)], [0])
-    assert_allclose([angles.low[0], angles.period[0]], [low, period])
+    assert_allclose([angles.low[0], angles.period[0]], [low, period], atol=0.002 * period)
     assert_allclose(angles.shortest(np.array([0.9 * period])), -0.1 * period)
+
+
+def test_constant_columns_and_constant_speeds_get_no_rate_and_spoil_none():
+    t = np.arange(500) * 0.01
+    marked = with_rates(mark([Trajectory(t, np.c_[np.sin(9 * t), 1.5 * t, 0 * t, 0 * t + 2])]))
+    assert marked.rated == (0,) and marked.noise.max() < 1e-3
+    assert_allclose(marked.runs[0].x[:, -1], 9 * np.cos(9 * t), atol=1e-3)
+
+
+def test_a_rounded_recording_that_comes_to_rest():
+    t = np.arange(3000) * 0.01
+    swing = np.exp(-0.6 * t) * np.cos(3 * t)
+    runs = [Trajectory(t, np.round(size * swing, 2)) for size in (1.2, 1.7, 1.4)]
+    model = chyll.fit(runs, history=20, effort="quick", verbose=False)
+    path = model.forecast(Trajectory(t[:20], np.round(1.5 * swing[:20], 2)), t[19:500])
+    assert_allclose(path[:, 0], 1.5 * swing[19:500], atol=0.1)
 
 
 def test_jumps_that_the_user_gives_replace_those_detected():

@@ -7,7 +7,7 @@ import numpy as np
 
 from chyll.data.completeness import completeness
 from chyll.data.hints import angle_columns
-from chyll.data.jumps import Jump, spans
+from chyll.data.jumps import Jump, to_jumps
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
@@ -94,11 +94,7 @@ def inspect(data: Dataset, angles: Any = None) -> Inspection:
             for k, entry in enumerate(ranges)
         ],
         inputs=list(data.input_names),
-        jumps=[
-            Jump(index, int(start), int(stop))
-            for index, run in enumerate(marked.runs)
-            for start, stop in spans(run.jump)
-        ],
+        jumps=to_jumps([run.jump for run in marked.runs]),
         faulty_steps=sum(int(run.broken.sum()) for run in marked.runs),
         full_state=not whole.is_lacking if whole.is_known else None,
         verdict=str(whole),

@@ -65,6 +65,8 @@ def measure_angles(runs: Sequence[Trajectory], columns: Sequence[int]) -> Angles
             if abs(usual - span) < 0.01 * usual + 2 * np.median(steps):
                 period, angles.wraps[column] = usual, True
                 middle = (values.min() + values.max()) / 2
-                angles.low[column] = (np.round(2 * middle / period) - 1) * period / 2
+                low = (np.round(2 * middle / period) - 1) * period / 2
+                fits = abs(low + period / 2 - middle) < 0.01 * period + (period - span) / 2
+                angles.low[column] = low if fits else middle - period / 2
         angles.period[column] = period
     return angles

@@ -71,6 +71,11 @@ def with_states(data: Dataset, names: list[str]) -> Dataset:
     return replace(data, runs=runs, state_names=names)
 
 
+def refuse_inputs(u: Any) -> None:
+    if u is not None:
+        raise InputError("Models do not take inputs. Leave out u=.")
+
+
 def default_names(count: int, letter: str = "x") -> list[str]:
     return [f"{letter}{column}" for column in range(count)]
 

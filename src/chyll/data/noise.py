@@ -38,6 +38,8 @@ def _unit_differences(run: Trajectory) -> np.ndarray:
 def _rounding(column: np.ndarray) -> float:
     """A coarse sensor repeats its readings, so that most differences are zero and hide it."""
     gaps = np.diff(np.unique(column))
+    if (column[1:] != column[:-1]).all():
+        return 0.0
     if len(gaps) < FEWEST_LEVELS or np.median(gaps) > 1.5 * gaps.min():
         return 0.0
     return float(gaps.min() / np.sqrt(12))

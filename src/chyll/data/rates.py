@@ -84,10 +84,10 @@ def _width(stretches: _Stretches, lengths: np.ndarray) -> int:
             break
         scatter = stretches.scatter(rows, width)
         if narrow is None:
-            narrow = scatter
-            if (narrow <= 1e-7 * stretches.x.std(axis=0) + 1e-300).all():
+            narrow, rough = scatter, scatter > 1e-7 * stretches.x.std(axis=0) + 1e-300
+            if not rough.any():
                 break
-        elif np.median(scatter / narrow) > _STILL_NOISE:
+        elif np.median((scatter / narrow)[rough]) > _STILL_NOISE:
             break
         else:
             best = width
@@ -122,7 +122,8 @@ def _needing_rates(x: np.ndarray, rates: np.ndarray, modes: np.ndarray) -> list[
     x, rates = (values[:: 1 + len(values) // _TRIALS] for values in (x, rates))
     if not len(x):
         return []
-    needed = (rates != 0).any(axis=0)
+    # A constant rate is no state: it would be all rounding error.
+    needed = np.ptp(rates, axis=0) > 1e-5 * np.abs(rates).max(axis=0)
     needed[modes] = False
     for column in np.flatnonzero(needed):
         same = np.median(np.abs(x - rates[:, [column]]), axis=0) < _SAME * np.median(

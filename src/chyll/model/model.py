@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from chyll.data.arrays import refuse_inputs
 from chyll.data.trajectory import Trajectory, finite_array, increasing_times
 from chyll.errors import InputError
 from chyll.model.batching import in_batches
@@ -44,12 +45,13 @@ class Model:
         """The number of rows that a forecast needs."""
         return self._predictor.history
 
-    def predict(self, x0: Any, t: Any) -> np.ndarray:
+    def predict(self, x0: Any, t: Any, u: None = None) -> np.ndarray:
         """The states at the increasing times `t`, given the state `x0` at `t[0]`.
 
         A start (n,) gives (T, n), and starts (N, n) give (N, T, n). With several starts, `t` is
         one vector for all or a row for each.
         """
+        refuse_inputs(u)
         if self.history > 1:
             raise InputError(
                 f"This model was fitted with history={self.history}, so one row is not enough to "
@@ -71,11 +73,12 @@ class Model:
         path = self._forecast(t, starts[:, None])
         return path if x0.ndim == 2 else path[0]
 
-    def forecast(self, past: Any, t: Any) -> np.ndarray:
+    def forecast(self, past: Any, t: Any, u: None = None) -> np.ndarray:
         """The columns (T, n) at the increasing times `t`, from the last `history` rows of `past`.
 
         `past` is a Trajectory that ends at `t[0]`.
         """
+        refuse_inputs(u)
         recent, t = self._recent(past), increasing_times(t)
         step = self._settings["sample_step"]
         if abs(t[0] - recent.t[-1]) > 1e-3 * step + 4 * np.spacing(abs(t[0])):
@@ -95,7 +98,10 @@ class Model:
         if self.history > 1 or isinstance(x, Trajectory):
             recent = self._recent(x)
             return self._apply(encode, self._predictor.starts(recent.t[None], recent.x[None])[0])
-        x = _with_width(x, "x", len(self.state_names))
+        x, angles = _with_width(x, "x", len(self.state_names)), self._predictor.angles
+        if angles.wraps.any():
+            period = np.where(angles.wraps, angles.period, 1)
+            x = x - (x - angles.low) // period * period * angles.wraps
         return self._apply(encode, self._predictor.scaling.to_standard(x))
 
     def decode(self, z: Any) -> Any:
@@ -104,12 +110,13 @@ class Model:
         scaling = self._predictor.scaling
         return (x * scaling.deviation + scaling.mean)[..., : len(self.state_names)]
 
-    def step(self, z: Any, dt: Any) -> Array:
+    def step(self, z: Any, dt: Any, u: None = None) -> Array:
         """The codes `z` (..., m) after `dt` seconds of the latent flow. Pure JAX, differentiable.
 
         A plain number `dt` is cut into as many steps as it needs. A traced one is taken in one
         step, and should not exceed a few samples.
         """
+        refuse_inputs(u)
         z = _with_width(z, "z", self._latent_size)
         if jnp.shape(dt) != ():
             raise InputError(f"dt has shape {jnp.shape(dt)}. Give one number of seconds.")

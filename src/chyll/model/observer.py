@@ -65,7 +65,11 @@ class Observer:
             states[batch] = self._estimate(chart, past.part(batch, length, drop))
             if drop:
                 states[batch] = _across(chart, step, states[batch], past.part(batch, drop + 1))
-        return states
+        # Too few rows cannot show a jump, except by a rate far beyond any that was recorded.
+        low, high = np.asarray(chart.flow.bounds)
+        wild = (np.abs(states - (low + high) / 2) > high - low) & (lengths < _SHORTEST)[:, None]
+        wild[:, : len(self.noise)] = False
+        return np.where(wild, 0, states)
 
     def _smooth_stretches(self, past: Past) -> tuple[np.ndarray, np.ndarray]:
         """The length of each, and the rows after it, which are too few to judge by."""
@@ -114,11 +118,17 @@ def _across(chart: Chart, step: float, states: np.ndarray, recent: Past) -> np.n
     """
     read = recent.x.shape[2]
     intervals = np.diff(recent.t)
+    period = np.full(states.shape[1], np.inf)
+    for angle in chart.flow.angles:
+        low, high = np.asarray(angle.ends)
+        period[angle.column] = high - low
+        states[:, angle.column] = low + (states[:, angle.column] - low) % (high - low)
     starts = [states, in_batches(_jumped, chart, states, intervals[:, :1])]
     rest = [intervals, intervals * (np.arange(intervals.shape[1]) > 0)]
     trials = zip(starts, rest, strict=True)
     ends = np.array([roll_out(Chart.advance, chart, *trial, step)[:, -1] for trial in trials])
-    misses = np.linalg.norm(ends[..., :read] - recent.x[:, -1], axis=2)
+    apart = np.abs(ends[..., :read] - recent.x[:, -1]) % period[:read]
+    misses = np.linalg.norm(np.minimum(apart, period[:read] - apart), axis=2)
     best = ends[misses.argmin(axis=0), np.arange(len(states))]
     return np.hstack([recent.x[:, -1], best[:, read:]])
 

@@ -41,6 +41,7 @@ def fit_direct(
     observe: Callable[[Past], np.ndarray],
     recipe: Recipe,
     rng: np.random.Generator,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> Direct:
     history = recipe.history
     behind, ahead = samples.room()
@@ -65,7 +66,7 @@ def fit_direct(
     for _ in range(_MEMBERS):
         linear = new_network(rng, (inputs, outputs), last_gain=0.0)
         curved = new_network(rng, (inputs, recipe.hidden, recipe.hidden, outputs), last_gain=0.02)
-        members.append(train(Paths(linear, curved, bounds), stage, futures, rng, lambda _: None))
+        members.append(train(Paths(linear, curved, bounds), stage, futures, rng, advance))
     return Direct(tuple(members), horizon, lags, samples.angles)
 
 
@@ -79,14 +80,14 @@ def _futures(
 ) -> Futures:
     clock = np.concatenate([[0], np.cumsum(samples.dt)])
     shares = (np.arange(_TIMES) + rng.random((len(rows), _TIMES))) / _TIMES
-    wanted = np.searchsorted(clock, clock[rows, None] + shares * horizon, side="right") - 1
-    later = np.clip(wanted, rows[:, None], (rows + samples.room()[1][rows])[:, None])
+    times, last = clock[rows, None] + shares * horizon, (rows + samples.room()[1][rows])[:, None]
+    before = np.clip(np.searchsorted(clock, times) - 1, rows[:, None], last - 1)
+    part = np.minimum((times - clock[before]) / samples.dt[before], 1)[..., None]
     x = samples.angles.unwrap(samples.x)
     offset = samples.angles.shortest(samples.x[rows] - states)
-    change = x[later] - (x[rows] - offset)[:, None]
-    place = (clock[later] - clock[rows, None]) / horizon * PIECES
+    change = (1 - part) * x[before] + part * x[before + 1] - (x[rows] - offset)[:, None]
     weights = np.where(np.arange(x.shape[1]) < samples.recorded, 1, _RATE_WEIGHT)
-    parts: Any = features, place, change, wanted <= later, weights
+    parts: Any = features, shares * PIECES, change, times <= clock[last], weights
     return Futures(*parts)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from chyll.data.arrays import as_dataset, with_states
+from chyll.data.arrays import as_dataset, refuse_inputs, with_states
 from chyll.data.completeness import completeness
 from chyll.data.hints import angle_columns, jump_flags
 from chyll.data.marked import Marked, mark
@@ -39,6 +39,7 @@ _ROUTES = {
 def fit(
     data: Any,
     t: Any = None,
+    u: None = None,
     *,
     history: int | None = None,
     angles: Any = None,
@@ -52,6 +53,7 @@ def fit(
     Args:
         data: From `chyll.read`, or arrays: (T, n), (N, T, n) or a list of (T_i, n).
         t: For arrays: a step in seconds, one vector of times, or one for each run.
+        u: Must be None: models take no inputs.
         history: If the columns are not a full state, the number of rows to forecast from.
         angles: The columns that wrap around a circle, by name or position.
         jumps: Instead of detecting them: a mode column, or records (run, start, stop).
@@ -59,6 +61,7 @@ def fit(
         effort: "quick", "default" or "thorough".
         verbose: Whether progress and the held-out error go to standard error.
     """
+    refuse_inputs(u)
     options = {"history": history, "angles": angles, "jumps": jumps}
     model = learn(as_dataset(data, t), seed, effort, Progress(verbose), **options)
     if verbose:
@@ -98,8 +101,7 @@ def learn(
     if not samples.smooth.any():
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
     recipe = choose_recipe(effort, len(samples.x), samples.x.shape[1], history)
-    whole = completeness(samples)
-    advice = [str(whole)] if history == 1 and whole.is_lacking else []
+    advice = [str(whole)] if history == 1 and (whole := completeness(samples)).is_lacking else []
     try:
         for remark in advice:
             progress.tell(remark)

@@ -18,10 +18,12 @@ from chyll.training.regression import least_squares, with_ones
 
 MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
+_DIVERGED = 100.0  # times the squared miss of no flow at all
 _STRETCH = 0.6  # in standard time
 _MOST_ROWS = 150_000
 _BATCH = (256,)  # one size, so one compilation
 _EXACT = 1e-5  # residual velocity, in standard units, that leaves a network nothing to add
+_FEWEST_MOVING = 50
 _REGIONS = 64
 _PATTERN = 0.005  # the share of the residual that may depend on the region
 _MARGIN = 0.25  # of each column's range: how far outside the data the correction still varies
@@ -32,7 +34,7 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
     start, end, middle, dt = _stretches(samples, rng)
     # Rest is often no equilibrium of the flow: a ball is held up by the floor.
     moving = np.linalg.norm(end - start, axis=1) > 4 * np.linalg.norm(samples.noise)
-    if moving.mean() < 0.2:
+    if moving.sum() < _FEWEST_MOVING:
         moving[:] = True
     middle[:, samples.angles.columns] = 0  # no slope is periodic
     rated, rates = list(samples.rated), np.arange(samples.recorded, start.shape[1])
@@ -40,10 +42,13 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
     miss, keep = end - start, moving
     for _ in range(8):
         target = with_ones(middle) @ linear + miss / dt
-        linear = least_squares(middle, target, keep * dt[:, 0] ** (2 if samples.is_noisy else 1))
-        linear[:, rated] = 0
-        linear[rates, rated], linear[-1, rated] = samples.kinematics
-        miss = end - rk4(lambda x: x @ linear[:-1] + linear[-1], start, dt)  # noqa: B023
+        trial = least_squares(middle, target, keep * dt[:, 0] ** (2 if samples.is_noisy else 1))
+        trial[:, rated] = 0
+        trial[rates, rated], trial[-1, rated] = samples.kinematics
+        left = end - rk4(lambda x: x @ trial[:-1] + trial[-1], start, dt)  # noqa: B023
+        if np.mean(left**2) > _DIVERGED * np.mean((end - start) ** 2):
+            break
+        linear, miss = trial, left
         size = np.linalg.norm(miss, axis=1)
         keep = moving & (size <= 4 * np.median(size[moving]) + _EXACT * dt[:, 0])
     low, high = samples.x.min(axis=0), samples.x.max(axis=0)

@@ -16,6 +16,7 @@ HORIZON = 250  # steps
 _SHARE = 0.1
 _LARGEST_SHARE = 0.5
 _END_SHARE = 0.2
+_LONG_GAP = 30  # median steps
 _MOST_WINDOWS = 100
 _ENOUGH_WINDOWS = 48
 
@@ -36,17 +37,30 @@ def split(
         if rows + len(runs[index]) <= _LARGEST_SHARE * total:
             held.add(index)
             rows += len(runs[index])
-    return [run for k, run in enumerate(runs) if k not in held], [runs[k] for k in sorted(held)]
+    training = [run for k, run in enumerate(runs) if k not in held]
+    held_out = [runs[k] for k in sorted(held)]
+    if rows < min(_SHARE * total / 3, HORIZON):  # only scraps could be spared
+        longest = max(training, key=len)
+        start, end = split([longest], rng, history)
+        return [run for run in training if run is not longest] + start, held_out + end
+    return training, held_out
 
 
 def windows(runs: Sequence[Run], history: int = 1) -> list[Run]:
     """Long runs in pieces. Over thousands of steps, any model of a chaotic system scores alike."""
     pieces = []
-    for run in runs:
+    whole = [piece for run in runs for piece in _between_gaps(run) if len(piece) > history]
+    for run in whole or [run[: history + 1] for run in runs]:
         count = -(-(len(run) - history) // HORIZON)
         cuts = np.linspace(history - 1, len(run) - 1, count + 1).astype(int)
         pieces += [run[first - history + 1 : last + 1] for first, last in pairwise(cuts)]
     return pieces[:: -(-len(pieces) // _MOST_WINDOWS)]
+
+
+def _between_gaps(run: Run) -> list[Run]:
+    steps: np.ndarray = np.diff(run.t)
+    cuts = [0, *(np.flatnonzero(steps > _LONG_GAP * np.median(steps)) + 1).tolist(), len(run)]
+    return [run[first:last] for first, last in pairwise(cuts)]
 
 
 def overlapping(runs: Sequence[Run], history: int) -> list[Run]:

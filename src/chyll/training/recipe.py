@@ -39,7 +39,7 @@ class Recipe:
         """Single steps are the cheapest. Under noise it takes long windows to see the slope."""
         sampler = SmoothWindows(count=192 // parts, steps=1)
         if samples.is_noisy:
-            step = np.median(np.linalg.norm(np.diff(samples.x, axis=0), axis=1))
+            step = np.median(np.linalg.norm(np.diff(samples.x, axis=0), axis=1)) + 1e-9
             stride = np.clip(round(20 * np.linalg.norm(samples.noise) / step), 1, MOST_STRIDE)
             sampler = SmoothWindows(count=40, steps=6, stride=int(stride))
         terms = (Term(FlowLoss(parts)),)

@@ -1,8 +1,10 @@
 """Learn each way of predicting, and keep the one that does best on held-out data."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 
@@ -39,7 +41,7 @@ def best_predictor(
     samples, history = to_samples(training, scaling), recipe.history
     checks = to_samples(replace(held_out, runs=holdout.windows(held_out.runs)), scaling)
     trials = as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
-    with ThreadPoolExecutor(1) as second_core:
+    with _second_core() as (second_core, check):
         second_core.submit(compile_embedding, samples, recipe)
         charted = best_chart(samples, checks, recipe, rng, progress)
         observer = fit_observer(charted, history, rng) if history > 1 else None
@@ -49,7 +51,9 @@ def best_predictor(
         faithful = is_faithful(charted, rng)
         direct = None
         if chart_error > _PRECISE:
-            direct = second_core.submit(fit_direct, samples, best.observe, recipe, *rng.spawn(1))
+            direct = second_core.submit(
+                fit_direct, samples, best.observe, recipe, rng.spawn(1)[0], check
+            )
         source = imagined(charted, rng) if faithful else charted.samples
         seams = charted.chart.seams if faithful else ()
         embedding = fit_embedding(source, seams, recipe, rng, progress)
@@ -62,10 +66,27 @@ def best_predictor(
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
     # A latent flow that imitates the chart beats it narrowly only by chance.
     routes = [(chart_error, best), (latent_error * (2 if faithful else 1), by_latent)]
-    if direct:
+    if direct and not isinstance(direct.exception(), TrainingError):
         by_direct = replace(best, direct=direct.result())
         routes.append((_typical_error(by_direct, trials) / _CLEARLY, by_direct))
     return min(routes, key=lambda route: route[0])[1]
+
+
+@contextmanager
+def _second_core() -> Iterator[tuple[ThreadPoolExecutor, Callable[[int], None]]]:
+    """A worker, and a check that ends its training once the main work fails or is interrupted."""
+    abandoned = Event()
+
+    def check(_: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            yield worker, check
+        except BaseException:
+            abandoned.set()
+            raise
 
 
 def as_recorded(runs: Sequence[MarkedRun], columns: int) -> list[Trajectory]:

@@ -18,7 +18,16 @@ from chyll.data.noise import FEWEST_LEVELS, noise_deviations
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Trajectory
 
-__all__ = ["Jump", "Marks", "find_jumps", "flag_gaps", "mark_runs", "mode_columns", "spans"]
+__all__ = [
+    "Jump",
+    "Marks",
+    "find_jumps",
+    "flag_gaps",
+    "mark_runs",
+    "mode_columns",
+    "spans",
+    "to_jumps",
+]
 
 
 class Jump(NamedTuple):
@@ -35,14 +44,14 @@ def find_jumps(data: Any, *, t: Any = None) -> list[Jump]:
     A jump that is smeared over several samples counts once. Glitches and gaps do not count.
     """
     runs = as_dataset(data, t).runs
-    return to_jumps(mark_runs(runs, noise_deviations(runs), kinks=True))
+    return to_jumps([m.jump for m in mark_runs(runs, noise_deviations(runs), kinks=True)])
 
 
-def to_jumps(marks: Sequence[Marks]) -> list[Jump]:
+def to_jumps(flags: Sequence[np.ndarray]) -> list[Jump]:
     return [
         Jump(index, int(start), int(stop))
-        for index, mark in enumerate(marks)
-        for start, stop in spans(mark.jump)
+        for index, steps in enumerate(flags)
+        for start, stop in spans(steps)
     ]
 
 
