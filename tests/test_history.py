@@ -122,7 +122,7 @@ def test_the_period_of_an_angle_comes_from_its_wraps(low, period):
 def test_constant_columns_and_constant_speeds_get_no_rate_and_spoil_none():
     t = np.arange(500) * 0.01
     marked = with_rates(mark([Trajectory(t, np.c_[np.sin(9 * t), 1.5 * t, 0 * t, 0 * t + 2])]))
-    assert marked.rated == (0,) and marked.noise.max() < 1e-3
+    assert marked.rated == (0,) and marked.noise[:4].max() < 1e-4
     assert_allclose(marked.runs[0].x[:, -1], 9 * np.cos(9 * t), atol=1e-3)
 
 
