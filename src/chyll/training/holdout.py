@@ -63,10 +63,10 @@ def _between_gaps(run: Run) -> list[Run]:
     return [run[first:last] for first, last in pairwise(cuts)]
 
 
-def overlapping(runs: Sequence[Run], history: int) -> list[Run]:
+def overlapping(runs: Sequence[Run], history: int, enough: int = _ENOUGH_WINDOWS) -> list[Run]:
     """Windows enough to choose between models by, even from one short run."""
     pieces = windows(runs, history)
-    copies = -(-_ENOUGH_WINDOWS // len(pieces))
+    copies = -(-enough // len(pieces))
     return [
         piece[(len(piece) - history) * copy // (2 * copies) :]
         for piece in pieces

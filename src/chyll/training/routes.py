@@ -27,6 +27,8 @@ from chyll.training.progress import Progress
 from chyll.training.recipe import Recipe
 
 _PRECISE = 0.03  # a mean distance, in deviations, that the direct route cannot hope to beat
+_STARTS = 400
+_UNSTABLE = 2.0  # times the held-out error
 _CLEARLY = 0.95  # the direct route blurs jumps, so a tie goes to the others
 
 
@@ -51,6 +53,11 @@ def best_predictor(
         faithful = is_faithful(charted, rng)
         direct = None
         if chart_error > _PRECISE:
+            # An imprecise chart may run away from rare starts, which few held-out runs miss.
+            familiar = holdout.overlapping(training.runs, history, _STARTS)
+            familiar_error = _typical_error(best, as_recorded(familiar, training.recorded))
+            if familiar_error > _UNSTABLE * chart_error:
+                chart_error = familiar_error
             direct = second_core.submit(
                 fit_direct, samples, best.observe, recipe, rng.spawn(1)[0], check
             )
