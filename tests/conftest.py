@@ -12,8 +12,8 @@ install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Whole fits share one process, and so their compilations. The rest run beside them."""
-    fitting = {"test_cli", "test_fit", "test_history", "test_model", "test_model_file"}
+    """Two halves of like length. Fits within a half share their compilations."""
+    fitting = {"test_cli", "test_fit", "test_model", "test_model_file"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group("fits" if item.path.stem in fitting else "parts"))
 
