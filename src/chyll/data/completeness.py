@@ -52,7 +52,7 @@ def completeness(samples: Samples) -> Completeness:
     rows = rows[:: 1 + len(rows) // _MOST_ROWS]
     if len(rows) < 2 * _NEIGHBOURS:
         return Completeness(0, 0.0)
-    clock = np.concatenate([[0], np.cumsum(samples.dt)])
+    clock = samples.clock
     span = clock[rows + stride] - clock[rows]
     x = (samples.x[rows + stride] + samples.x[rows]) / 2
     velocity = (samples.x[rows + stride] - samples.x[rows]) / span[:, None]

@@ -40,6 +40,11 @@ class Samples:
         return self.x.shape[1] - len(self.rated)
 
     @property
+    def clock(self) -> np.ndarray:
+        """The time of each row. It stands still from the end of one run to the next one's start."""
+        return np.concatenate([[0], np.cumsum(self.dt[:-1])])
+
+    @property
     def usual_step(self) -> float:
         return float(np.median(self.dt[self.dt > 0]))
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from chyll.model.chart import Flow
-from chyll.model.maps import rk4
+from chyll.model.maps import rk4, solve_definite
 
 
 class Sensor(eqx.Module):
@@ -40,7 +40,7 @@ def kalman(
         spread = transition @ covariance @ transition.T
         spread += jnp.diag((sensor.flow_error * (ahead - mean)) ** 2)
         expected = spread[:read, :read] + jnp.diag(sensor.variance)
-        gain = jnp.sign(dt) ** 2 * jnp.linalg.solve(expected, spread[:read]).T
+        gain = jnp.sign(dt) ** 2 * solve_definite(expected, spread[:read]).T
         return (ahead + gain @ (reading - ahead[:read]), spread - gain @ spread[:read]), None
 
     return jax.lax.scan(absorb, (guess, jnp.diag(sensor.doubt)), (readings, dt))[0][0]

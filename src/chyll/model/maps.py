@@ -32,6 +32,25 @@ def rk4(field: Callable[[States], States], x: States, dt: Any) -> States:
     return x + dt / 6 * (k1 + 2 * k2 + 2 * k3 + field(x + dt * k3))
 
 
+def solve_definite(
+    matrix: Float[Array, "*batch n n"], right: Float[Array, "*batch n k"]
+) -> Float[Array, "*batch n k"]:
+    """Gauss-Jordan elimination, which needs no pivoting for a positive definite `matrix`.
+
+    On a CPU, a batched `jnp.linalg.solve` waits for the thread pool that it runs in. With as many
+    of them under way as there are cores, the process hangs for good (jaxlib 0.10.1).
+    """
+    size = matrix.shape[-1]
+
+    def eliminate(column: Array, table: Array) -> Array:
+        row = table[..., column, None, :] / table[..., column, None, column, None]
+        others = table - table[..., column, None] * row
+        return jnp.where(jnp.arange(size)[:, None] == column, row, others)
+
+    table = jnp.concatenate([matrix, right], axis=-1)
+    return jax.lax.fori_loop(0, size, eliminate, table)[..., size:]
+
+
 def single(values: Any) -> Array:
     """A float32 array, whatever JAX's default precision is set to."""
     return jnp.asarray(np.asarray(values, dtype=np.float32))

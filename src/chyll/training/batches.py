@@ -45,7 +45,7 @@ def to_table(samples: Samples, rng: np.random.Generator) -> Table:
     usual = np.sqrt(np.mean(steps**2, axis=0))
     return Table(
         x=samples.x,
-        clock=np.concatenate([[0], np.cumsum(samples.dt)]),
+        clock=samples.clock,
         smooth_ahead=samples.steps_ahead(),
         unbroken_ahead=samples.steps_ahead(through_jumps=True),
         smooth_rows=rng.choice(rows, 2 * _POOL, p=weights / weights.sum()),

@@ -78,7 +78,7 @@ def _futures(
     horizon: float,
     rng: np.random.Generator,
 ) -> Futures:
-    clock = np.concatenate([[0], np.cumsum(samples.dt)])
+    clock = samples.clock
     shares = (np.arange(_TIMES) + rng.random((len(rows), _TIMES))) / _TIMES
     times, last = clock[rows, None] + shares * horizon, (rows + samples.room()[1][rows])[:, None]
     before = np.clip(np.searchsorted(clock, times) - 1, rows[:, None], last - 1)

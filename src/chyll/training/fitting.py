@@ -108,7 +108,7 @@ def learn(
         progress.begin("finding jumps")
         # The matrices are small. On a busy machine, threads would only wait for each other.
         with threadpool_limits(1, user_api="blas"):
-            predictor = best_predictor(training, held_out, scaling, recipe, rng, progress)
+            predictor = best_predictor(training, samples, held_out, scaling, recipe, rng, progress)
         memory = remember(samples)
         trials = as_recorded(holdout.windows(held_out.runs, history), marked.recorded)
         evaluation = score(trials, predictor.forecast, data.state_names, predictor, memory)

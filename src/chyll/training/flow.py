@@ -71,7 +71,7 @@ def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, 
     rows = np.sort(rng.permutation(np.flatnonzero(samples.smooth))[:_MOST_ROWS])
     longest = round(_STRETCH / samples.usual_step) if samples.is_noisy else 1
     steps = np.minimum(samples.steps_ahead()[rows], max(longest, 1))
-    clock = np.concatenate([[0], np.cumsum(samples.dt)])
+    clock = samples.clock
     areas = (samples.x[1:] + samples.x[:-1]) / 2 * samples.dt[:-1, None]
     integral = np.concatenate([0 * areas[:1], np.cumsum(areas, axis=0)])
     dt = (clock[rows + steps] - clock[rows])[:, None].clip(1e-12)

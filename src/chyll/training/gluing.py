@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.model.latent import Latent
-from chyll.model.maps import Network
+from chyll.model.maps import Network, solve_definite
 from chyll.training.batches import Table, Window, window
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
@@ -129,7 +129,7 @@ def rollout_loss(latent: Latent, batch: Windows) -> Float[Array, ""]:
 def _normal_part(encoder: Network, x: Array, push: Array) -> Array:
     tangents = jax.vmap(jax.jacfwd(encoder))(x)
     gram = tangents.mT @ tangents + 1e-4 * jnp.eye(x.shape[-1], dtype=x.dtype)
-    return push - (tangents @ jnp.linalg.solve(gram, tangents.mT @ push[..., None]))[..., 0]
+    return push - (tangents @ solve_definite(gram, tangents.mT @ push[..., None]))[..., 0]
 
 
 class Examples(NamedTuple):

@@ -9,7 +9,7 @@ from threading import Event
 import numpy as np
 
 from chyll.data.marked import Marked, MarkedRun
-from chyll.data.samples import to_samples
+from chyll.data.samples import Samples, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
 from chyll.errors import TrainingError
@@ -34,13 +34,14 @@ _CLEARLY = 0.95  # the direct route blurs jumps, so a tie goes to the others
 
 def best_predictor(
     training: Marked,
+    samples: Samples,
     held_out: Marked,
     scaling: Scaling,
     recipe: Recipe,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Predictor:
-    samples, history = to_samples(training, scaling), recipe.history
+    history = recipe.history
     checks = to_samples(replace(held_out, runs=holdout.windows(held_out.runs)), scaling)
     trials = as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
     with _second_core() as (second_core, check):

@@ -88,7 +88,7 @@ def _modes(samples: Samples) -> tuple[Mode, ...]:
 def _recorded_jumps(flow: Flow, samples: Samples, rng: np.random.Generator) -> _Jumps:
     wraps = np.concatenate([[0], np.cumsum(samples.wrap)])[samples.events]
     starts, stops = rng.permutation(samples.events[wraps[:, 0] == wraps[:, 1]])[:_MOST_JUMPS].T
-    clock = np.concatenate([[0], np.cumsum(samples.dt)])
+    clock = samples.clock
     span = clock[stops] - clock[starts]
     before = filtered(flow, samples, starts, from_past=True)
     after = filtered(flow, samples, stops, from_past=False)
