@@ -1,8 +1,12 @@
+import sys
+import warnings
+
 import pytest
 from beartype import BeartypeConf, beartype
 from jaxtyping import install_import_hook
 
 import chyll
+from chyll.cli.main import main
 from chyll.systems.catalogue import record
 
 # The shapes and types in these packages' annotations are checked while the tests run.
@@ -13,7 +17,7 @@ install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Two halves of like length. Fits within a half share their compilations."""
-    fitting = {"test_cli", "test_fit", "test_model", "test_model_file"}
+    fitting = {"test_cli", "test_fit", "test_model", "test_model_file", "test_juggling"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group("fits" if item.path.stem in fitting else "parts"))
 
@@ -31,3 +35,22 @@ def ball_test():
 @pytest.fixture(scope="session")
 def ball(ball_data):
     return chyll.fit(ball_data, effort="quick", verbose=False)
+
+
+@pytest.fixture
+def run_chyll(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["chyll", *line.split()])
+        with warnings.catch_warnings(), pytest.raises(SystemExit) as stop:
+            warnings.simplefilter("always", UserWarning)
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return run
+
+

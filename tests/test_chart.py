@@ -28,7 +28,8 @@ CHART = Chart(flow([0, 0], [1, 0], [0, -9.81]), (FLOOR,), ())
 
 
 def follow(chart, x0, t, step=0.01):
-    return roll_out(Chart.advance, chart, x0, np.tile(np.diff(t), (len(x0), 1)), step)
+    intervals = np.tile(np.diff(t), (len(x0), 1))
+    return roll_out(Chart.advance, chart, x0, intervals, np.zeros((*intervals.shape, 0)), step)
 
 
 def test_jumps_fall_inside_steps_at_any_times():

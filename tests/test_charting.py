@@ -8,9 +8,7 @@ from numpy.testing import assert_allclose
 
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
-from chyll.model.chart import Chart
 from chyll.model.maps import single
-from chyll.model.rollout import roll_out
 from chyll.systems.catalogue import record
 from chyll.training.charting import best_chart
 from chyll.training.guard import fit_guard
@@ -41,7 +39,7 @@ def test_learns_each_kind_of_jump(name, noise, seams, limit):
 
     test = scaling.to_standard(np.array([r.x for r in record(name, runs=64, steps=200, seed=12)]))
     steps = np.full((64, 200), 0.01 / scaling.time_unit)
-    path = roll_out(Chart.advance, charted.chart, test[:, 0], steps, charted.step)
+    path = charted.follow(test[:, 0], steps, np.zeros((64, 200, 0)))
     assert len(charted.chart.seams) == seams
     assert np.mean((path - test[:, 1:]) ** 2) < limit
     for column in samples.modes:

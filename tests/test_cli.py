@@ -2,7 +2,6 @@ import json
 import re
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +10,12 @@ from numpy.testing import assert_allclose
 
 import chyll
 from chyll.bench import demo, tables, trial
-from chyll.cli.main import main
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys, ball):
-    monkeypatch.chdir(tmp_path)
+def command(run_chyll, ball):
     ball.save("ball.chyll")
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["chyll", *line.split()])
-        with warnings.catch_warnings(), pytest.raises(SystemExit) as stop:
-            warnings.simplefilter("always", UserWarning)
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    return run
+    return run_chyll
 
 
 def test_simulate_fit_evaluate_predict(command):
@@ -69,6 +56,9 @@ def test_predict_from_a_start(command):
         ("predict ball.chyll go*.csv -o good.csv", "also an input"),
         ("predict ball.chyll --x0 1,a --duration 1", "not a list of numbers"),
         ("predict ball.chyll --x0 1,0 --duration -1", "--duration"),
+        ("predict ball.chyll --x0 1,0 --duration 1 --u 1", "without inputs"),
+        ("juggle -o good.csv", "Cannot make the folder"),
+        ("juggle --effort max", "quick, default, thorough"),
         ("simulate ball --dt 0", "step positive"),
         ("simulate ball -o ball.chyll", ".csv"),
         ("demo -o good.csv", "Cannot make the folder"),

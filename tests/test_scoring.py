@@ -25,7 +25,8 @@ def test_nearest_increment_equals_its_plain_statement():
     for _ in T[1:]:
         path.append(path[-1] + steps[np.linalg.norm(states - path[-1], axis=1).argmin()])
     memory = rivals.remember(to_samples(mark(data.runs), UNIT))
-    assert_allclose(rivals.nearest_increment(memory, path[0][None], T[None])[0], path, atol=1e-4)
+    followed = rivals.nearest_increment(memory, path[0][None], T[None], np.zeros((1, 100, 0)))
+    assert_allclose(followed[0], path, atol=1e-4)
 
 
 def test_a_thinned_memory_invents_no_steps(monkeypatch):
@@ -44,10 +45,12 @@ def test_errors_and_verdict_by_hand():
         history=1,
         scaling=UNIT,
         angles=mark([run]).angles,
-        starts=lambda t, x: x[:, -1],
+        starts=lambda t, x, u: x[:, -1],
         to_user=UNIT.to_user,
     )
-    result = score([run], lambda t, x: run.x[None] + [0.1, 0.3], ["a", "b\x1b"], observer, memory)
+    result = score(
+        [run], lambda t, x, u: run.x[None] + [0.1, 0.3], ["a", "b\x1b"], observer, memory
+    )
     assert result.mse == pytest.approx(0.05) and result.median_abs == pytest.approx(0.2)
     assert result.per_state == pytest.approx({"a": 0.01, "b\x1b": 0.09})
     assert result.rivals["mean"] == pytest.approx(2.5 * np.mean(T[1:] ** 2))

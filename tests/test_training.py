@@ -48,7 +48,7 @@ def test_losses_by_hand():
     latent = Latent(linear([0.25], [0.0]), linear([0.0], [1.0]))
 
     def pair(x0, x1):
-        return Window(single([[[x0]], [[x1]]]), single([[[0.5]]]), single([1]))
+        return Window(single([[[x0]], [[x1]]]), single([[[0.5]]]), single([[[]]]), single([1]))
 
     cloud = gluing.Cloud(single([[0], [0.8]]), single([[0.05], [0.75]]))
     batch = gluing.Pairs(pair(0, 4), pair(4, 0), cloud)

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from chyll.control.episodes import collect
+    from chyll.control.mppi import MPPI
     from chyll.data.jumps import find_jumps
     from chyll.data.reading import read
     from chyll.data.trajectory import Trajectory
@@ -12,12 +14,24 @@ if TYPE_CHECKING:
     from chyll.scoring.evaluation import evaluate
     from chyll.training.fitting import fit
 
-__all__ = ["InputError", "Trajectory", "evaluate", "find_jumps", "fit", "load", "read"]
+__all__ = [
+    "MPPI",
+    "InputError",
+    "Trajectory",
+    "collect",
+    "evaluate",
+    "find_jumps",
+    "fit",
+    "load",
+    "read",
+]
 
 # Names load on first use, so that reading a file or asking for help never imports JAX.
 _HOMES = {
+    "MPPI": "chyll.control.mppi",
     "InputError": "chyll.errors",
     "Trajectory": "chyll.data.trajectory",
+    "collect": "chyll.control.episodes",
     "evaluate": "chyll.scoring.evaluation",
     "find_jumps": "chyll.data.jumps",
     "fit": "chyll.training.fitting",

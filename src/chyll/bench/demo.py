@@ -4,8 +4,7 @@ from pathlib import Path
 
 from chyll.analysis.overview import overview
 from chyll.analysis.saving import save_figure
-from chyll.data.files import check_writable
-from chyll.errors import InputError
+from chyll.data.files import files_in
 from chyll.scoring.evaluation import Evaluation, evaluate
 from chyll.systems.catalogue import record
 from chyll.training.fitting import learn
@@ -16,15 +15,7 @@ def run_demo(
     folder: Path, seed: int, effort: str, progress: Progress
 ) -> tuple[Evaluation, list[Path]]:
     """Train on 2 s runs and score on new 5 s runs. Returns the scores and the files written."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another with -o."
-        ) from None
-    model_file, picture_file = files = [folder / "ball.chyll", folder / "ball.png"]
-    for file in files:
-        check_writable(file)
+    model_file, picture_file = files = files_in(folder, "ball.chyll", "ball.png")
     model = learn(record("ball", runs=800, steps=200, seed=seed), seed, effort, progress)
     model.save(model_file)
     test = record("ball", runs=200, steps=500, seed=seed + 1)

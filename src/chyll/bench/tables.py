@@ -1,14 +1,12 @@
 """The benchmark tables: which trials each holds, and how they are printed."""
 
 import multiprocessing
-import os
-import platform
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from importlib.metadata import version
 from statistics import median
 
+from chyll.bench.printing import machine, table
 from chyll.bench.trial import Case, Trial, run_trial
 from chyll.errors import InputError
 
@@ -52,11 +50,11 @@ class Report:
     trials: list[Trial]
 
 
-def run_table(table: str, quick: bool, tell: Callable[[str], None]) -> Report:
+def run_table(name: str, quick: bool, tell: Callable[[str], None]) -> Report:
     """One trial at a time, each in a process of its own, so that its time and memory are true."""
-    if table not in TABLES:
-        raise InputError(f"There is no table {table!r}. Choose from {', '.join(TABLES)}.")
-    cases, seeds = TABLES[table]
+    if name not in TABLES:
+        raise InputError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}, control.")
+    cases, seeds = TABLES[name]
     effort = "quick" if quick else "default"
     jobs = [(case, seed) for seed in range(1 if quick else seeds) for case in cases]
     trials = []
@@ -69,11 +67,7 @@ def run_table(table: str, quick: bool, tell: Callable[[str], None]) -> Report:
             f"{number}/{len(jobs)} {case.name}, seed {seed}: "
             f"MSE {trial.scores.mse:.2g} by the {trial.route} route, in {trial.fit_seconds:.0f} s"
         )
-    machine = (
-        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
-        f"JAX {version('jax')}, chyll {version('chyll')}"
-    )
-    return Report(table, effort, machine, trials)
+    return Report(name, effort, machine(), trials)
 
 
 Column = Callable[[list[Trial]], str]
@@ -120,7 +114,7 @@ def markdown(report: Report) -> str:
         by_case.setdefault(trial.case.name, []).append(trial)
     blocks = [f"Effort {report.effort}; {report.machine}."]
     for columns in (_ACCURACY, _DETAIL, _WORST):
-        rows = [["Case", *columns], ["---"] * (len(columns) + 1)]
+        rows = [["Case", *columns]]
         rows += [[name, *(cell(ts) for cell in columns.values())] for name, ts in by_case.items()]
-        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        blocks.append(table(rows))
     return "\n\n".join(blocks)

@@ -23,9 +23,7 @@ app = typer.Typer(
 
 @app.command()
 def demo(
-    output: Annotated[Path, typer.Option("-o", "--output", help="Folder for the results.")] = Path(
-        "chyll-demo"
-    ),
+    output: opt.Folder = Path("chyll-demo"),
     effort: opt.Effort = "default",
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
@@ -71,7 +69,7 @@ def inspect(
     from chyll.analysis import inspection
 
     opt.check_picture(plot)
-    dataset = reading.read(data, whole=True)
+    dataset = reading.read(data, tell=False)
     found = inspection.inspect(dataset, names(angles))
     show(found, str(found), as_json)
     if plot is not None:
@@ -129,6 +127,9 @@ def predict(
     duration: Annotated[
         float | None, typer.Option(help="Seconds to predict from --x0, or past each run's end.")
     ] = None,
+    u: Annotated[
+        str | None, typer.Option(help="With --duration: the inputs to hold, such as 0.5,0.")
+    ] = None,
     output: opt.Table = None,
 ) -> None:
     """Predict each run from its start or past its end, or predict from a state of your own."""
@@ -137,14 +138,17 @@ def predict(
 
     if bool(data) == (x0 is not None) or (x0 is not None and duration is None):
         raise InputError("Give either DATA, or --x0 with --duration.")
+    if u is not None and duration is None:
+        raise InputError("--u goes with --duration. Without it, the inputs are read from DATA.")
     loaded = load(model)
     opt.check_table(output, keep=[model, *(data or [])])
     if duration is None:
-        predicted = from_runs(loaded, reading.read(data or []))
+        predicted = from_runs(loaded, reading.read(data or [], inputs=loaded.input_names))
     elif x0 is None:
-        predicted = after_runs(loaded, reading.read(data or []), duration)
+        past_inputs = loaded.input_names if loaded.history > 1 else []
+        predicted = after_runs(loaded, reading.read(data or [], inputs=past_inputs), duration, u)
     else:
-        predicted = from_start(loaded, x0, duration, reading.dt)
+        predicted = from_start(loaded, x0, duration, reading.dt, u)
     opt.write_table(predicted, output)
 
 
@@ -156,21 +160,45 @@ def evaluate(
     """Predict each run from its start, and print the errors beside two simple rivals'."""
     import chyll
 
-    evaluation = chyll.evaluate(chyll.load(model), reading.read(data))
+    loaded = chyll.load(model)
+    evaluation = chyll.evaluate(loaded, reading.read(data, inputs=loaded.input_names))
     show(evaluation, str(evaluation), as_json)
 
 
 @app.command()
+def juggle(
+    output: opt.Folder = Path("chyll-juggle"),
+    runs: Annotated[int, typer.Option(min=1, help="Random runs to learn from.")] = 1024,
+    trials: Annotated[int, typer.Option(min=1, help="Trials of 10 s.")] = 10,
+    effort: opt.Effort = "default",
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+) -> None:
+    """Learn a ball and paddle in MuJoCo from random runs, juggle, and draw the trials."""
+    from chyll.bench.juggling_demo import run_juggle
+
+    scores, files = run_juggle(output, runs, trials, seed, effort)
+    show(scores, str(scores), as_json)
+    note(f"Saved {', '.join(repr(str(file)) for file in files)}.")
+
+
+@app.command()
 def bench(
-    table: Annotated[str, typer.Argument(help="fit, varied or units.")],
+    table: Annotated[str, typer.Argument(help="fit, varied, units or control.")],
     quick: Annotated[bool, typer.Option("--quick", help="One seed at the quick effort.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Measure accuracy, time and memory on simulated systems."""
-    from chyll.bench.tables import markdown, run_table
+    """Measure accuracy, time and memory, or the cost of control, on simulated systems."""
+    if table == "control":
+        from chyll.bench.control import run_control
 
-    report = run_table(table, quick, note)
-    show(report, markdown(report), as_json)
+        costs = run_control(quick, note)
+        show(costs, str(costs), as_json)
+    else:
+        from chyll.bench.tables import markdown, run_table
+
+        report = run_table(table, quick, note)
+        show(report, markdown(report), as_json)
 
 
 def main() -> None:

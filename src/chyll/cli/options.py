@@ -21,6 +21,7 @@ Table = Annotated[
     Path | None,
     typer.Option("-o", "--output", help="A .csv, .parquet or .npz file; else standard output."),
 ]
+Folder = Annotated[Path, typer.Option("-o", "--output", help="Folder for the results.")]
 Angles = Annotated[str | None, typer.Option(help="The columns that wrap, with commas between.")]
 Effort = Annotated[str, typer.Option(help="quick, default or thorough.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]

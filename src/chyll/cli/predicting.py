@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chyll.data.arrays import with_states
+from chyll.data.arrays import with_columns
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
 from chyll.model.model import Model
@@ -11,24 +11,19 @@ from chyll.scoring.evaluation import predict_runs
 _MOST_ROWS = 10_000_000
 
 
-def from_start(model: Model, x0: str, duration: float, dt: float | None) -> Dataset:
+def from_start(model: Model, x0: str, duration: float, dt: float | None, u: str | None) -> Dataset:
     if model.history > 1:
         raise InputError(
             f"This model starts from {model.history} rows, not one. Instead of --x0, give a file "
             "that ends with them."
         )
-    try:
-        start = [float(value) for value in x0.split(",")]
-    except ValueError:
-        raise InputError(
-            f"--x0 {x0!r} is not a list of numbers. Give {model.state_names}, with commas between."
-        ) from None
-    t = _times(model, duration, dt)
-    return Dataset((Trajectory(t, model.predict(start, t)),), model.state_names, [])
+    start, t = _numbers(x0, "--x0", model.state_names), _times(model, duration, dt)
+    held = _held(model, u, len(t))
+    return _predicted(model, [Trajectory(t, model.predict(start, t, held), held)])
 
 
 def from_runs(model: Model, data: Dataset) -> Dataset:
-    runs = with_states(data, model.state_names).runs
+    runs = with_columns(data, model.state_names, model.input_names).runs
     for index, run in enumerate(runs):
         if len(run) < model.history:
             raise InputError(
@@ -36,15 +31,43 @@ def from_runs(model: Model, data: Dataset) -> Dataset:
                 "Leave that run out."
             )
     paths = zip(runs, predict_runs(model._forecast, runs, model.history), strict=True)
-    predicted = [Trajectory(run.t, np.vstack([run.x[: model.history - 1], x])) for run, x in paths]
-    return Dataset(tuple(predicted), model.state_names, [])
+    known = model.history - 1
+    return _predicted(model, [Trajectory(r.t, np.vstack([r.x[:known], x]), r.u) for r, x in paths])
 
 
-def after_runs(model: Model, data: Dataset, duration: float) -> Dataset:
+def after_runs(model: Model, data: Dataset, duration: float, u: str | None) -> Dataset:
     t = _times(model, duration, None)
-    runs = with_states(data, model.state_names)
-    futures = [Trajectory(r.t[-1] + t, model.forecast(r, r.t[-1] + t)) for r in runs]
-    return Dataset(tuple(futures), model.state_names, [])
+    held = _held(model, u, len(t))
+    runs = with_columns(data, model.state_names, model.input_names if model.history > 1 else [])
+    futures = [Trajectory(r.t[-1] + t, model.forecast(r, r.t[-1] + t, held), held) for r in runs]
+    return _predicted(model, futures)
+
+
+def _predicted(model: Model, runs: list[Trajectory]) -> Dataset:
+    return Dataset(tuple(runs), model.state_names, model.input_names)
+
+
+def _numbers(text: str, flag: str, names: list[str]) -> list[float]:
+    try:
+        return [float(value) for value in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"{flag} {text!r} is not a list of numbers. Give {names}, with commas between."
+        ) from None
+
+
+def _held(model: Model, u: str | None, rows: int) -> np.ndarray | None:
+    if not model.input_names:
+        if u is not None:
+            raise InputError("This model was fitted without inputs. Leave out --u.")
+        return None
+    values = [] if u is None else _numbers(u, "--u", model.input_names)
+    if len(values) != len(model.input_names):
+        raise InputError(
+            f"This model is driven by {model.input_names}. Give --u with one value for each, or "
+            "leave out --duration and give DATA that holds them."
+        )
+    return np.tile(values, (rows, 1))
 
 
 def _times(model: Model, duration: float, dt: float | None) -> np.ndarray:

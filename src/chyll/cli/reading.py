@@ -4,8 +4,8 @@ import csv
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -24,6 +24,7 @@ def _flag(text: str) -> Any:
 class Reading:
     time: Annotated[str | None, _flag("The time column.")]
     states: Annotated[str | None, _flag("The state columns, with commas between.")]
+    inputs: Annotated[str | None, _flag("The input columns, with commas between.")]
     trajectory: Annotated[str | None, _flag("The column that tells runs apart.")]
     dt: Annotated[float | None, _flag("Seconds between rows.")]
     time_unit: Annotated[str | None, _flag("s, ms, us, ns, min, h or d.")]
@@ -34,22 +35,23 @@ class Reading:
     header_rows: Annotated[int | None, _flag("Rows of names and units; 0 for none.")]
     sheet: Annotated[str | None, _flag("The worksheet, or MATLAB variable.")]
 
-    def read(self, sources: list[str], *, whole: bool = False) -> "Dataset":
-        """Unless it is wanted `whole`, the notes are printed and any inputs left out."""
+    def read(
+        self, sources: list[str], *, inputs: Sequence[str] = (), tell: bool = True
+    ) -> "Dataset":
+        """`inputs` are those of a model, which need not be named again."""
+        from chyll.data.arrays import default_names
         from chyll.data.reading import read
-        from chyll.data.trajectory import Trajectory
 
-        options: dict[str, Any] = asdict(self) | {"states": names(self.states)}
+        options: dict[str, Any] = asdict(self)
+        options |= {"states": names(self.states), "inputs": names(self.inputs)}
+        if self.inputs is None and list(inputs) != default_names(len(inputs), "u"):
+            options["inputs"] = list(inputs)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # each is also a note
             data = read(sources, **options)
-        if whole:
-            return data
-        for remark in data.notes:
+        for remark in data.notes if tell else ():
             note(f"Note: {remark}")
-        if data.input_names:
-            note(f"Note: Left out the inputs {data.input_names}, since models take none.")
-        return replace(data, runs=tuple(Trajectory(run.t, run.x) for run in data), input_names=[])
+        return data
 
 
 def names(text: str | None) -> list[str] | None:

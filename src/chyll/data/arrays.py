@@ -1,7 +1,7 @@
 """Turn what a user passes as data into a Dataset."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +9,18 @@ import numpy as np
 
 from chyll.data.reading import read
 from chyll.data.reading.frames import is_frame
-from chyll.data.trajectory import Dataset, Trajectory, finite_array
+from chyll.data.trajectory import Dataset, Trajectory, finite_array, step_inputs
 from chyll.errors import InputError
 
 _SHAPES = "Give x as (T, n) for one run, (N, T, n) for several, or a list of (T_i, n) arrays."
 
 
-def as_dataset(data: Any, t: Any = None) -> Dataset:
-    """`data` is a Dataset, one or more Trajectory, or arrays of states that go with `t`."""
+def as_dataset(data: Any, t: Any = None, u: Any = None) -> Dataset:
+    """`data` is a Dataset, one or more Trajectory, or arrays of states that go with `t` and `u`."""
     if isinstance(data, str | os.PathLike):
         raise InputError(f"{str(data)!r} is a path, not data. Read it first: chyll.read(path).")
     if is_frame(data) or _all(data, is_frame):
-        return _from_frames(data, t)
+        return _from_frames(data, t, u)
     if isinstance(data, Trajectory):
         data = [data]
     if isinstance(data, Dataset | list | tuple) and not len(data):
@@ -28,52 +28,68 @@ def as_dataset(data: Any, t: Any = None) -> Dataset:
     if isinstance(data, Dataset) or _all(data, lambda run: isinstance(run, Trajectory)):
         if t is not None:
             raise InputError("These runs carry their own times. Leave out t=.")
+        if u is not None:
+            raise InputError(
+                "These runs carry their own inputs. Leave out u=, and use chyll.read(..., inputs=) "
+                "or chyll.Trajectory(t, x, u)."
+            )
         return data if isinstance(data, Dataset) else _unnamed(list(data))
     states = _runs_of(data)
     runs = []
-    for index, (x, times) in enumerate(zip(states, _times_of(t, states), strict=True)):
+    parts = zip(_times_of(t, states), states, _inputs_of(u, states), strict=True)
+    for index, part in enumerate(parts):
         try:
-            runs.append(Trajectory(times, x))
+            runs.append(Trajectory(*part))
         except InputError as error:
             raise InputError(f"Run {index}: {error}") from None
     return _unnamed(runs)
 
 
-def _from_frames(frames: Any, t: Any) -> Dataset:
+def _from_frames(frames: Any, t: Any, u: Any) -> Dataset:
+    if u is not None:
+        raise InputError("Put a frame's inputs in its columns: chyll.read(frame, inputs=[...]).")
     if t is not None and np.ndim(t):
         raise InputError("Put a frame's times in a column called t, or give t= as one step.")
     return read(frames, dt=t)
 
 
-def with_states(data: Dataset, names: list[str]) -> Dataset:
-    """The columns `names`, in that order. Columns that were never named match by position."""
-    if data.input_names:
+def with_columns(data: Dataset, states: list[str], inputs: list[str]) -> Dataset:
+    """A model's `states` and `inputs`, in that order, whichever role they were read in."""
+    if (data.state_names, data.input_names) == (states, inputs):
+        return data
+    names, width = [*data.state_names, *data.input_names], len(data.state_names)
+    driving = _positions(inputs, names, range(width, len(names)), "u")
+    if driving is None:
         raise InputError(
-            f"The data have the inputs {data.input_names}, and models do not take inputs. "
-            "Leave them out, as in [chyll.Trajectory(run.t, run.x) for run in data], or make them "
-            "states if they follow from the other states."
+            f"The model is driven by the inputs {inputs}, but the data have the states "
+            f"{data.state_names} and the inputs {data.input_names}. Name the input columns with "
+            "--inputs (inputs=), or with arrays pass u=."
         )
-    if set(names) <= set(data.state_names):
-        columns = [data.state_names.index(name) for name in names]
-    elif len(names) == len(data.state_names) and default_names(len(names)) in (
-        names,
-        data.state_names,
-    ):
-        columns = list(range(len(names)))
-    else:
+    moving = _positions(
+        states, data.state_names, [k for k in range(width) if k not in driving], "x"
+    )
+    if moving is None:
         raise InputError(
-            f"The model's states are {names}, but the data have {data.state_names}. "
+            f"The model's states are {states}, but the data have {data.state_names}. "
             "Give data with the model's columns, under the same names."
         )
-    if columns == list(range(len(data.state_names))):
-        return replace(data, state_names=names)
-    runs = tuple(Trajectory(run.t, run.x[:, columns]) for run in data)
-    return replace(data, runs=runs, state_names=names)
+    runs = []
+    for run in data:
+        u = np.hstack([run.x[:-1], step_inputs(run)])[:, driving] if driving else None
+        runs.append(Trajectory(run.t, run.x[:, moving], u))
+    return replace(data, runs=tuple(runs), state_names=states, input_names=inputs)
 
 
-def refuse_inputs(u: Any) -> None:
-    if u is not None:
-        raise InputError("Models do not take inputs. Leave out u=.")
+def _positions(
+    wanted: list[str], names: list[str], usual: Sequence[int], letter: str
+) -> list[int] | None:
+    """Columns that were never named match those in the `usual` places, by position."""
+    if set(wanted) <= set(names):
+        return [names.index(name) for name in wanted]
+    unnamed = default_names(len(wanted), letter)
+    if len(wanted) == len(usual) and unnamed in (wanted, [names[k] for k in usual]):
+        return list(usual)
+    return None
 
 
 def default_names(count: int, letter: str = "x") -> list[str]:
@@ -114,12 +130,32 @@ def _times_of(t: Any, runs: list[np.ndarray]) -> list[Any]:
     return list(t)
 
 
+def _inputs_of(u: Any, runs: list[np.ndarray]) -> list[Any]:
+    if u is None:
+        return [None] * len(runs)
+    if not _all(u, lambda inputs: hasattr(inputs, "__len__")):
+        u = finite_array(u, "u")
+        if not u.ndim:
+            raise InputError(f"u={u} is one number. Give the input at each time.")
+    if len(runs) == 1 and len(u) != 1:
+        return [u]
+    if len(u) != len(runs) or not np.ndim(u[0]):
+        raise InputError(
+            f"x holds {len(runs)} runs, but u has {len(u)} entries along its first axis. Give the "
+            "inputs of each run, laid out like x: (N, T, m), or a list of (T_i, m) arrays."
+        )
+    return list(u)
+
+
 def _unnamed(runs: list[Trajectory]) -> Dataset:
-    width = runs[0].x.shape[1]
+    width, inputs = runs[0].x.shape[1], step_inputs(runs[0]).shape[1]
     for index, run in enumerate(runs):
         if run.x.shape[1] != width:
             raise InputError(
                 f"Run {index} has {run.x.shape[1]} columns but run 0 has {width}. {_SHAPES}"
             )
-    inputs = max(0 if run.u is None else run.u.shape[1] for run in runs)
+        if (count := step_inputs(run).shape[1]) != inputs:
+            raise InputError(
+                f"Run {index} has {count} inputs but run 0 has {inputs}. Give all runs the same."
+            )
     return Dataset(tuple(runs), default_names(width), default_names(inputs, "u"))

@@ -47,14 +47,15 @@ class Completeness:
 
 def completeness(samples: Samples) -> Completeness:
     noise = np.linalg.norm(samples.noise)
-    stride = int(np.clip(round(30 * noise / samples.usual_step), 1, 16))
+    stride = samples.steady_steps(min(round(30 * noise / samples.usual_step), 16))
     rows = np.flatnonzero(samples.steps_ahead() >= stride)
     rows = rows[:: 1 + len(rows) // _MOST_ROWS]
     if len(rows) < 2 * _NEIGHBOURS:
         return Completeness(0, 0.0)
     clock = samples.clock
     span = clock[rows + stride] - clock[rows]
-    x = (samples.x[rows + stride] + samples.x[rows]) / 2
+    middle = (samples.x[rows + stride] + samples.x[rows]) / 2
+    x = np.hstack([middle, samples.mean_inputs(rows, rows + stride)])
     velocity = (samples.x[rows + stride] - samples.x[rows]) / span[:, None]
     affine = np.c_[x, np.ones(len(x))]
     bent = velocity - affine @ np.linalg.lstsq(affine, velocity, rcond=1e-5)[0]
@@ -66,7 +67,7 @@ def completeness(samples: Samples) -> Completeness:
     distance, near = KDTree(x).query(x[probes], k=_NEIGHBOURS, eps=0.5)
     run = np.cumsum(samples.dt == 0)[rows]
     # The same pass of the same run is no second opinion.
-    travel = np.cumsum(np.linalg.norm(np.diff(x, axis=0, prepend=0), axis=1))
+    travel = np.cumsum(np.linalg.norm(np.diff(middle, axis=0, prepend=0), axis=1))
     between = np.abs(travel[near] - travel[probes, None])
     distance[(run[near] == run[probes, None]) & (between < _ELSEWHERE)] = np.inf
     partner = near[np.arange(len(probes)), distance.argmin(axis=1)]

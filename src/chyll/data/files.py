@@ -20,6 +20,19 @@ def check_writable(path: str | Path) -> None:
                 draft.touch(exist_ok=False)
 
 
+def files_in(folder: Path, *names: str) -> list[Path]:
+    """Paths that can be written, in a folder that is made if need be."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another with -o."
+        ) from None
+    for name in names:
+        check_writable(folder / name)
+    return [folder / name for name in names]
+
+
 def write_atomically(path: str | Path, content: bytes) -> None:
     """Write `content` to `path`, so that a failure leaves any earlier file whole."""
     with _reported(path):

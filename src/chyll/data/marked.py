@@ -8,15 +8,16 @@ import numpy as np
 from chyll.data.angles import Angles, measure_angles
 from chyll.data.jumps import flag_gaps, mark_runs, mode_columns
 from chyll.data.noise import noise_deviations
-from chyll.data.trajectory import Trajectory
+from chyll.data.trajectory import Trajectory, step_inputs
 
 
 @dataclass(frozen=True, eq=False)
 class MarkedRun:
-    """Flag k is for the step from row k to row k + 1. A `broken` one is a gap or a glitch."""
+    """Input and flag k are for the step from row k to k + 1. A `broken` one is a gap or glitch."""
 
     t: np.ndarray
     x: np.ndarray
+    u: np.ndarray
     jump: np.ndarray
     broken: np.ndarray
 
@@ -25,7 +26,12 @@ class MarkedRun:
 
     def __getitem__(self, rows: slice) -> "MarkedRun":
         steps = slice(rows.start, rows.indices(len(self))[1] - 1)
-        return MarkedRun(self.t[rows], self.x[rows], self.jump[steps], self.broken[steps])
+        per_step = (values[steps] for values in (self.u, self.jump, self.broken))
+        return MarkedRun(self.t[rows], self.x[rows], *per_step)
+
+    def recorded(self, columns: int) -> Trajectory:
+        """Without the rates, which were estimated from later samples too."""
+        return Trajectory(self.t, self.x[:, :columns], self.u if self.u.shape[1] else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +63,14 @@ def mark(
     """`jumps` holds flags for the steps of each run, if they are not to be detected."""
     circles = measure_angles(runs, angles)
     unwrapped = [Trajectory(run.t, circles.unwrap(run.x)) for run in runs] if angles else runs
-    noise = noise_deviations(unwrapped)
+    noise = noise_deviations(unwrapped, measured_on=runs)
     if jumps is None:
         marks = mark_runs(unwrapped, noise, kinks=kinks, measured_on=runs)
         flags = [(m.jump, m.gap | m.glitch) for m in marks]
     else:
         flags = [(given, flag_gaps(run) & ~given) for run, given in zip(runs, jumps, strict=True)]
-    marked = [MarkedRun(run.t, run.x, *both) for run, both in zip(runs, flags, strict=True)]
+    marked = [
+        MarkedRun(run.t, run.x, step_inputs(run), *both)
+        for run, both in zip(runs, flags, strict=True)
+    ]
     return Marked(marked, noise, mode_columns(runs, noise), circles, jumps is not None)

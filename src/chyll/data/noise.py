@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from chyll.data.driving import input_response
 from chyll.data.trajectory import Trajectory
 
 _ORDER = 4
@@ -13,16 +14,30 @@ _MEDIAN_TO_DEVIATION = 1.4826
 FEWEST_LEVELS = 12  # a column with fewer distinct values is a mode, not a rounded measurement
 
 
-def noise_deviations(runs: Sequence[Trajectory]) -> np.ndarray:
-    """Fourth differences cancel smooth motion and keep white noise; their median ignores jumps."""
+def noise_deviations(
+    runs: Sequence[Trajectory], *, measured_on: Sequence[Trajectory] = ()
+) -> np.ndarray:
+    """Fourth differences cancel smooth motion and keep white noise; their median ignores jumps.
+
+    The effect of inputs is first taken out, as the runs `measured_on` show it, or else these.
+    """
     share = max(_MOST_ROWS // len(runs), 4 * _ORDER)
-    heads = [run[:share] for run in runs[: _MOST_ROWS // share] if len(run) > _ORDER]
-    if not heads:
+
+    def first_rows(runs: Sequence[Trajectory]) -> list[Trajectory]:
+        return [run[:share] for run in runs[: _MOST_ROWS // share] if len(run) > _ORDER]
+
+    if not (heads := first_rows(runs)):
         return np.zeros(runs[0].x.shape[1])
-    differences = np.concatenate([_unit_differences(run) for run in heads])
+    responses = input_response(first_rows(measured_on) or heads)
+    differences = np.concatenate(list(map(_unit_differences, map(_undriven, heads, responses))))
     white = _MEDIAN_TO_DEVIATION * np.median(np.abs(differences), axis=0)
     rounding = [_rounding(column) for column in np.concatenate([run.x for run in heads]).T]
     return np.maximum(white, rounding)
+
+
+def _undriven(run: Trajectory, response: np.ndarray) -> Trajectory:
+    driven = np.cumsum(response * np.diff(run.t)[:, None], axis=0)
+    return Trajectory(run.t, np.vstack([run.x[:1], run.x[1:] - driven]))
 
 
 def _unit_differences(run: Trajectory) -> np.ndarray:

@@ -10,11 +10,12 @@ from chyll.data.marked import Marked
 from chyll.data.scaling import Scaling, column_scales
 
 _NOTICEABLE_NOISE = 0.02  # as a share of one step
+_STEADY = 0.3  # in deviations: inputs that change by less count as one
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Row k's step leads to row k + 1 and lasts `dt[k]`.
+    """Row k's step leads to row k + 1 and lasts `dt[k]`, under the inputs `u[k]`.
 
     A step is `smooth`, a `jump`, or neither: the end of a run, a gap or a glitch. Jumps include
     each `wrap` of an angle, and are `certain` if the user gave them.
@@ -24,6 +25,7 @@ class Samples:
     """
 
     x: np.ndarray
+    u: np.ndarray
     dt: np.ndarray
     smooth: np.ndarray
     jump: np.ndarray
@@ -57,6 +59,27 @@ class Samples:
         """The rows (before, after) of each jump."""
         return spans(self.jump)
 
+    @property
+    def impulse(self) -> np.ndarray:
+        """The integral of the inputs over the `clock`."""
+        return np.cumsum(np.roll(self.u * self.dt[:, None], 1, axis=0), axis=0)
+
+    def mean_inputs(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        impulse, clock = self.impulse, self.clock
+        return (impulse[last] - impulse[first]) / (clock[last] - clock[first])[:, None].clip(1e-12)
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        """The states at `rows`, each followed by the inputs that hold from it."""
+        return np.concatenate([self.x[rows], self.u[rows]], axis=-1)
+
+    def steady_steps(self, most: int) -> int:
+        """Over how many steps, up to `most`, the mean of the inputs can stand for them."""
+        while most > 1 and np.any(
+            np.abs(self.u[most:] - self.u[:-most]).sum(0) > _STEADY * len(self.u)
+        ):
+            most = most * 2 // 3
+        return max(most, 1)
+
     def room(self) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the number of steps before it in its run, and after it."""
         whole = replace(self, smooth=self.dt > 0)
@@ -77,14 +100,15 @@ class Samples:
 
 def measure_scaling(marked: Marked) -> Scaling:
     mean, deviation = column_scales([run.x for run in marked.runs])
-    samples = to_samples(marked, Scaling(mean, deviation, 1.0))
+    scaling = Scaling(mean, deviation, 1.0, *column_scales([run.u for run in marked.runs]))
+    samples = to_samples(marked, scaling)
     rows = np.flatnonzero(samples.smooth)
     if not len(rows):
-        return Scaling(mean, deviation, samples.usual_step)
+        return replace(scaling, time_unit=samples.usual_step)
     travel = np.mean(np.sum((samples.x[rows + 1] - samples.x[rows]) ** 2, axis=1))
     jitter = 2 * np.sum(samples.noise[: marked.recorded] ** 2)
     motion = max(travel - jitter, 0.01 * travel, 1e-10)
-    return Scaling(mean, deviation, float(np.sqrt(np.mean(samples.dt[rows] ** 2) / motion)))
+    return replace(scaling, time_unit=float(np.sqrt(np.mean(samples.dt[rows] ** 2) / motion)))
 
 
 def to_samples(marked: Marked, scaling: Scaling) -> Samples:
@@ -98,6 +122,7 @@ def to_samples(marked: Marked, scaling: Scaling) -> Samples:
     per_time = scaling.time_unit / scaling.deviation[rated]
     return Samples(
         x=x,
+        u=scaling.standard_inputs(np.concatenate([np.vstack([r.u, r.u[-1:]]) for r in runs])),
         dt=np.concatenate([np.append(np.diff(run.t), 0) for run in runs]) / scaling.time_unit,
         smooth=~jump & ~broken,
         jump=jump,

@@ -1,22 +1,27 @@
 """Between the user's units and the standard ones in which a model works."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Standard states have zero mean and unit deviation, and move at unit RMS speed."""
+    """Standard states and inputs have zero mean and unit deviation. The RMS speed is 1."""
 
     mean: np.ndarray
     deviation: np.ndarray
     time_unit: float
+    input_mean: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    input_deviation: np.ndarray = field(default_factory=lambda: np.ones(0))
 
     def to_standard(self, x: np.ndarray) -> np.ndarray:
         """`x` may lack the last columns."""
         return (x - self.mean[: x.shape[-1]]) / self.deviation[: x.shape[-1]]
+
+    def standard_inputs(self, u: np.ndarray) -> np.ndarray:
+        return (u - self.input_mean) / self.input_deviation
 
     def to_user(self, x: np.ndarray) -> np.ndarray:
         return np.asarray(x, dtype=np.float64) * self.deviation + self.mean

@@ -52,7 +52,10 @@ def increasing_times(values: ArrayLike, name: str = "t") -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """One run: times `t` (T,) in seconds, states `x` (T, n) and inputs `u` (T or T-1, m)."""
+    """One run: times `t` (T,) in seconds, states `x` (T, n) and inputs `u` (T or T-1, m).
+
+    `u[k]` holds from `t[k]` to `t[k + 1]`.
+    """
 
     t: np.ndarray
     x: np.ndarray
@@ -71,7 +74,15 @@ class Trajectory:
     def __getitem__(self, rows: slice) -> "Trajectory":
         if not isinstance(rows, slice):
             raise TypeError("A Trajectory takes a slice of rows. For one state, use .x[row].")
-        return Trajectory(self.t[rows], self.x[rows], None if self.u is None else self.u[rows])
+        if self.u is None:
+            return Trajectory(self.t[rows], self.x[rows])
+        index = np.arange(*rows.indices(len(self)))
+        return Trajectory(self.t[rows], self.x[rows], self.u[index[index < len(self.u)]])
+
+
+def step_inputs(run: Trajectory) -> np.ndarray:
+    """(T - 1, m): the input that holds during each step. Without inputs, m is 0."""
+    return np.zeros((len(run) - 1, 0)) if run.u is None else run.u[: len(run) - 1]
 
 
 def _columns(values: ArrayLike, name: str, rows: tuple[int, ...]) -> np.ndarray:

@@ -1,5 +1,9 @@
-"""The glued space in the user's own coordinates: a flow, and the seams at which it is glued."""
+"""The glued space in the user's own coordinates: a flow, and the seams at which it is glued.
 
+The flow and the seams act on points: a state, followed by any inputs. Neither moves the inputs.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import equinox as eqx
@@ -7,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from chyll.model.maps import KernelMap, Network, affine, rk4, squared_distances
+from chyll.model.maps import KernelMap, Network, affine, joined, rk4, squared_distances
 
 MOST_JUMPS_PER_STEP = 4
 _PROBES = 8  # intervals of a step in which to look for the guard
@@ -49,6 +53,10 @@ class Flow(eqx.Module):
             seen = jnp.concatenate([seen, jnp.cos(phase)[..., None]], axis=-1)
         return velocity + self.gain * self.correction(seen)
 
+    def under(self, u: Array) -> Callable[[Array], Array]:
+        """The field of the states alone, while the inputs `u` hold."""
+        return lambda x: self(joined(x, u))[..., : x.shape[-1]]
+
 
 class Seam(eqx.Module):
     """One kind of jump. Where `guard` rises through zero, the state moves by `shift`.
@@ -66,13 +74,15 @@ class Seam(eqx.Module):
         return self.guard(x)[..., 0]
 
     def reset(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch n"]:
-        return x + self.shift(x)
+        shift = self.shift(x)
+        return x.at[..., : shift.shape[-1]].add(shift)
 
     def onto_guard(
         self, x: Float[Array, "batch n"], allowed: Float[Array, " #batch"]
     ) -> Float[Array, "batch n"]:
         """States that are past the guard by more than `allowed`, moved back by the excess."""
         depth, normal = jax.vmap(jax.value_and_grad(self.depth))(x)
+        normal = normal.at[:, self.shift.linear.shape[1] :].set(0)
         excess = jnp.maximum(depth - allowed, 0)
         return x - (excess / jnp.maximum(jnp.sum(normal**2, axis=-1), 1e-2))[:, None] * normal
 
@@ -112,10 +122,12 @@ class Chart(eqx.Module):
         return x
 
     def advance(
-        self, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"]
+        self, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"], u: Float[Array, "batch m"]
     ) -> Float[Array, "batch n"]:
         """The states after a step, of about one sample, with its jumps located inside it."""
-        x = self._through_seams(x, dt) if self.seams else rk4(self.flow, x, dt)
+        point = joined(x, u)
+        point = self._through_seams(point, dt) if self.seams else rk4(self.flow, point, dt)
+        x = point[:, : x.shape[1]]
         for angle in self.flow.angles:
             x = angle.wrap(x)
         return x
@@ -147,9 +159,10 @@ class Chart(eqx.Module):
             allowed = seam.slack + jnp.maximum(seam.depth(departure), 0) * (p.last_seam != index)
             shares.append(share)
             landings.append(seam.onto_guard(seam.reset(departure), allowed))
-            # Two seams may share one surface. The one that was seen nearby then goes first.
-            unfamiliar = squared_distances(departure, seam.departures).min(axis=-1)
-            costs.append(share * travel + unfamiliar)
+            costs.append(share * travel)
+            if len(self.seams) > 1:
+                # Two seams may share one surface. The one that was seen nearby then goes first.
+                costs[-1] += squared_distances(departure, seam.departures).min(axis=-1)
         first = jnp.argmin(jnp.where(p.crossing, jnp.stack(costs), jnp.inf), axis=0)
         rows = jnp.arange(len(p.x))
         jumps = p.crossing.any(axis=0)[:, None]

@@ -22,9 +22,10 @@ class Paths(eqx.Module):
     linear: Network
     curved: Network
     bounds: Float[Array, "2 features"]
+    deviation: Float[Array, " features"]
 
     def __call__(self, features: Float[Array, "batch features"]) -> Float[Array, "batch knots n"]:
-        features = jnp.clip(features, *self.bounds)
+        features = jnp.clip(features, *self.bounds) / self.deviation
         knots = self.linear(features) + self.curved(features)
         return knots.reshape(len(features), PIECES + 1, -1)
 
@@ -63,7 +64,7 @@ class Direct:
             piece, share = np.divmod(places[run, row] - first, 1)
             before, after = (knots[run, piece.astype(int) + offset] for offset in (0, 1))
             result[run, row] = before + share[:, None] * (after - before)
-            states, past = knots[:, -1], Past(knot_times, knots[..., : past.x.shape[2]])
+            states, past = knots[:, -1], Past(knot_times, knots[..., : past.x.shape[2]], past.u)
         return result
 
 

@@ -41,11 +41,12 @@ class Dynamics:
     chart_step: float
     latent_step: float
 
-    def follow(self, starts: np.ndarray, intervals: np.ndarray) -> np.ndarray:
-        """The states (N, T, n) after each of the `intervals` (N, T)."""
+    def follow(self, starts: np.ndarray, intervals: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The states (N, T, n) after each of the `intervals` (N, T), with their `inputs`."""
         if self.route == "chart" or self.embedding is None:
-            return roll_out(Chart.advance, self.chart, starts, intervals, self.chart_step)
+            return roll_out(Chart.advance, self.chart, starts, intervals, inputs, self.chart_step)
         codes = in_batches(encode, self.embedding, starts)
-        path = roll_out(Latent.advance, self.embedding.latent, codes, intervals, self.latent_step)
+        latent = self.embedding.latent
+        path = roll_out(Latent.advance, latent, codes, intervals, inputs, self.latent_step)
         states = in_batches(decode, self.embedding, path.reshape(-1, codes.shape[1]))
         return in_batches(_snap, self.chart, states).reshape(*intervals.shape, starts.shape[1])

@@ -22,20 +22,22 @@ class Sensor(eqx.Module):
 
 
 @eqx.filter_jit
-@eqx.filter_vmap(in_axes=(None, 0, 0, 0))
+@eqx.filter_vmap(in_axes=(None, 0, 0, 0, 0))
 def kalman(
     sensor: Sensor,
     guess: Float[Array, " n"],
     readings: Float[Array, "steps read"],
     dt: Float[Array, " steps"],
+    u: Float[Array, "steps m"],
 ) -> Float[Array, " n"]:
     """An extended Kalman filter, from a guess at the start. A step with `dt` zero is skipped."""
     read = len(sensor.variance)
 
-    def absorb(belief: tuple[Array, Array], step: tuple[Array, Array]) -> tuple[tuple, None]:
-        (mean, covariance), (reading, dt) = belief, step
-        ahead = rk4(sensor.flow, mean, dt)
-        slope = jax.jacfwd(sensor.flow)(mean) * dt
+    def absorb(belief: tuple[Array, Array], step: tuple[Array, ...]) -> tuple[tuple, None]:
+        (mean, covariance), (reading, dt, held) = belief, step
+        flow = sensor.flow.under(held)
+        ahead = rk4(flow, mean, dt)
+        slope = jax.jacfwd(flow)(mean) * dt
         transition = jnp.eye(len(mean), dtype=dt.dtype) + slope + slope @ slope / 2
         spread = transition @ covariance @ transition.T
         spread += jnp.diag((sensor.flow_error * (ahead - mean)) ** 2)
@@ -43,4 +45,4 @@ def kalman(
         gain = jnp.sign(dt) ** 2 * solve_definite(expected, spread[:read]).T
         return (ahead + gain @ (reading - ahead[:read]), spread - gain @ spread[:read]), None
 
-    return jax.lax.scan(absorb, (guess, jnp.diag(sensor.doubt)), (readings, dt))[0][0]
+    return jax.lax.scan(absorb, (guess, jnp.diag(sensor.doubt)), (readings, dt, u))[0][0]

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from chyll.model.chart import Seam
-from chyll.model.maps import Network, rk4, solve_definite, squared_distances
+from chyll.model.maps import Network, joined, rk4, solve_definite, squared_distances
 
 _REFINEMENTS = 2
 _DAMPING = 1e-3
@@ -22,8 +22,8 @@ class Latent(eqx.Module):
     encoder: Network
     field: Network
 
-    def advance(self, z: Float[Array, "*batch m"], dt: Array) -> Float[Array, "*batch m"]:
-        return rk4(self.field, z, dt)
+    def advance(self, z: Float[Array, "*batch m"], dt: Array, u: Array) -> Float[Array, "*batch m"]:
+        return rk4(lambda z: self.field(joined(z, u)), z, dt)
 
 
 class Decoder(eqx.Module):

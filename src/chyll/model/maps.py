@@ -51,6 +51,10 @@ def solve_definite(
     return jax.lax.fori_loop(0, size, eliminate, table)[..., size:]
 
 
+def joined(x: Float[Array, "*batch _n"], u: Float[Array, "*batch _m"]) -> Float[Array, "*batch _"]:
+    return jnp.concatenate([x, u], axis=-1)
+
+
 def single(values: Any) -> Array:
     """A float32 array, whatever JAX's default precision is set to."""
     return jnp.asarray(np.asarray(values, dtype=np.float32))

@@ -11,18 +11,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from chyll.data.arrays import refuse_inputs
-from chyll.data.trajectory import Trajectory, finite_array, increasing_times
+from chyll.data.inputs import check_given, inputs_for
+from chyll.data.trajectory import Trajectory, finite_array, increasing_times, step_inputs
 from chyll.errors import InputError
 from chyll.model.batching import in_batches
 from chyll.model.dynamics import Embedding, decode, encode
 from chyll.model.file import read_model, write_model
+from chyll.model.observer import Past
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import FAR, step_counts
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
 
 _RUNAWAY = 10  # times the largest excursion in the training data
+_FAR_INPUT = 0.75  # from the middle of its training range, in widths of that range
 _MOST_STEPS = 20_000_000
 
 
@@ -31,6 +33,7 @@ class Model:
     """Made by `chyll.fit` or `chyll.load`. `held_out` scores it on runs it was not trained on."""
 
     state_names: list[str]
+    input_names: list[str]
     held_out: Evaluation
     _settings: dict[str, Any]
     _predictor: Predictor
@@ -38,20 +41,21 @@ class Model:
     _reach: float  # the distance from the training states, in deviations, that counts as far
 
     def __repr__(self) -> str:
-        return f"<chyll model of {self.state_names}, held-out MSE {self.held_out.mse:.3g}>"
+        driven = f" driven by {self.input_names}" if self.input_names else ""
+        return f"<chyll model of {self.state_names}{driven}, held-out MSE {self.held_out.mse:.3g}>"
 
     @property
     def history(self) -> int:
         """The number of rows that a forecast needs."""
         return self._predictor.history
 
-    def predict(self, x0: Any, t: Any, u: None = None) -> np.ndarray:
+    def predict(self, x0: Any, t: Any, u: Any = None) -> np.ndarray:
         """The states at the increasing times `t`, given the state `x0` at `t[0]`.
 
         A start (n,) gives (T, n), and starts (N, n) give (N, T, n). With several starts, `t` is
-        one vector for all or a row for each.
+        one vector for all or a row for each. Row k of the inputs `u`, (T, m) or (T - 1, m), holds
+        from `t[k]` to `t[k + 1]`; several starts share one table or have one each.
         """
-        refuse_inputs(u)
         if self.history > 1:
             raise InputError(
                 f"This model was fitted with history={self.history}, so one row is not enough to "
@@ -70,15 +74,14 @@ class Model:
             t = np.array([increasing_times(row, f"t[{k}]") for k, row in enumerate(t)])
         else:
             t = np.broadcast_to(increasing_times(t), (len(starts), len(t)))
-        path = self._forecast(t, starts[:, None])
+        path = self._forecast(t, starts[:, None], inputs_for(u, self.input_names, *t.shape))
         return path if x0.ndim == 2 else path[0]
 
-    def forecast(self, past: Any, t: Any, u: None = None) -> np.ndarray:
+    def forecast(self, past: Any, t: Any, u: Any = None) -> np.ndarray:
         """The columns (T, n) at the increasing times `t`, from the last `history` rows of `past`.
 
-        `past` is a Trajectory that ends at `t[0]`.
+        `past` is a Trajectory that ends at `t[0]`, with its own inputs. `u` is as in `predict`.
         """
-        refuse_inputs(u)
         recent, t = self._recent(past), increasing_times(t)
         step = self._settings["sample_step"]
         if abs(t[0] - recent.t[-1]) > 1e-3 * step + 4 * np.spacing(abs(t[0])):
@@ -86,9 +89,9 @@ class Model:
                 f"t starts at {t[0]}, but past ends at {recent.t[-1]}. "
                 "A forecast starts at the last row of past: make t[0] equal to past.t[-1]."
             )
-        return self._forecast(np.r_[recent.t[:-1] - recent.t[-1], t - t[0]][None], recent.x[None])[
-            0
-        ]
+        times = np.r_[recent.t[:-1] - recent.t[-1], t - t[0]]
+        inputs = np.vstack([recent.u, inputs_for(u, self.input_names, 1, len(t))[0]])
+        return self._forecast(times[None], recent.x[None], inputs[None])[0]
 
     def encode(self, x: Any) -> Any:
         """States (..., n) as latent codes (..., m). The two ends of a jump get the same code.
@@ -96,8 +99,7 @@ class Model:
         A model with history takes a Trajectory, and gives the code at its last row.
         """
         if self.history > 1 or isinstance(x, Trajectory):
-            recent = self._recent(x)
-            return self._apply(encode, self._predictor.starts(recent.t[None], recent.x[None])[0])
+            return self._apply(encode, self._start(x))
         x, angles = _with_width(x, "x", len(self.state_names)), self._predictor.angles
         if angles.wraps.any():
             period = np.where(angles.wraps, angles.period, 1)
@@ -110,13 +112,12 @@ class Model:
         scaling = self._predictor.scaling
         return (x * scaling.deviation + scaling.mean)[..., : len(self.state_names)]
 
-    def step(self, z: Any, dt: Any, u: None = None) -> Array:
+    def step(self, z: Any, dt: Any, u: Any = None) -> Array:
         """The codes `z` (..., m) after `dt` seconds of the latent flow. Pure JAX, differentiable.
 
         A plain number `dt` is cut into as many steps as it needs. A traced one is taken in one
-        step, and should not exceed a few samples.
+        step, and should not exceed a few samples. The inputs `u` (..., inputs) hold throughout.
         """
-        refuse_inputs(u)
         z = _with_width(z, "z", self._latent_size)
         if jnp.shape(dt) != ():
             raise InputError(f"dt has shape {jnp.shape(dt)}. Give one number of seconds.")
@@ -125,7 +126,8 @@ class Model:
             dt = finite_array(dt, "dt")
             parts = self._count_steps(np.abs([dt]), dynamics.latent_step)
         part = jnp.asarray(dt / self._predictor.scaling.time_unit / parts, jnp.float32)
-        return _step(self._embedding.latent, jnp.asarray(z, jnp.float32), part, parts)
+        held = self._held(u, z.shape[:-1])
+        return _step(self._embedding.latent, jnp.asarray(z, jnp.float32), part, held, parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which replaces any earlier one only once it is whole."""
@@ -147,7 +149,32 @@ class Model:
             result = in_batches(function, self._embedding, np.clip(rows, -FAR, FAR))
         return result.reshape(*values.shape[:-1], result.shape[-1])
 
-    def _recent(self, past: Any) -> Trajectory:
+    def _held(self, u: Any, batch: tuple[int, ...]) -> Array:
+        """In standard units, one row for each code."""
+        check_given(u, self.input_names)
+        shape = (*batch, len(self.input_names))
+        if u is None:
+            return jnp.zeros(shape, jnp.float32)
+        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(u)):
+            u = finite_array(u, "u")
+        elif isinstance(u, list | tuple):
+            u = jnp.asarray(u)
+        if shape[-1] == 1 and u.shape in ((), batch):
+            u = u[..., None]
+        if u.shape not in (shape, shape[-1:]):
+            raise InputError(
+                f"u has shape {u.shape}, but the inputs are {self.input_names}. Give {shape[-1:]}"
+                + (f", or {shape} for one row a code." if batch else ".")
+            )
+        standard = self._predictor.scaling.standard_inputs(u)
+        return jnp.broadcast_to(jnp.asarray(standard, jnp.float32), shape)
+
+    def _start(self, past: Any) -> np.ndarray:
+        """The full state at the end of `past`, in standard units."""
+        return self._predictor.starts(*(part[None] for part in self._recent(past)))[0]
+
+    def _recent(self, past: Any) -> Past:
+        """The last rows, in the user's units."""
         if not isinstance(past, Trajectory):
             raise InputError(
                 f"The past is a {type(past).__name__}. Give a chyll.Trajectory(t, x) of the last "
@@ -162,13 +189,21 @@ class Model:
                 f"The past has {len(past)} rows, but the model was fitted with "
                 f"history={self.history}. Give at least that many."
             )
-        return Trajectory(past.t[-self.history :], past.x[-self.history :])
+        rows, width = past[-self.history :], len(self.input_names)
+        if not (width and self.history > 1):
+            return Past(rows.t, rows.x, np.zeros((self.history - 1, width)))
+        if (u := step_inputs(rows)).shape[1] != width:
+            raise InputError(
+                f"The past has {u.shape[1]} inputs, but the model's are {self.input_names}. "
+                "Give those that acted during it: chyll.Trajectory(t, x, u)."
+            )
+        return Past(rows.t, rows.x, u)
 
-    def _forecast(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+    def _forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """As `Predictor.forecast`, with the checks and warnings that a user's request needs."""
         self._count_steps(np.diff(t).max(axis=0), self._predictor.dynamics.chart_step)
-        states = self._predictor.follow(t, x)
-        self._warn_if_far(states)
+        states = self._predictor.follow(t, x, u)
+        self._warn_if_far(states, self._predictor.inputs(u[:, self.history - 1 :]))
         path = self._predictor.to_user(states)
         constant = np.ptp(self._memory.x[:, : x.shape[2]], axis=0) == 0
         path[..., constant] = x[:, -1:, constant]
@@ -185,14 +220,24 @@ class Model:
             )
         return int(count)
 
-    def _warn_if_far(self, states: np.ndarray) -> None:
-        distance = self._memory.nearest(states[:, 0])[0]
+    def _warn_if_far(self, states: np.ndarray, inputs: np.ndarray) -> None:
+        known, known_inputs = np.hsplit(self._memory.x, [states.shape[2]])
+        low, high = known_inputs.min(axis=0), known_inputs.max(axis=0)
+        outside = np.abs(inputs - (low + high) / 2) > _FAR_INPUT * (high - low) + 1e-4
+        first = inputs[:, :1].sum(axis=1)  # zero, the mean, if there is no step
+        distance = self._memory.nearest(np.hstack([states[:, 0], first]))[0]
         far = np.flatnonzero(distance > self._reach)
-        seen = np.abs(self._memory.x).max(axis=0).clip(1)
+        seen = np.abs(known).max(axis=0).clip(1)
         angles = self._predictor.angles
         runs_away = np.abs(states).max(axis=1) > _RUNAWAY * seen
         strays = np.argwhere(runs_away[:, : len(angles.wraps)] & ~angles.wraps)
-        if len(far):
+        if outside.any():
+            warnings.warn(
+                f"The input {self.input_names[np.argwhere(outside)[0, -1]]!r} goes far outside "
+                "its range in the training data. The prediction may be poor; check its units.",
+                stacklevel=4,
+            )
+        elif len(far):
             which = "The start" if len(states) == 1 else f"Start {far[0]}"
             others = f" (and {len(far) - 1} more)" if len(far) > 1 else ""
             warnings.warn(
@@ -223,6 +268,6 @@ def _with_width(values: Any, name: str, width: int) -> Any:
     return values
 
 
-@jax.jit(static_argnums=3)
-def _step(latent: Any, z: Array, dt: Array, parts: int) -> Array:
-    return jax.lax.fori_loop(0, parts, lambda _, z: latent.advance(z, dt), z)
+@jax.jit(static_argnums=4)
+def _step(latent: Any, z: Array, dt: Array, u: Array, parts: int) -> Array:
+    return jax.lax.fori_loop(0, parts, lambda _, z: latent.advance(z, dt, u), z)

@@ -12,7 +12,7 @@ from chyll.data.polynomials import Local, fit_polynomials
 from chyll.model.batching import in_batches
 from chyll.model.chart import Chart
 from chyll.model.kalman import Sensor, kalman
-from chyll.model.maps import rk4, single
+from chyll.model.maps import joined, rk4, single
 from chyll.model.rollout import roll_out
 
 _SHORTEST = 4  # rows in which a parabola can show that something happened
@@ -20,15 +20,16 @@ _EXACT_ROWS = 5  # through which a polynomial is laid when there is no noise
 
 
 class Past(NamedTuple):
-    """Times (batch, rows) that end at zero, and the columns then, with angles unwrapped."""
+    """Times (batch, rows) up to zero, the columns with angles unwrapped, and each step's inputs."""
 
     t: np.ndarray
     x: np.ndarray
+    u: np.ndarray
 
     def part(self, batch: np.ndarray, length: int, dropped: int = 0) -> "Past":
         rows = slice(self.t.shape[1] - dropped - length, self.t.shape[1] - dropped)
         t = self.t[batch, rows]
-        return Past(t - t[:, -1:], self.x[batch, rows])
+        return Past(t - t[:, -1:], self.x[batch, rows], self.u[batch, rows.start : rows.stop - 1])
 
     def parabola(self) -> Local:
         return fit_polynomials(self.t, self.x, min(2, self.t.shape[1] - 1))
@@ -46,7 +47,7 @@ class Observer:
 
     `kinematics` is as in `Samples`, and `spacing` is the usual time between rows.
     Only the last smooth stretch counts: one that a parabola misses by less than `allowed`, which
-    has a row for each of the `window_lengths`. `flow_error` is None if the noise is negligible.
+    has a row for each of the `window_lengths`. Without a `flow_error`, no filter is used.
     """
 
     rows: int
@@ -66,7 +67,7 @@ class Observer:
             if drop:
                 states[batch] = _across(chart, step, states[batch], past.part(batch, drop + 1))
         # Too few rows cannot show a jump, except by a rate far beyond any that was recorded.
-        low, high = np.asarray(chart.flow.bounds)
+        low, high = np.asarray(chart.flow.bounds)[:, : states.shape[1]]
         wild = (np.abs(states - (low + high) / 2) > high - low) & (lengths < _SHORTEST)[:, None]
         wild[:, : len(self.noise)] = False
         return np.where(wild, 0, states)
@@ -89,7 +90,8 @@ class Observer:
             t, x = past.t[:, -_EXACT_ROWS:], past.x[:, -_EXACT_ROWS:]
             return self._state(x[:, -1], fit_polynomials(t, x, t.shape[1] - 1).slope)
         since_first = past.t - past.t[:, :1]
-        first = Past(since_first[:, : 2 * _SHORTEST], past.x[:, : 2 * _SHORTEST]).parabola()
+        early = slice(2 * _SHORTEST)
+        first = Past(since_first[:, early], past.x[:, early], past.u).parabola()
         guess = self._state(past.x[:, 0], first.slope)
         variance = self.noise**2 + 1e-8
         doubt = np.r_[
@@ -99,7 +101,8 @@ class Observer:
         unused = (0, self.rows - past.t.shape[1])  # so that one compilation serves every length
         readings = np.pad(past.x[:, 1:], ((0, 0), unused, (0, 0)))
         dt = np.pad(np.diff(past.t), ((0, 0), unused))
-        states = in_batches(kalman, sensor, guess, readings, dt)
+        inputs = np.pad(past.u, ((0, 0), unused, (0, 0)))
+        states = in_batches(kalman, sensor, guess, readings, dt, inputs)
         # Far from the training data the flow can lead the filter astray.
         plain = past.parabola()
         lost = ~(np.abs(states[:, : len(variance)] - past.x[:, -1]) < 10 * self.noise + 0.1).all(1)
@@ -123,10 +126,10 @@ def _across(chart: Chart, step: float, states: np.ndarray, recent: Past) -> np.n
         low, high = np.asarray(angle.ends)
         period[angle.column] = high - low
         states[:, angle.column] = low + (states[:, angle.column] - low) % (high - low)
-    starts = [states, in_batches(_jumped, chart, states, intervals[:, :1])]
+    starts = [states, in_batches(_jumped, chart, states, intervals[:, :1], recent.u[:, 0])]
     rest = [intervals, intervals * (np.arange(intervals.shape[1]) > 0)]
     trials = zip(starts, rest, strict=True)
-    ends = np.array([roll_out(Chart.advance, chart, *trial, step)[:, -1] for trial in trials])
+    ends = np.array([roll_out(Chart.advance, chart, *t, recent.u, step)[:, -1] for t in trials])
     apart = np.abs(ends[..., :read] - recent.x[:, -1]) % period[:read]
     misses = np.linalg.norm(np.minimum(apart, period[:read] - apart), axis=2)
     best = ends[misses.argmin(axis=0), np.arange(len(states))]
@@ -135,11 +138,11 @@ def _across(chart: Chart, step: float, states: np.ndarray, recent: Past) -> np.n
 
 @eqx.filter_jit
 def _jumped(
-    chart: Chart, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"]
+    chart: Chart, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"], u: Array
 ) -> Float[Array, "batch n"]:
     """After a step with the nearest seam's reset in its middle."""
-    x = rk4(chart.flow, x, dt / 2)
+    point = rk4(chart.flow, joined(x, u), dt / 2)
     if chart.seams:
-        nearest = jnp.argmax(jnp.stack([seam.depth(x) for seam in chart.seams]), axis=0)
-        x = jnp.stack([seam.reset(x) for seam in chart.seams])[nearest, jnp.arange(len(x))]
-    return rk4(chart.flow, x, dt / 2)
+        nearest = jnp.argmax(jnp.stack([seam.depth(point) for seam in chart.seams]), axis=0)
+        point = jnp.stack([seam.reset(point) for seam in chart.seams])[nearest, jnp.arange(len(x))]
+    return rk4(chart.flow, point, dt / 2)[:, : x.shape[1]]

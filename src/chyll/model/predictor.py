@@ -16,8 +16,8 @@ from chyll.model.rollout import FAR
 class Predictor:
     """`angles` has the recorded columns. `scaling` also has any rates that the `observer` adds.
 
-    Methods take the rows `x` (N, history, n), and times `t` (N, history - 1 + T) that begin
-    with theirs.
+    Methods take the rows `x` (N, history, n), times `t` (N, history - 1 + T) that begin
+    with theirs, and the inputs `u` between those times.
     """
 
     scaling: Scaling
@@ -34,15 +34,19 @@ class Predictor:
     def route(self) -> str:
         return "direct" if self.direct else self.dynamics.route
 
-    def past(self, t: np.ndarray, x: np.ndarray) -> Past:
+    def past(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> Past:
         """Differences of time are taken in float64, so that a late start costs no precision."""
         seconds = t[:, : self.history] - t[:, [self.history - 1]]
         standard = self.scaling.to_standard(self.angles.unwrap(self.angles.wrap(x)))
-        return Past(seconds / self.scaling.time_unit, np.clip(standard, -FAR, FAR))
+        inputs = self.inputs(u[:, : self.history - 1])
+        return Past(seconds / self.scaling.time_unit, np.clip(standard, -FAR, FAR), inputs)
 
-    def starts(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+    def inputs(self, u: np.ndarray) -> np.ndarray:
+        return np.clip(self.scaling.standard_inputs(u), -FAR, FAR)
+
+    def starts(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The full states at the last of the rows, in standard units."""
-        return self.observe(self.past(t, x))
+        return self.observe(self.past(t, x, u))
 
     def observe(self, past: Past) -> np.ndarray:
         if self.observer is None:
@@ -51,19 +55,19 @@ class Predictor:
         angles = self.angles.standard(self.scaling.mean, self.scaling.deviation)
         return angles.wrap(np.clip(states, -FAR, FAR))
 
-    def follow(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
+    def follow(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The full states (N, T, d) from the last of the rows on, in standard units."""
-        past = self.past(t, x)
+        past = self.past(t, x, u)
         starts = self.observe(past)
         intervals = np.diff(t[:, self.history - 1 :]) / self.scaling.time_unit
         if self.direct:
             later = self.direct.follow(starts, past, intervals)
         else:
-            later = self.dynamics.follow(starts, intervals)
+            later = self.dynamics.follow(starts, intervals, self.inputs(u[:, self.history - 1 :]))
         return np.concatenate([starts[:, None], later], axis=1)
 
     def to_user(self, states: np.ndarray) -> np.ndarray:
         return self.angles.wrap(self.scaling.to_user(states)[..., : len(self.angles.period)])
 
-    def forecast(self, t: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return self.to_user(self.follow(t, x))
+    def forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        return self.to_user(self.follow(t, x, u))

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from chyll.model.maps import single
 
-Advance = Callable[[Any, Array, Array], Array]
+Advance = Callable[[Any, Array, Array, Array], Array]
 
 FAR = 1e6  # in deviations: a state that runs away stops here, short of overflow
 _STEPS_PER_CALL = 50
@@ -24,9 +24,17 @@ def step_counts(intervals: np.ndarray, largest_step: float) -> np.ndarray:
 
 
 def roll_out(
-    advance: Advance, part: Any, start: np.ndarray, intervals: np.ndarray, largest_step: float
+    advance: Advance,
+    part: Any,
+    start: np.ndarray,
+    intervals: np.ndarray,
+    inputs: np.ndarray,
+    largest_step: float,
 ) -> np.ndarray:
-    """The states (N, T, n) after each of the `intervals` (N, T), by `advance(part, state, dt)`."""
+    """The states (N, T, n) after each of the `intervals` (N, T), with their `inputs` (N, T, m).
+
+    `advance(part, state, dt, u)` takes one step.
+    """
     size = next((size for size in _BATCH_SIZES if size >= len(start)), _BATCH_SIZES[-1])
     counts = step_counts(intervals.max(axis=0, initial=0), largest_step).astype(np.int64)
     ends = np.cumsum(counts)
@@ -38,7 +46,8 @@ def roll_out(
             steps = np.arange(done, done + _STEPS_PER_CALL)
             interval = np.minimum(np.searchsorted(ends, steps, side="right"), len(ends) - 1)
             dt = intervals[np.ix_(rows, interval)] / counts[interval] * (steps < ends[-1])
-            state, path = _steps(advance, part, state, single(dt.T[..., None]))
+            u = inputs[np.ix_(rows, interval)].swapaxes(0, 1)
+            state, path = _steps(advance, part, state, single(dt.T[..., None]), single(u))
             asked = steps + 1 == ends[interval]
             result[np.ix_(rows, interval[asked])] = np.asarray(path)[asked].swapaxes(0, 1)
     return result
@@ -46,11 +55,15 @@ def roll_out(
 
 @eqx.filter_jit
 def _steps(
-    advance: Advance, part: Any, state: Float[Array, "batch n"], dt: Float[Array, "steps batch 1"]
+    advance: Advance,
+    part: Any,
+    state: Float[Array, "batch n"],
+    dt: Float[Array, "steps batch 1"],
+    u: Float[Array, "steps batch m"],
 ) -> tuple[Float[Array, "batch n"], Float[Array, "steps batch n"]]:
-    def step(state: Array, dt: Array) -> tuple[Array, Array]:
-        moved = advance(part, state, dt)
+    def step(state: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
+        moved = advance(part, state, *drive)
         state = jnp.clip(jnp.where(jnp.isnan(moved), state, moved), -FAR, FAR)
         return state, state
 
-    return jax.lax.scan(step, state, dt)
+    return jax.lax.scan(step, state, (dt, u))

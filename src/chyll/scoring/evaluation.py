@@ -7,15 +7,16 @@ from typing import Any, Protocol
 import numpy as np
 
 from chyll.data.angles import Angles
-from chyll.data.arrays import as_dataset, with_states
+from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.scaling import Scaling
-from chyll.data.trajectory import Trajectory
+from chyll.data.trajectory import Trajectory, step_inputs
 from chyll.errors import InputError
 from chyll.scoring.measures import JumpScores, errors, score_jumps
 from chyll.scoring.rivals import Memory, nearest_increment
 
-# From times (N, history - 1 + T) and the rows (N, history, n) at the first of them, to (N, T, n).
-Forecast = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From times (N, history - 1 + T), the rows (N, history, n) at the first of them and the inputs
+# between them, to (N, T, n).
+Forecast = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Observes(Protocol):
@@ -25,7 +26,7 @@ class Observes(Protocol):
     def scaling(self) -> Scaling: ...
     @property
     def angles(self) -> Angles: ...
-    def starts(self, t: np.ndarray, x: np.ndarray) -> np.ndarray: ...
+    def starts(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray: ...
     def to_user(self, states: np.ndarray) -> np.ndarray: ...
 
 
@@ -33,10 +34,12 @@ class Predicts(Protocol):
     @property
     def state_names(self) -> list[str]: ...
     @property
+    def input_names(self) -> list[str]: ...
+    @property
     def _predictor(self) -> Observes: ...
     @property
     def _memory(self) -> Memory: ...
-    def _forecast(self, t: np.ndarray, x: np.ndarray) -> np.ndarray: ...
+    def _forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,14 @@ class Evaluation:
         return "\n".join(lines)
 
 
-def evaluate(model: Predicts, data: Any, *, t: Any = None) -> Evaluation:
+def evaluate(model: Predicts, data: Any, *, t: Any = None, u: Any = None) -> Evaluation:
     """Predict each run of `data` from its first state, or its first rows if the model has history.
 
-    Arrays need their times, `t`.
+    Arrays need their times, `t`, and any inputs, `u`.
     """
     history = model._predictor.history
-    runs = [r for r in with_states(as_dataset(data, t), model.state_names) if len(r) > history]
+    data = with_columns(as_dataset(data, t, u), model.state_names, model.input_names)
+    runs = [r for r in data if len(r) > history]
     if not runs:
         raise InputError(f"A run needs over {history} rows to leave any to predict, and none has.")
     return score(runs, model._forecast, model.state_names, model._predictor, model._memory)
@@ -108,7 +112,9 @@ def predict_runs(forecast: Forecast, runs: Sequence[Trajectory], history: int) -
         group = {index: run for index, run in enumerate(runs) if sizes[index] == size}
         longest = max(map(len, group.values()))
         times = np.array([_extended(run.t, longest) for run in group.values()])
-        paths = forecast(times, np.array([run.x[:history] for run in group.values()]))
+        rows = np.array([run.x[:history] for run in group.values()])
+        inputs = np.array([_held(step_inputs(run), longest - 1) for run in group.values()])
+        paths = forecast(times, rows, inputs)
         for (index, run), path in zip(group.items(), paths, strict=True):
             predicted[index] = path[: len(run) - history + 1]
     return [predicted[index] for index in range(len(runs))]
@@ -118,6 +124,10 @@ def _extended(t: np.ndarray, length: int) -> np.ndarray:
     t = t - t[0]
     step = np.median(np.diff(t)) if len(t) > 1 else 1.0
     return np.concatenate([t, t[-1] + step * np.arange(1, length - len(t) + 1)])
+
+
+def _held(u: np.ndarray, length: int) -> np.ndarray:
+    return np.pad(u, ((0, length - len(u)), (0, 0)), "edge" if u.size else "constant")
 
 
 def score(
@@ -131,9 +141,10 @@ def score(
     history, scaling, angles = observer.history, observer.scaling, observer.angles
     mean, deviation = scaling.mean[: len(names)], scaling.deviation[: len(names)]
 
-    def by_increments(t: np.ndarray, x: np.ndarray) -> np.ndarray:
+    def by_increments(t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         ahead = (t[:, history - 1 :] - t[:, [history - 1]]) / scaling.time_unit
-        return observer.to_user(nearest_increment(memory, observer.starts(t, x), ahead))
+        inputs = scaling.standard_inputs(u[:, history - 1 :])
+        return observer.to_user(nearest_increment(memory, observer.starts(t, x, u), ahead, inputs))
 
     runs = [run[history - 1 :] for run in whole]
     predicted = predict_runs(forecast, whole, history)

@@ -33,7 +33,7 @@ def errors(
 
 def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> JumpScores:
     noise = noise_deviations(truth)
-    guesses = [Trajectory(run.t, x) for run, x in zip(truth, predicted, strict=True)]
+    guesses = [Trajectory(run.t, x, run.u) for run, x in zip(truth, predicted, strict=True)]
     real_count, guessed_count, delays = 0, 0, []
     marked = (mark_runs(runs, noise, kinks=True) for runs in (truth, guesses))
     for run, *marks in zip(truth, *marked, strict=True):

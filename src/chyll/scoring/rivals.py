@@ -14,7 +14,10 @@ _EXACT_UP_TO = 8  # columns; past that, an exact search slows to a crawl
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """Training states in standard units. Row k + 1 came `dt[k]` after row k, unless that is 0."""
+    """Training states in standard units, each followed by its inputs.
+
+    Row k + 1 came `dt[k]` after row k, unless that is 0.
+    """
 
     x: np.ndarray
     dt: np.ndarray
@@ -35,23 +38,32 @@ class Memory:
 
 def remember(samples: Samples) -> Memory:
     """All samples, or of a large data set evenly spread stretches."""
-    share = _MOST_NUMBERS / (samples.x.size + samples.dt.size)
+    share = _MOST_NUMBERS / (samples.x.size + samples.u.size + samples.dt.size)
     stretch = np.arange(len(samples.x) + 1) // 500
     kept = np.floor(stretch * share) > np.floor((stretch - 1) * share)
     dt = samples.dt * (samples.smooth | samples.jump) * kept[1:]
-    return Memory(samples.x[kept[:-1]].astype(np.float32), dt[kept[:-1]].astype(np.float32))
+    rows = np.flatnonzero(kept[:-1])
+    return Memory(samples.points(rows).astype(np.float32), dt[rows].astype(np.float32))
 
 
-def nearest_increment(memory: Memory, starts: np.ndarray, t: np.ndarray) -> np.ndarray:
-    """Repeat the step that the nearest training state took. `t` (N, T) counts from the start.
+def nearest_increment(
+    memory: Memory, starts: np.ndarray, t: np.ndarray, u: np.ndarray
+) -> np.ndarray:
+    """Repeat the step that the nearest training state took, under the nearest inputs.
 
-    The rule keeps its own clock, and is interpolated where that differs from `t`.
+    `t` (N, T) counts from the start, and `u` is (N, T - 1, m). The rule keeps its own clock, and is
+    interpolated where that differs from `t`.
     """
     states, clocks = [starts], [np.zeros(len(starts))]
     shortest = float(np.median(memory.dt[memory.dt > 0])) / 20
+    runs = np.arange(len(t))
+    apart = runs * 2 * t.max()  # lays the runs end to end, for one search
+    changes = (t[:, 1:-1] + apart[:, None]).ravel()
     while (clocks[-1] < t[:, -1]).any():
-        rows = memory.nearest(states[-1])[1]
-        states.append(states[-1] + (memory.x[rows + 1] - memory.x[rows]))
+        steps = np.searchsorted(changes, np.minimum(clocks[-1] + shortest, t[:, -1]) + apart)
+        held = u[runs, steps - runs * (t.shape[1] - 2)]
+        rows = memory.nearest(np.hstack([states[-1], held]))[1]
+        states.append(states[-1] + (memory.x[rows + 1] - memory.x[rows])[:, : starts.shape[1]])
         clocks.append(clocks[-1] + np.maximum(memory.dt[rows], shortest))
     paths = zip(t, np.transpose(clocks), np.transpose(states, (1, 2, 0)), strict=True)
     return np.array([[np.interp(at, clock, x) for x in path] for at, clock, path in paths]).mT

@@ -20,6 +20,7 @@ class Table(NamedTuple):
 
     x: np.ndarray
     clock: np.ndarray
+    impulse: np.ndarray
     smooth_ahead: np.ndarray
     unbroken_ahead: np.ndarray
     smooth_rows: np.ndarray
@@ -28,10 +29,14 @@ class Table(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Consecutive states. One that ends early repeats its last state, with `dt` zero."""
+    """Consecutive states, and the mean inputs between them.
+
+    One that ends early repeats its last state, with `dt` zero.
+    """
 
     x: Float[Array, "states batch n"]
     dt: Float[Array, "steps batch 1"]
+    u: Float[Array, "steps batch m"]
     tolerance: Float[Array, " n"]
 
 
@@ -46,6 +51,7 @@ def to_table(samples: Samples, rng: np.random.Generator) -> Table:
     return Table(
         x=samples.x,
         clock=samples.clock,
+        impulse=samples.impulse,
         smooth_ahead=samples.steps_ahead(),
         unbroken_ahead=samples.steps_ahead(through_jumps=True),
         smooth_rows=rng.choice(rows, 2 * _POOL, p=weights / weights.sum()),
@@ -66,7 +72,9 @@ def rarity(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def window(table: Table, rows: np.ndarray, ahead: np.ndarray, steps: int, stride: Any = 1) -> Any:
     """From each of the `rows`, `steps` steps of `stride` samples, as far as `ahead` allows."""
     index = rows + np.minimum(np.arange(steps + 1)[:, None] * stride, ahead[rows])
-    parts: Any = table.x[index], np.diff(table.clock[index], axis=0)[..., None], table.tolerance
+    dt = np.diff(table.clock[index], axis=0)[..., None]
+    u = np.diff(table.impulse[index], axis=0) / dt.clip(1e-12)
+    parts: Any = table.x[index], dt, u, table.tolerance
     return Window(*parts)
 
 

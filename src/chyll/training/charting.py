@@ -11,7 +11,7 @@ from chyll.model.maps import new_network
 from chyll.model.rollout import roll_out
 from chyll.training.batches import to_table
 from chyll.training.filtering import filtered
-from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged
+from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged, step_miss
 from chyll.training.loop import train
 from chyll.training.progress import Progress
 from chyll.training.recipe import Recipe
@@ -21,6 +21,7 @@ _TRIAL_STEPS = 100
 _MOST_TRIALS = 200
 _FIRM_START = 8  # smooth steps from which to judge a noisy start
 _LEAST_GAIN = 0.015
+_HELPS = 0.8
 _FEW_JUMPS = 100  # for each seam
 
 
@@ -40,9 +41,11 @@ class Charted:
         index = rows[:, None] + np.minimum(np.arange(steps + 1), room)
         intervals = samples.dt[index[:, :-1]] * np.diff(index)
         starts = filtered(self.chart.flow, samples, rows, from_past=False)
-        return roll_out(Chart.advance, self.chart, starts, intervals, self.step), samples.x[
-            index[:, 1:]
-        ]
+        path = self.follow(starts, intervals, samples.u[index[:, :-1]])
+        return path, samples.x[index[:, 1:]]
+
+    def follow(self, starts: np.ndarray, intervals: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        return roll_out(Chart.advance, self.chart, starts, intervals, inputs, self.step)
 
 
 def best_chart(
@@ -56,7 +59,12 @@ def best_chart(
     flows = [affine_flow(samples, rng)]
     if not is_enough(flows[0], samples, rng):
         corrected, samples = _corrected(flows[0], samples, recipe, rng, progress)
-        flows = [affine_flow(samples, rng), corrected]
+        flows = [affine_flow(samples, rng)]
+        # Else the luck of the guards alone could pick the network, which is far slower to run.
+        if samples.is_noisy or step_miss(corrected, samples) < _HELPS * step_miss(
+            flows[0], samples
+        ):
+            flows.append(corrected)
     progress.begin("guards and resets")
 
     def charted(flow: Flow, rng: np.random.Generator) -> Charted:
@@ -78,7 +86,7 @@ def best_chart(
 def _corrected(
     flow: Flow, samples: Samples, recipe: Recipe, rng: np.random.Generator, progress: Progress
 ) -> tuple[Flow, Samples]:
-    sizes = (recipe.size + len(flow.angles), recipe.hidden, recipe.hidden, recipe.size)
+    sizes = (len(flow.gain) + len(flow.angles), recipe.hidden, recipe.hidden, len(flow.gain))
     flow = replace(flow, correction=new_network(rng, sizes, last_gain=0.0))
     *first_rounds, _ = stages = recipe.flow_stages(samples)
     progress.begin("flow", sum(stage.updates for stage in stages))

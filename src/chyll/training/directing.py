@@ -24,6 +24,7 @@ _BATCH = 64
 _LAGS = 4
 _RATE_WEIGHT = 0.2  # rates are needed only to start again at the horizon
 _MARGIN = 0.1
+_FIRST_ROWS = 0.25  # their weight together, against that of all rows
 
 
 class Futures(NamedTuple):
@@ -46,9 +47,13 @@ def fit_direct(
     history = recipe.history
     behind, ahead = samples.room()
     usable = np.flatnonzero((behind >= history - 1) & (ahead > 0))
-    steps = int(min(HORIZON, np.quantile(ahead[usable], 0.97)))
+    steps = int(min(HORIZON, ahead.max() - history + 1))
     # Starts late in a run show only a little of their future.
     seen = np.minimum(ahead[usable], steps) ** 2.0
+    # The beginning of a run is one row among many, yet most predictions start from such a state.
+    seen[behind[usable] <= history] *= (
+        1 + _FIRST_ROWS * seen.sum() / seen[behind[usable] <= history].sum()
+    )
     rows = rng.choice(usable, _EXAMPLES, p=seen / seen.sum())
     past = pasts(samples, rows, history)
     states = observe(past)
@@ -59,14 +64,17 @@ def fit_direct(
 
     low, high = np.quantile(features, [0.001, 0.999], axis=0)
     bounds = single([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
+    deviation = single(np.where(high > low, features.std(axis=0), 1))
     inputs, outputs = features.shape[1], (PIECES + 1) * states.shape[1]
-    terms = (Term(path_loss), Term(size_loss, 1e-4))
+    terms = (Term(path_loss), Term(bend_loss, 3.0), Term(size_loss, 1e-4))
     stage = Stage("direct", _sample, terms, recipe.direct_updates, 1e-2)
     members = []
     for _ in range(_MEMBERS):
         linear = new_network(rng, (inputs, outputs), last_gain=0.0)
         curved = new_network(rng, (inputs, recipe.hidden, recipe.hidden, outputs), last_gain=0.02)
-        members.append(train(Paths(linear, curved, bounds), stage, futures, rng, advance))
+        members.append(
+            train(Paths(linear, curved, bounds, deviation), stage, futures, rng, advance)
+        )
     return Direct(tuple(members), horizon, lags, samples.angles)
 
 
@@ -106,6 +114,11 @@ def path_loss(paths: Paths, batch: Futures) -> Float[Array, ""]:
     miss = jax.nn.relu(nearness) @ paths(batch.features) - batch.change
     rms = jnp.sqrt(jnp.mean(miss**2 * batch.counted[..., None], axis=1) + 1e-4)
     return jnp.average(jnp.log(rms.mean(axis=0)), weights=batch.weights)
+
+
+def bend_loss(paths: Paths, batch: Futures) -> Float[Array, ""]:
+    """Unsquared, so that a path keeps its corners, and goes straight on where few runs reach."""
+    return jnp.sqrt(jnp.diff(paths(batch.features), n=2, axis=1) ** 2 + 1e-4).mean()
 
 
 def size_loss(paths: Paths, _: Futures) -> Float[Array, ""]:

@@ -32,7 +32,7 @@ def fit_embedding(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Embedding:
-    latent, direct = _untrained(recipe, rng)
+    latent, direct = _untrained(recipe, samples.u.shape[1], rng)
     table = to_table(samples, rng)
     for stage in recipe.latent_stages(samples):
         progress.begin(stage.name, stage.updates)
@@ -53,18 +53,18 @@ def fit_embedding(
 def compile_embedding(samples: Samples, recipe: Recipe) -> None:
     """Takes as long as much of the training, and can be done before the data for it exist."""
     rng = np.random.default_rng(0)
-    latent, direct = _untrained(recipe, rng)
+    latent, direct = _untrained(recipe, samples.u.shape[1], rng)
     table = to_table(samples, rng)
     for stage in recipe.latent_stages(samples):
         compile_ahead(latent, stage, table)
     compile_ahead(direct, recipe.decoder_stage(), _examples(latent, samples.x[:1024]))
 
 
-def _untrained(recipe: Recipe, rng: np.random.Generator) -> tuple[Latent, Network]:
+def _untrained(recipe: Recipe, inputs: int, rng: np.random.Generator) -> tuple[Latent, Network]:
     n, m, hidden = recipe.size, recipe.latent_size, recipe.hidden
     latent = Latent(
         encoder=new_network(rng, (n, hidden, hidden, hidden, m), last_gain=0.5),
-        field=new_network(rng, (m, hidden, hidden, m), last_gain=0.05),
+        field=new_network(rng, (m + inputs, hidden, hidden, m), last_gain=0.05),
     )
     return latent, new_network(rng, (m, hidden, hidden, n))
 

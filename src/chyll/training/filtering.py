@@ -20,11 +20,12 @@ def filtered(flow: Flow, samples: Samples, rows: np.ndarray, *, from_past: bool)
     room = (samples.steps_behind() if from_past else samples.steps_ahead())[rows]
     offsets = np.minimum(np.arange(_SAMPLES, -1, -1), room[:, None])
     index = rows[:, None] + (-offsets if from_past else offsets)
-    dt = np.diff(index) * samples.dt[np.minimum(index[:, 1:], index[:, :-1])]
+    steps = np.minimum(index[:, 1:], index[:, :-1])
+    dt, u = np.diff(index) * samples.dt[steps], samples.u[steps]
     variance = single(samples.noise**2 + 1e-8)
     sensor = Sensor(flow, variance, variance, single(_FLOW_ERROR))
     x = samples.x[index]
-    result = in_batches(kalman, sensor, x[:, 0], x[:, 1:], dt, sizes=_BATCH)
+    result = in_batches(kalman, sensor, x[:, 0], x[:, 1:], dt, u, sizes=_BATCH)
     # Run backwards through a stiff sink, the filter can lose the state altogether.
     plausible = np.abs(result - samples.x[rows]) < 6 * samples.noise + 0.05
     return np.where(plausible.all(axis=1, keepdims=True), result, samples.x[rows])

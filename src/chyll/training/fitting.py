@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from chyll.data.arrays import as_dataset, refuse_inputs, with_states
+from chyll.data.arrays import as_dataset
 from chyll.data.completeness import completeness
 from chyll.data.hints import angle_columns, jump_flags
 from chyll.data.marked import Marked, mark
 from chyll.data.rates import with_rates
-from chyll.data.samples import measure_scaling, to_samples
+from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
 from chyll.model.model import Model
@@ -39,7 +39,7 @@ _ROUTES = {
 def fit(
     data: Any,
     t: Any = None,
-    u: None = None,
+    u: Any = None,
     *,
     history: int | None = None,
     angles: Any = None,
@@ -53,7 +53,7 @@ def fit(
     Args:
         data: From `chyll.read`, or arrays: (T, n), (N, T, n) or a list of (T_i, n).
         t: For arrays: a step in seconds, one vector of times, or one for each run.
-        u: Must be None: models take no inputs.
+        u: For arrays: any inputs, laid out like the states. Row k holds from t[k] to t[k + 1].
         history: If the columns are not a full state, the number of rows to forecast from.
         angles: The columns that wrap around a circle, by name or position.
         jumps: Instead of detecting them: a mode column, or records (run, start, stop).
@@ -61,9 +61,8 @@ def fit(
         effort: "quick", "default" or "thorough".
         verbose: Whether progress and the held-out error go to standard error.
     """
-    refuse_inputs(u)
     options = {"history": history, "angles": angles, "jumps": jumps}
-    model = learn(as_dataset(data, t), seed, effort, Progress(verbose), **options)
+    model = learn(as_dataset(data, t, u), seed, effort, Progress(verbose), **options)
     if verbose:
         print(summary(model), file=sys.stderr)
     return model
@@ -93,7 +92,7 @@ def learn(
         raise InputError(f"seed={seed!r} is not a whole number from 0 up.")
     check_effort(effort)
     history = _checked_history(history)
-    marked = _marked(with_states(data, data.state_names), history, angles, jumps)
+    marked = _marked(data, history, angles, jumps)
     rng = np.random.default_rng(int(seed))
     training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
     scaling = measure_scaling(training)
@@ -102,6 +101,11 @@ def learn(
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
     recipe = choose_recipe(effort, len(samples.x), samples.x.shape[1], history)
     advice = [str(whole)] if history == 1 and (whole := completeness(samples)).is_lacking else []
+    advice += [
+        f"The input {name!r} never changes, so its effect cannot be learned."
+        for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
+        if span == 0
+    ]
     try:
         for remark in advice:
             progress.tell(remark)
@@ -123,8 +127,16 @@ def learn(
         "jumps": len(samples.events),
         "advice": advice,
     }
-    reach = _reach(memory, to_samples(held_out, scaling).x)
-    return Model(list(data.state_names), evaluation, settings, predictor, memory, reach)
+    reach = _reach(memory, to_samples(held_out, scaling))
+    return Model(
+        list(data.state_names),
+        list(data.input_names),
+        evaluation,
+        settings,
+        predictor,
+        memory,
+        reach,
+    )
 
 
 def _checked_history(history: Any) -> int:
@@ -147,6 +159,11 @@ def _marked(data: Dataset, history: int, angles: Any, jumps: Any) -> Marked:
             f"The data have {size} columns and {rows} rows; at most {_MOST_STATES} columns can be "
             f"states. {layout}. If it does, choose the states with --states (states=)."
         )
+    if len(data.input_names) > _MOST_STATES:
+        raise InputError(
+            f"The data have {len(data.input_names)} inputs, and the limit is {_MOST_STATES}. "
+            "Choose them with --inputs (inputs=)."
+        )
     if rows < (fewest := max(_FEWEST_ROWS, 3 * history)):
         remedy = "Shorten the history or record" if history > 1 else "Record"
         raise InputError(
@@ -164,7 +181,8 @@ def _marked(data: Dataset, history: int, angles: Any, jumps: Any) -> Marked:
     return with_rates(marked) if history > 1 else marked
 
 
-def _reach(memory: Memory, held_out: np.ndarray) -> float:
+def _reach(memory: Memory, held_out: Samples) -> float:
     """Well beyond where held-out states lie, and at least one deviation."""
-    distances = memory.nearest(held_out[:: 1 + len(held_out) // 25_000])[0]
+    rows = np.arange(0, len(held_out.x), 1 + len(held_out.x) // 25_000)
+    distances = memory.nearest(held_out.points(rows))[0]
     return max(1.0, 2 * float(np.quantile(distances, 0.99)))

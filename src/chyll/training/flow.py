@@ -18,9 +18,12 @@ from chyll.training.regression import least_squares, with_ones
 
 MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
+_STIFF = 0.25  # rate times step, past which one Runge-Kutta step errs by more than that
 _DIVERGED = 100.0  # times the squared miss of no flow at all
+_MOST_ROUNDS = 30  # a stiff flow gains only a bit or so in each
 _STRETCH = 0.6  # in standard time
 _MOST_ROWS = 150_000
+_TRIALS = 20_000
 _BATCH = (256,)  # one size, so one compilation
 _EXACT = 1e-5  # residual velocity, in standard units, that leaves a network nothing to add
 _FEWEST_MOVING = 50
@@ -37,21 +40,24 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
     if moving.sum() < _FEWEST_MOVING:
         moving[:] = True
     middle[:, samples.angles.columns] = 0  # no slope is periodic
-    rated, rates = list(samples.rated), np.arange(samples.recorded, start.shape[1])
+    rated, rates = list(samples.rated), np.arange(samples.recorded, samples.x.shape[1])
     linear = np.zeros((start.shape[1] + 1, start.shape[1]))
     miss, keep = end - start, moving
-    for _ in range(8):
+    for _ in range(_MOST_ROUNDS):
         target = with_ones(middle) @ linear + miss / dt
         trial = least_squares(middle, target, keep * dt[:, 0] ** (2 if samples.is_noisy else 1))
         trial[:, rated] = 0
         trial[rates, rated], trial[-1, rated] = samples.kinematics
-        left = end - rk4(lambda x: x @ trial[:-1] + trial[-1], start, dt)  # noqa: B023
+        left = end - _affine_path(trial, start, dt)
         if np.mean(left**2) > _DIVERGED * np.mean((end - start) ** 2):
             break
+        settled = np.abs(trial - linear).max() < _EXACT / 10
         linear, miss = trial, left
+        if settled:
+            break
         size = np.linalg.norm(miss, axis=1)
         keep = moving & (size <= 4 * np.median(size[moving]) + _EXACT * dt[:, 0])
-    low, high = samples.x.min(axis=0), samples.x.max(axis=0)
+    low, high = (np.r_[f(samples.x, axis=0), f(samples.u, axis=0)] for f in (np.min, np.max))
     margin = _MARGIN * (high - low)
     left_over = np.sqrt(np.sum(miss**2, axis=0) / np.sum(dt**2))
     left_over[rated] = 0
@@ -63,6 +69,14 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
     return Flow(single(linear), None, single(left_over), bounds, angles)
 
 
+def _affine_path(linear: np.ndarray, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
+    fastest = np.abs(np.linalg.eigvals(linear[:-1])).max() * np.median(dt)
+    parts = int(np.clip(np.ceil(fastest / _STIFF), 1, MOST_PARTS))
+    for _ in range(parts):
+        x = rk4(lambda x: x @ linear[:-1] + linear[-1], x, dt / parts)
+    return x
+
+
 def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The start, end, mean and duration of single steps or, under noise, of longer stretches.
 
@@ -70,17 +84,18 @@ def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, 
     """
     rows = np.sort(rng.permutation(np.flatnonzero(samples.smooth))[:_MOST_ROWS])
     longest = round(_STRETCH / samples.usual_step) if samples.is_noisy else 1
-    steps = np.minimum(samples.steps_ahead()[rows], max(longest, 1))
+    steps = np.minimum(samples.steps_ahead()[rows], samples.steady_steps(longest))
     clock = samples.clock
     areas = (samples.x[1:] + samples.x[:-1]) / 2 * samples.dt[:-1, None]
     integral = np.concatenate([0 * areas[:1], np.cumsum(areas, axis=0)])
     dt = (clock[rows + steps] - clock[rows])[:, None].clip(1e-12)
-    return (
+    states = (
         samples.x[rows],
         samples.x[rows + steps],
         (integral[rows + steps] - integral[rows]) / dt,
-        dt,
     )
+    inputs = samples.mean_inputs(rows, rows + steps)
+    return *(np.hstack([x, inputs]) for x in states), dt
 
 
 def is_enough(flow: Flow, samples: Samples, rng: np.random.Generator) -> bool:
@@ -105,7 +120,7 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     if samples.certain:
         return samples
     rows = np.flatnonzero(samples.smooth | samples.jump)
-    start, end = samples.x[rows], samples.x[rows + 1]
+    start, end = samples.points(rows), np.hstack([samples.x[rows + 1], samples.u[rows]])
     expected = in_batches(_flow_for, flow, start, samples.dt[rows, None], sizes=_BATCH)
     close = 0.3 * samples.usual_step + 4 * np.linalg.norm(samples.noise)
     doubtful = np.linalg.norm(end - expected, axis=1) > close
@@ -123,20 +138,29 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
 def parts_needed(flow: Flow, samples: Samples, rng: np.random.Generator) -> int:
     """Into how many Runge-Kutta steps a sample must be cut to follow the fastest phases."""
     rows = rng.choice(np.flatnonzero(samples.smooth | samples.jump), 4096)
-    x, dt = samples.x[rows], samples.dt[rows]
+    x, dt = samples.points(rows), samples.dt[rows]
     coarse = in_batches(_flow_for, flow, x, dt[:, None], sizes=_BATCH)
     error = np.linalg.norm(coarse - flow_for(flow, x, dt), axis=1).mean() / samples.usual_step
     return int(np.clip(np.ceil((error / _STEP_ERROR) ** 0.25), 1, MOST_PARTS))
 
 
+def step_miss(flow: Flow, samples: Samples) -> float:
+    """The mean distance by which the flow misses a smooth step."""
+    rows = np.flatnonzero(samples.smooth)
+    rows = rows[:: 1 + len(rows) // _TRIALS]
+    end = flow_for(flow, samples.points(rows), samples.dt[rows])[:, : samples.x.shape[1]]
+    return float(np.linalg.norm(end - samples.x[rows + 1], axis=1).mean())
+
+
 def window_errors(flow: Flow, batch: Window, parts: int) -> Float[Array, " batch"]:
     """How far each window strays from the flow, less the offset that a noisy start explains."""
 
-    def step(x: Array, dt: Array) -> tuple[Array, Array]:
-        x = _in_parts(flow, x, dt, parts)
+    def step(x: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
+        dt, u = drive
+        x = jax.lax.fori_loop(0, parts, lambda _, x: rk4(flow.under(u), x, dt / parts), x)
         return x, x
 
-    _, path = jax.lax.scan(step, batch.x[0], batch.dt)
+    _, path = jax.lax.scan(step, batch.x[0], (batch.dt, batch.u))
     miss = jnp.concatenate([0 * path[:1], path - batch.x[1:]]) / batch.tolerance
     counted = jnp.concatenate([jnp.ones_like(batch.dt[:1]), jnp.sign(batch.dt)])
     miss -= jnp.sum(miss * counted, axis=0) / counted.sum(axis=0)
@@ -154,7 +178,7 @@ class FlowLoss:
 
 
 def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
-    """Each row of `x` after its own time `dt`, of about one sample, with no regard for guards."""
+    """Each point of `x` after its own time `dt`, of about one sample, with no regard for guards."""
     for _ in range(MOST_PARTS):
         x = in_batches(_flow_for, flow, x, dt[:, None] / MOST_PARTS, sizes=_BATCH)
     return x
@@ -163,7 +187,3 @@ def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
 @eqx.filter_jit
 def _flow_for(flow: Flow, x: Array, dt: Array) -> Array:
     return rk4(flow, x, dt)
-
-
-def _in_parts(flow: Flow, x: Array, dt: Array, parts: int) -> Array:
-    return jax.lax.fori_loop(0, parts, lambda _, x: rk4(flow, x, dt / parts), x)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.model.latent import Latent
-from chyll.model.maps import Network, solve_definite
+from chyll.model.maps import Network, joined, solve_definite
 from chyll.training.batches import Table, Window, window
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
@@ -79,9 +79,10 @@ def _length(x: Array) -> Array:
 
 
 def _slope_error(latent: Latent, pairs: Window) -> Float[Array, ""]:
-    """|(z1 - z0) / h - V((z0 + z1) / 2)|^2"""
+    """|(z1 - z0) / h - V((z0 + z1) / 2, u)|^2"""
     z0, z1 = latent.encoder(pairs.x)
-    return jnp.sum(((z1 - z0) / pairs.dt[0] - latent.field((z0 + z1) / 2)) ** 2, axis=-1).mean()
+    velocity = latent.field(joined((z0 + z1) / 2, pairs.u[0]))
+    return jnp.sum(((z1 - z0) / pairs.dt[0] - velocity) ** 2, axis=-1).mean()
 
 
 def dynamics_loss(latent: Latent, batch: Pairs) -> Float[Array, ""]:
@@ -116,11 +117,12 @@ def rollout_loss(latent: Latent, batch: Windows) -> Float[Array, ""]:
     pushed = len(batch.push)
     push = _normal_part(latent.encoder, batch.path.x[0, :pushed], batch.push)
 
-    def step(z: Array, dt: Array) -> tuple[Array, Array]:
-        z = latent.advance(z, dt)
+    def step(z: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
+        z = latent.advance(z, *drive)
         return z, z
 
-    _, path = jax.lax.scan(step, z[0].at[:pushed].add(jax.lax.stop_gradient(push)), batch.path.dt)
+    start = z[0].at[:pushed].add(jax.lax.stop_gradient(push))
+    _, path = jax.lax.scan(step, start, (batch.path.dt, batch.path.u))
     weights = (jnp.arange(1, len(path) + 1, dtype=z.dtype) / len(path))[:, None] ** 2
     errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(batch.path.dt[..., 0])
     return jnp.sqrt(jnp.sum(weights * errors, axis=0) + 1e-6).mean()

@@ -12,7 +12,6 @@ from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
 from chyll.model.batching import in_batches
 from chyll.model.chart import Chart
-from chyll.model.rollout import roll_out
 from chyll.training.charting import Charted
 from chyll.training.filtering import filtered
 from chyll.training.flow import flow_for
@@ -43,26 +42,29 @@ def _success(charted: Charted, rows: np.ndarray) -> float:
 
 
 def imagined(charted: Charted, rng: np.random.Generator) -> Samples:
-    """Noise-free runs of the chart, from starts around the recorded states."""
+    """Noise-free runs of the chart from around the recorded states, under recorded inputs."""
     chart, samples = charted.chart, charted.samples
     rows = rng.choice(np.flatnonzero(samples.smooth), _RUNS)
     rows[::2] = rng.choice(np.flatnonzero(np.roll(samples.dt == 0, 1)), len(rows[::2]))
-    x = filtered(chart.flow, samples, rows, from_past=False)
+    size, width = samples.x.shape[1], samples.u.shape[1]
+    inputs = samples.u[(rows[:, None] + np.arange(_STEPS)) % len(samples.u)]
+    x = np.hstack([filtered(chart.flow, samples, rows, from_past=False), inputs[:, 0]])
     motion = flow_for(chart.flow, x, np.full(_RUNS, samples.usual_step)) - x
     moves = np.abs(motion).max(axis=0) > 1e-3 * samples.usual_step
-    starts = in_batches(_allowed, chart, x + _JITTER * moves * rng.standard_normal(x.shape))
+    x += _JITTER * moves * rng.standard_normal(x.shape)
+    starts = in_batches(_allowed, chart, x)[:, :size]
     t = np.arange(_STEPS + 1) * samples.usual_step
-    paths = roll_out(Chart.advance, chart, starts, np.tile(np.diff(t), (_RUNS, 1)), charted.step)
+    paths = charted.follow(starts, np.tile(np.diff(t), (_RUNS, 1)), inputs)
     # A run that leaves the region of the data is the chart's guess, and is cut short.
-    low, high = np.asarray(chart.flow.bounds)
+    low, high = np.asarray(chart.flow.bounds)[:, :size]
     strays = ((paths < low - 1e-3) | (paths > high + 1e-3)).any(axis=2)
     lengths = np.where(strays.any(axis=1), np.maximum(strays.argmax(axis=1), 1), _STEPS)
     runs = [
-        Trajectory(t, np.vstack([start, path]))[: length + 1]
-        for start, path, length in zip(starts, paths, lengths, strict=True)
+        Trajectory(t, np.vstack([start, path]), u if width else None)[: length + 1]
+        for start, path, u, length in zip(starts, paths, inputs, lengths, strict=True)
     ]
-    standard = Scaling(np.zeros(x.shape[1]), np.ones(x.shape[1]), 1.0)
-    return replace(to_samples(mark(runs), standard), noise=np.zeros(x.shape[1]))
+    standard = Scaling(np.zeros(size), np.ones(size), 1.0, np.zeros(width), np.ones(width))
+    return replace(to_samples(mark(runs), standard), noise=np.zeros(size))
 
 
 @eqx.filter_jit

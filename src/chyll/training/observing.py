@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chyll.data.samples import Samples
-from chyll.model.chart import Chart
 from chyll.model.observer import Observer, Past, window_lengths
-from chyll.model.rollout import roll_out
 from chyll.training.charting import Charted
 
 _WINDOWS = 4000
@@ -22,7 +20,7 @@ def pasts(samples: Samples, rows: np.ndarray, length: int) -> Past:
     index = rows[:, None] + np.arange(1 - length, 1)
     t = np.cumsum(np.c_[np.zeros(len(rows)), samples.dt[index[:, :-1]]], axis=1)
     x = samples.angles.unwrap(samples.x[index])
-    return Past(t - t[:, -1:], x[..., : samples.recorded])
+    return Past(t - t[:, -1:], x[..., : samples.recorded], samples.u[index[:, :-1]])
 
 
 def fit_observer(charted: Charted, history: int, rng: np.random.Generator) -> Observer:
@@ -32,7 +30,7 @@ def fit_observer(charted: Charted, history: int, rng: np.random.Generator) -> Ob
     observer = Observer(
         history, samples.rated, samples.kinematics, samples.usual_step, allowed, noise, None
     )
-    if not samples.is_noisy:
+    if not samples.is_noisy and not samples.u.size:
         return observer
     behind, ahead = samples.room()
     steps = min(_TRIAL_STEPS, ahead[behind >= history - 1].max())
@@ -41,11 +39,13 @@ def fit_observer(charted: Charted, history: int, rng: np.random.Generator) -> Ob
 
     def typical_miss(observer: Observer) -> float:
         starts = samples.angles.wrap(observer(charted.chart, charted.step, past))
-        path = roll_out(Chart.advance, charted.chart, starts, samples.dt[index], charted.step)
+        path = charted.follow(starts, samples.dt[index], samples.u[index])
         miss = samples.angles.shortest(path - samples.x[index + 1])[..., : samples.recorded]
         return float(np.log(np.linalg.norm(miss, axis=2).mean(axis=1) + 1e-9).mean())
 
-    return min((replace(observer, flow_error=error) for error in _FLOW_ERRORS), key=typical_miss)
+    # A polynomial knows nothing of the inputs, so with those a filter may win on clean data too.
+    errors = _FLOW_ERRORS if samples.is_noisy else (None, *_FLOW_ERRORS)
+    return min((replace(observer, flow_error=error) for error in errors), key=typical_miss)
 
 
 def _allowed(samples: Samples, length: int, rng: np.random.Generator) -> np.ndarray:

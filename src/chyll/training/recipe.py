@@ -41,7 +41,7 @@ class Recipe:
         if samples.is_noisy:
             step = np.median(np.linalg.norm(np.diff(samples.x, axis=0), axis=1)) + 1e-9
             stride = np.clip(round(20 * np.linalg.norm(samples.noise) / step), 1, MOST_STRIDE)
-            sampler = SmoothWindows(count=40, steps=6, stride=int(stride))
+            sampler = SmoothWindows(count=40, steps=6, stride=samples.steady_steps(int(stride)))
         terms = (Term(FlowLoss(parts)),)
         cost = 2 * parts if samples.is_noisy else 1.25  # clean data pay with a smaller batch
         return [Stage("flow", sampler, terms, self._updates(n / cost), 1e-2) for n in _FLOW_ROUNDS]
@@ -61,7 +61,7 @@ class Recipe:
             Term(gluing.stretch_loss, geometry),
             Term(gluing.collapse_loss, 20 * geometry),
         )
-        stride = int(np.clip(_LATENT_STEP / samples.usual_step, 1, MOST_STRIDE))
+        stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, MOST_STRIDE)))
         sampler = gluing.WindowSampler(48, 6, stride, self.latent_size)
         return [
             Stage("gluing", gluing.PairSampler(128, 48), pairs, self._updates(3000), 1e-2),
@@ -74,7 +74,7 @@ class Recipe:
 
     @property
     def direct_updates(self) -> int:
-        return self._updates(1000)
+        return self._updates(2000)
 
     def _updates(self, count: float) -> int:
         return round(count * self.budget)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -15,10 +16,9 @@ from chyll.data.trajectory import Trajectory
 from chyll.errors import TrainingError
 from chyll.model.dynamics import Dynamics
 from chyll.model.predictor import Predictor
-from chyll.scoring.evaluation import predict_runs
-from chyll.scoring.measures import errors
 from chyll.training import holdout
 from chyll.training.charting import best_chart
+from chyll.training.choosing import cautious_error, typical_error
 from chyll.training.directing import fit_direct
 from chyll.training.embedding import compile_embedding, fit_embedding
 from chyll.training.imitation import imagined, is_faithful
@@ -28,8 +28,6 @@ from chyll.training.recipe import Recipe
 
 _PRECISE = 0.03  # a mean distance, in deviations, that the direct route cannot hope to beat
 _STARTS = 400
-_UNSTABLE = 2.0  # times the held-out error
-_CLEARLY = 0.95  # the direct route blurs jumps, so a tie goes to the others
 
 
 def best_predictor(
@@ -50,33 +48,32 @@ def best_predictor(
         observer = fit_observer(charted, history, rng) if history > 1 else None
         dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
         best = Predictor(scaling, training.angles, observer, dynamics, None)
-        chart_error = _typical_error(best, trials)
+        precise = typical_error(best, trials) <= _PRECISE
         faithful = is_faithful(charted, rng)
         direct = None
-        if chart_error > _PRECISE:
-            # An imprecise chart may run away from rare starts, which few held-out runs miss.
-            familiar = holdout.overlapping(training.runs, history, _STARTS)
-            familiar_error = _typical_error(best, as_recorded(familiar, training.recorded))
-            if familiar_error > _UNSTABLE * chart_error:
-                chart_error = familiar_error
+        if not precise and not samples.u.size:
             direct = second_core.submit(
                 fit_direct, samples, best.observe, recipe, rng.spawn(1)[0], check
             )
         source = imagined(charted, rng) if faithful else charted.samples
-        seams = charted.chart.seams if faithful else ()
+        # A code says nothing of the inputs, on which a guard may depend.
+        seams = charted.chart.seams if faithful and not samples.u.size else ()
         embedding = fit_embedding(source, seams, recipe, rng, progress)
         progress.begin("scoring")
 
     best = replace(best, dynamics=replace(dynamics, embedding=embedding))
     by_latent = replace(best, dynamics=replace(best.dynamics, route="latent"))
-    latent_error = _typical_error(by_latent, trials)
-    if not np.isfinite(latent_error):
+    judge = partial(typical_error, runs=trials)
+    if not precise:
+        familiar = as_recorded(holdout.overlapping(training.runs, history, _STARTS), samples.recorded)
+        judge = partial(cautious_error, held_out=trials, familiar=familiar)
+    if not np.isfinite(latent_error := judge(by_latent)):
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
     # A latent flow that imitates the chart beats it narrowly only by chance.
-    routes = [(chart_error, best), (latent_error * (2 if faithful else 1), by_latent)]
+    routes = [(judge(best), best), (latent_error * (2 if faithful else 1), by_latent)]
     if direct and not isinstance(direct.exception(), TrainingError):
         by_direct = replace(best, direct=direct.result())
-        routes.append((_typical_error(by_direct, trials) / _CLEARLY, by_direct))
+        routes.append((judge(by_direct), by_direct))
     return min(routes, key=lambda route: route[0])[1]
 
 
@@ -98,13 +95,4 @@ def _second_core() -> Iterator[tuple[ThreadPoolExecutor, Callable[[int], None]]]
 
 
 def as_recorded(runs: Sequence[MarkedRun], columns: int) -> list[Trajectory]:
-    """Without the rates, which were estimated from later samples too."""
-    return [Trajectory(run.t, run.x[:, :columns]) for run in runs]
-
-
-def _typical_error(predictor: Predictor, runs: Sequence[Trajectory]) -> float:
-    """The mean distance. Squares would let a few samples on the wrong side of a jump decide."""
-    predicted = predict_runs(predictor.forecast, runs, predictor.history)
-    miss = errors([run[predictor.history - 1 :] for run in runs], predicted, predictor.angles)
-    distance = np.linalg.norm(miss / predictor.scaling.deviation[: miss.shape[1]], axis=1)
-    return float(np.nan_to_num(distance.mean(), nan=np.inf, posinf=np.inf))
+    return [run.recorded(columns) for run in runs]

@@ -29,6 +29,7 @@ _SAME = 0.03  # jumps closer than this share of the usual size count as one
 _NEIGHBOURS = 10
 _ALIKE = 0.4  # neighbouring jumps of one kind differ by less than this share of their size
 _ON_GUARD = 0.1  # landings less deep than this are past the guard by noise alone
+_LAG = 0.05  # of a step
 _RARE = 0.003  # a smaller share of all jumps makes no kind
 
 
@@ -68,7 +69,7 @@ def fit_chart(flow: Flow, samples: Samples, rng: np.random.Generator, lump: bool
         enough = max(_FEWEST_OTHER_STATES, 10 * len(members))
         guard = fit_guard(kind.before, kind.past, np.concatenate([elsewhere[:enough], others]))
         if _separates(guard, kind, elsewhere):
-            seams.append(_with_reset(flow, guard, kind))
+            seams.append(_with_reset(flow, guard, kind, samples))
         elif (failures := failures + 1) == _MOST_FAILURES:
             break
     return Chart(flow, tuple(seams), _modes(samples))
@@ -90,8 +91,9 @@ def _recorded_jumps(flow: Flow, samples: Samples, rng: np.random.Generator) -> _
     starts, stops = rng.permutation(samples.events[wraps[:, 0] == wraps[:, 1]])[:_MOST_JUMPS].T
     clock = samples.clock
     span = clock[stops] - clock[starts]
-    before = filtered(flow, samples, starts, from_past=True)
-    after = filtered(flow, samples, stops, from_past=False)
+    inputs = samples.mean_inputs(starts, stops)
+    before = np.hstack([filtered(flow, samples, starts, from_past=True), inputs])
+    after = np.hstack([filtered(flow, samples, stops, from_past=False), inputs])
     jumps = _Jumps(before, flow_for(flow, before, span), after, span)
     # A glitch leaves and comes back.
     leap = np.linalg.norm(samples.x[starts + 1] - samples.x[starts], axis=1)
@@ -105,7 +107,7 @@ def _other_states(flow: Flow, samples: Samples, rng: np.random.Generator) -> np.
     rows = rng.permutation(np.flatnonzero(usable))[: 10 * _OTHER_STATES]
     weights = rarity(samples.x[rows], rng)
     rows = rng.choice(rows, min(len(rows), _OTHER_STATES), False, weights / weights.sum())
-    return filtered(flow, samples, rows, from_past=True)
+    return np.hstack([filtered(flow, samples, rows, from_past=True), samples.u[rows]])
 
 
 def _kinds(jumps: _Jumps) -> list[np.ndarray]:
@@ -136,7 +138,7 @@ def _share_explained(flow: Flow, seams: list[Seam], kind: _Jumps) -> float:
         share, first = shares.min(axis=0), shares.argmin(axis=0)
         x, left = flow_for(flow, x, share * left), (1 - share) * left
         shifts = np.array([_through(seam.shift, x) for seam in seams])
-        x = x + shifts[first, np.arange(len(x))] * (share < 1)[:, None]
+        x[:, : shifts.shape[2]] += shifts[first, np.arange(len(x))] * (share < 1)[:, None]
     miss = np.linalg.norm(flow_for(flow, x, left - 0.25 * kind.span) - kind.after, axis=1)
     return float(np.mean(miss < 0.25 * np.linalg.norm(kind.shift, axis=1)))
 
@@ -169,12 +171,15 @@ def _crossing(flow: Flow, guard: KernelMap, x: np.ndarray, span: np.ndarray) -> 
     return np.where(crosses, (low + high) / 2, 1)
 
 
-def _with_reset(flow: Flow, guard: KernelMap, kind: _Jumps) -> Seam:
+def _with_reset(flow: Flow, guard: KernelMap, kind: _Jumps, samples: Samples) -> Seam:
     """Both ends of each jump are carried along the flow to the instant at which it happened."""
     share = _crossing(flow, guard, kind.before, kind.span)
     departures = flow_for(flow, kind.before, share * kind.span)
     landings = flow_for(flow, kind.after, (share - 1) * kind.span)
-    deepest = np.quantile(_depth(guard, landings), 0.9)
-    slack = 2 * deepest if deepest > _ON_GUARD else 0.0
-    shift = fit_map(departures, landings - departures)
+    usual, deepest = np.quantile(_depth(guard, landings), [0.5, 0.9])
+    # A contact that takes time looks like a jump that lands a little past its guard.
+    rise = np.median(_depth(guard, kind.past) - _depth(guard, kind.before))
+    lags = usual > _LAG * rise + 3 * np.linalg.norm(samples.noise)
+    slack = 2 * deepest if deepest > _ON_GUARD or lags else 0.0
+    shift = fit_map(departures, (landings - departures)[:, : samples.x.shape[1]])
     return Seam(guard, shift, single(spread_out(departures)), single([slack]))

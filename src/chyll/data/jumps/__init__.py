@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chyll.data.arrays import as_dataset
+from chyll.data.driving import input_response
 from chyll.data.jumps.glitches import credible, glitch_flags, lasting
 from chyll.data.jumps.kinks import find_kinks, with_kinks
 from chyll.data.jumps.motion import Break, Marks, Motion, flag_gaps, motions, spans
@@ -38,12 +39,13 @@ class Jump(NamedTuple):
     stop: int
 
 
-def find_jumps(data: Any, *, t: Any = None) -> list[Jump]:
-    """The steps and kinks in a data set, or in arrays that go with `t`.
+def find_jumps(data: Any, *, t: Any = None, u: Any = None) -> list[Jump]:
+    """The steps and kinks in a data set, or in arrays that go with `t` and `u`.
 
-    A jump that is smeared over several samples counts once. Glitches and gaps do not count.
+    A jump that is smeared over several samples counts once. Glitches and gaps do not count, nor
+    does what a change of the inputs explains.
     """
-    runs = as_dataset(data, t).runs
+    runs = as_dataset(data, t, u).runs
     return to_jumps([m.jump for m in mark_runs(runs, noise_deviations(runs), kinks=True)])
 
 
@@ -64,10 +66,11 @@ def mark_runs(
 ) -> list[Marks]:
     """For each run, which of its steps are jumps, glitches and gaps.
 
-    Each column is measured against its deviation in the runs `measured_on`, or else in these.
+    The deviations and the effect of inputs come from the runs `measured_on`, or else from these.
     """
     _, deviation = column_scales([run.x for run in measured_on or runs])
-    moving = motions(runs, deviation, noise, mode_columns(runs, noise))
+    responses = input_response(measured_on or runs)
+    moving = motions(runs, responses, deviation, noise, mode_columns(runs, noise))
     flagged = list(map(flag_steps, moving))
     steps = credible(moving, list(map(lasting, moving, flagged)))
     marks = list(map(_marks, moving, flagged, steps))

@@ -67,19 +67,25 @@ class Motion:
 
 
 def motions(
-    runs: Sequence[Trajectory], deviation: np.ndarray, noise: np.ndarray, modes: np.ndarray
+    runs: Sequence[Trajectory],
+    responses: Sequence[np.ndarray],
+    deviation: np.ndarray,
+    noise: np.ndarray,
+    modes: np.ndarray,
 ) -> list[Motion]:
+    """The `responses` to the inputs are taken off the velocities."""
     steps = [np.diff(run.t) for run in runs]
-    velocities = [
+    recorded = [
         np.diff(run.x, axis=0) / deviation / dt[:, None]
         for run, dt in zip(runs, steps, strict=True)
     ]
+    velocities = [v - part / deviation for v, part in zip(recorded, responses, strict=True)]
     usuals = [running_median(velocity, 5) for velocity in velocities]
     all_steps, all_velocities = np.concatenate(steps), np.concatenate(velocities)
     step, floor, blur = 1.0, 1.0, np.sqrt(3) * _NOISE_DEVIATIONS * noise / deviation
     if len(all_steps):
         step = float(np.median(all_steps))
-        speed = np.quantile(np.abs(all_velocities).max(axis=1), 0.75)
+        speed = np.quantile(np.abs(np.concatenate(recorded)).max(axis=1), 0.75)
         floor = max(_SPEED_SHARE * speed, _SMALLEST_JUMP / step)
         scatter = np.abs(all_velocities - np.concatenate(usuals)) * all_steps[:, None]
         # For Gaussian noise, three times this quantile is about `blur`.
@@ -92,7 +98,7 @@ def motions(
             dt=dt,
             floor=floor * np.maximum(dt / step, 1),
             blur=blur / dt[:, None],
-            switch=velocity[:, modes].any(axis=1),
+            switch=np.count_nonzero(np.diff(run.x[:, modes], axis=0), axis=1) > 0,
             gap=flag_gaps(run),
             noisy=bool(blur.max() / step > _NOTICEABLE * floor),
         )

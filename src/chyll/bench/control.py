@@ -1,0 +1,78 @@
+"""The paper's Table 3: one planner juggles with each method's model of the same runs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from chyll.bench.baselines import Settings, fit_baseline
+from chyll.bench.juggling import RUNS, TRIALS, Scores, exact_plant, run_trials, training_runs
+from chyll.bench.printing import machine, table
+from chyll.systems.juggling import DT
+from chyll.training.fitting import fit
+from chyll.training.recipe import EFFORTS
+
+# The settings with the least cost on other trials than the table's.
+BASELINES = {
+    "Deep Koopman": Settings((64, 64), steps=8, updates=4000, features=28),
+    "Neural ODE": Settings((64, 64), steps=1, updates=4000),
+}
+
+_QUICK_RUNS, _QUICK_TRIALS = 256, 2
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    fit_seconds: float
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class ControlReport:
+    effort: str
+    machine: str
+    rows: list[Row]
+
+    def __str__(self) -> str:
+        trials = range(1, len(self.rows[0].scores.costs) + 1)
+        summary = [["Method", "Mean cost", "Deviation", "After 3 s", "Successes"]]
+        summary[0] += ["Planning, median (ms)", "99th percentile", "Fit (s)"]
+        by_trial = [["Cost of trial", *map(str, trials)]]
+        for row in self.rows:
+            costs, late = row.scores.costs, np.mean(row.scores.late_costs)
+            summary.append(
+                [row.method, *(f"{v:.3g}" for v in (np.mean(costs), np.std(costs), late))]
+            )
+            summary[-1] += [f"{row.scores.successes} of {len(costs)}"]
+            summary[-1] += [
+                *(f"{v:.1f}" for v in row.scores.milliseconds),
+                f"{row.fit_seconds:.0f}",
+            ]
+            by_trial.append([row.method, *(f"{cost:.3g}" for cost in costs)])
+        return f"Effort {self.effort}; {self.machine}.\n\n{table(summary)}\n\n{table(by_trial)}"
+
+
+def run_control(quick: bool, tell: Callable[[str], None]) -> ControlReport:
+    effort = "quick" if quick else "default"
+    runs, trials = (_QUICK_RUNS, TRIALS[:_QUICK_TRIALS]) if quick else (RUNS, TRIALS)
+    tell(f"Collecting {runs} runs.")
+    data = training_runs(runs, seed=0)
+    methods: dict[str, Callable[[], Any]] = {
+        "chyll": partial(fit, data, effort=effort, verbose=False)
+    }
+    for name, settings in BASELINES.items():
+        sized = replace(settings, updates=round(settings.updates * EFFORTS[effort]))
+        methods[name] = partial(fit_baseline, data, sized, DT, seed=0)
+    methods |= {"Exact dynamics": exact_plant, "No action": lambda: None}
+    rows = []
+    for name, make in methods.items():
+        started = time.perf_counter()
+        model = make()
+        seconds = time.perf_counter() - started
+        rows.append(Row(name, seconds, run_trials(model, trials)[0]))
+        tell(f"{len(rows)}/{len(methods)} {name}: mean cost {np.mean(rows[-1].scores.costs):.3g}")
+    return ControlReport(effort, machine(), rows)

@@ -1,0 +1,102 @@
+"""Runs of a Gymnasium environment with box spaces, under random actions or a policy."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from chyll.data.arrays import as_dataset
+from chyll.data.trajectory import Dataset, Trajectory
+from chyll.errors import InputError
+
+Policy = Callable[[np.ndarray], np.ndarray]
+
+_LONGEST_HOLD = 20  # steps, on average
+_OVERSHOOT = 0.1  # of the span: draws beyond the bounds land on them, where planners often go
+
+
+def collect(
+    env: Any,
+    *,
+    runs: int,
+    steps: int,
+    state: Callable[[np.ndarray], Any] | None = None,
+    dt: float | None = None,
+    seed: int = 0,
+) -> Dataset:
+    """Record a Gymnasium environment under random actions, as data for `fit`.
+
+    Args:
+        env: Its actions and observations must be boxes, and the actions bounded.
+        runs: The number of episodes.
+        steps: The most steps in each. An episode also ends when the environment says so.
+        state: Turns an observation into the states to record; by default, it is flattened.
+        dt: The seconds a step lasts, unless `env.unwrapped.dt` has them.
+        seed: Of the starts and the actions.
+    """
+    for name, value, least in (("runs", runs, 1), ("steps", steps, 1), ("seed", seed, 0)):
+        if not isinstance(value, Integral) or value < least:
+            raise InputError(f"{name}={value!r} is not a whole number from {least} up.")
+    low, high = _action_bounds(env)
+    if state is None and not hasattr(env.observation_space, "low"):
+        raise InputError(
+            f"The observations, {env.observation_space}, are no box. Pass state=, a function "
+            "that turns one into numbers."
+        )
+    dt = getattr(env.unwrapped, "dt", None) if dt is None else dt
+    if not isinstance(dt, Real) or not 0 < float(dt) < np.inf:
+        raise InputError(f"The environment's step is {dt!r}. Pass dt=, in seconds.")
+    rng = np.random.default_rng(seed)
+    episodes = []
+    for index in range(runs):
+        actions = iter(random_actions(low, high, steps, rng))
+        policy: Policy = lambda _: next(actions)  # noqa: B023, E731
+        try:
+            episodes.append(episode(env, policy, steps, float(dt), int(rng.integers(2**31)), state))
+        except InputError as error:
+            raise InputError(f"Episode {index}: {error}") from None
+    return as_dataset(episodes)
+
+
+def _action_bounds(env: Any) -> tuple[np.ndarray, np.ndarray]:
+    if not hasattr(env, "action_space") or hasattr(env, "num_envs"):
+        raise InputError(f"{env!r} is not one environment. Give the result of gymnasium.make.")
+    space = env.action_space
+    if not hasattr(space, "low") or space.low.dtype.kind != "f":
+        raise InputError(f"The actions, {space}, are no box of real numbers.")
+    if not np.isfinite([space.low, space.high]).all():
+        raise InputError(f"The actions, {space}, are unbounded. Give the action space bounds.")
+    return space.low.ravel().astype(float), space.high.ravel().astype(float)
+
+
+def random_actions(
+    low: np.ndarray, high: np.ndarray, steps: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each is held for a random time. Its mean differs by run, to stir fast and slow motion."""
+    changes = rng.random((steps, len(low))) < _LONGEST_HOLD ** -rng.random()
+    shares = rng.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, (steps + 1, len(low))).clip(0, 1)
+    return low + (high - low) * np.take_along_axis(shares, np.cumsum(changes, axis=0), axis=0)
+
+
+def episode(
+    env: Any,
+    policy: Policy,
+    steps: int,
+    dt: float,
+    seed: int,
+    state: Callable[[np.ndarray], Any] | None = None,
+) -> Trajectory:
+    def read(observation: Any) -> np.ndarray:
+        return np.array(state(observation) if state else observation).ravel()  # a copy
+
+    space = env.action_space
+    x, u = [read(env.reset(seed=seed)[0])], []
+    for _ in range(steps):
+        action = np.asarray(policy(x[-1]), dtype=space.dtype).reshape(space.shape)
+        u.append(action.flatten())
+        observation, _, terminated, truncated, _ = env.step(action)
+        x.append(read(observation))
+        if terminated or truncated:
+            break
+    return Trajectory(np.arange(len(x)) * dt, np.array(x), np.array(u))
