@@ -52,5 +52,3 @@ def run_chyll(tmp_path, monkeypatch, capsys):
         return printed
 
     return run
-
-

@@ -20,7 +20,7 @@ T = np.arange(101) * DT
 def tank(level, inflows):
     """It fills at 0.5 + u and tips at 1, to a level that depends on u."""
     levels = [level]
-    for u in inflows:
+    for (u,) in inflows:
         level += (0.5 + u) * DT
         level -= (0.8 - 0.3 * u) * (level >= 1)
         levels.append(level)
@@ -46,7 +46,7 @@ def model():
 @pytest.fixture(scope="module")
 def springs():
     """A mass on a spring, of which only the position is recorded."""
-    u, system = 30 * random_inputs(60, seed=0), ([[0, 1], [-25, -1]], [[0], [1]], [[1, 0]], 0)
+    u, system = 30 * random_inputs(60, seed=0), ([[0, 1], [-25.0, -1]], [[0], [1]], [[1, 0]], 0)
     starts = np.random.default_rng(0).normal(0, [0.5, 2], (60, 2))
     return [
         Trajectory(T, lsim(system, np.r_[force[:, 0], 0], T, start, interp=False)[1], force)

@@ -3,11 +3,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from chyll.data.angles import measure_angles
+from chyll.data.scaling import Scaling
+from chyll.data.trajectory import Trajectory
 from chyll.errors import TrainingError
+from chyll.model.chart import Chart, Flow
+from chyll.model.dynamics import Dynamics
 from chyll.model.latent import Latent, refine
-from chyll.model.maps import Network, single
+from chyll.model.maps import Network, single, solve_definite
+from chyll.model.predictor import Predictor
 from chyll.training import gluing
 from chyll.training.batches import Window
+from chyll.training.choosing import cautious_error
 from chyll.training.loop import Stage, Term, train
 
 
@@ -61,3 +68,22 @@ def test_losses_by_hand():
 def test_refinement_finds_the_foot_of_the_perpendicular():
     diagonal = linear([1.0, 1.0], [0.0, 0.0])
     assert_allclose(refine(diagonal, single([[0.1]]), single([[0.0, 1.0]])), [[0.5]], atol=1e-3)
+
+
+def test_small_systems_are_solved_as_lapack_solves_them():
+    rng = np.random.default_rng(0)
+    roots, right = rng.standard_normal((7, 9, 5)), rng.standard_normal((7, 5, 2))
+    solved = solve_definite(single(roots.mT @ roots), single(right))
+    assert_allclose(solved, np.linalg.solve(roots.mT @ roots, right), atol=1e-3)
+
+
+def test_a_route_is_judged_by_its_worse_set_of_runs():
+    still, moving = (Trajectory(np.arange(5), [0, 0, 0, 0, last]) for last in (0, 8))
+    chart = Chart(Flow(single([[0], [0]]), None, single([0]), single([[0], [0]])), (), ())
+    scaling, dynamics = (
+        Scaling(np.zeros(1), np.full(1, 2.0), 1.0),
+        Dynamics(chart, None, "chart", 1, 1),
+    )
+    holds = Predictor(scaling, measure_angles([still], []), None, dynamics, None)
+    assert cautious_error(holds, [still], [still]) == 0
+    assert cautious_error(holds, [still], [still, moving]) == pytest.approx((0 + 2) / 2)

@@ -2,23 +2,26 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from chyll.bench.baselines import Settings, fit_baseline
+from chyll.bench.baselines import Baseline, RolloutLoss, smooth
 from chyll.bench.juggling import RUNS, TRIALS, Scores, exact_plant, run_trials, training_runs
 from chyll.bench.printing import machine, table
+from chyll.control.plant import Plant
+from chyll.data.trajectory import Dataset
 from chyll.systems.juggling import DT
 from chyll.training.fitting import fit
-from chyll.training.recipe import EFFORTS
 
 # The settings with the least cost on other trials than the table's.
 BASELINES = {
-    "Deep Koopman": Settings((64, 64), steps=8, updates=4000, features=28),
-    "Neural ODE": Settings((64, 64), steps=1, updates=4000),
+    "Deep Koopman": Baseline(
+        smooth.planning_koopman, ((8, 8000),), loss=RolloutLoss(consistency=0.1)
+    ),
+    "Neural ODE": Baseline(smooth.planning_ode, ((8, 12_000),)),
 }
 
 _QUICK_RUNS, _QUICK_TRIALS = 256, 2
@@ -56,6 +59,10 @@ class ControlReport:
         return f"Effort {self.effort}; {self.machine}.\n\n{table(summary)}\n\n{table(by_trial)}"
 
 
+def _plant(baseline: Baseline, data: Dataset) -> Plant:
+    return baseline.fit(data, seed=0).plant(DT)
+
+
 def run_control(quick: bool, tell: Callable[[str], None]) -> ControlReport:
     effort = "quick" if quick else "default"
     runs, trials = (_QUICK_RUNS, TRIALS[:_QUICK_TRIALS]) if quick else (RUNS, TRIALS)
@@ -64,9 +71,9 @@ def run_control(quick: bool, tell: Callable[[str], None]) -> ControlReport:
     methods: dict[str, Callable[[], Any]] = {
         "chyll": partial(fit, data, effort=effort, verbose=False)
     }
-    for name, settings in BASELINES.items():
-        sized = replace(settings, updates=round(settings.updates * EFFORTS[effort]))
-        methods[name] = partial(fit_baseline, data, sized, DT, seed=0)
+    methods["The paper's recipe"] = partial(fit, data, effort=effort, recipe="paper", verbose=False)
+    for name, baseline in BASELINES.items():
+        methods[name] = partial(_plant, baseline.at_effort(effort), data)
     methods |= {"Exact dynamics": exact_plant, "No action": lambda: None}
     rows = []
     for name, make in methods.items():

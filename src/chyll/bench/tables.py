@@ -8,7 +8,6 @@ from statistics import median
 
 from chyll.bench.printing import machine, table
 from chyll.bench.trial import Case, Trial, run_trial
-from chyll.errors import InputError
 
 _VARIED = ("thermostat", "neuron", "cistern", "pendulum", "billiard", "relaxation")
 
@@ -52,8 +51,6 @@ class Report:
 
 def run_table(name: str, quick: bool, tell: Callable[[str], None]) -> Report:
     """One trial at a time, each in a process of its own, so that its time and memory are true."""
-    if name not in TABLES:
-        raise InputError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}, control.")
     cases, seeds = TABLES[name]
     effort = "quick" if quick else "default"
     jobs = [(case, seed) for seed in range(1 if quick else seeds) for case in cases]

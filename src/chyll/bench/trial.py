@@ -3,12 +3,11 @@
 import sys
 import time
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from chyll.data.trajectory import Trajectory
-from chyll.model.model import Model
 from chyll.scoring.evaluation import Evaluation, evaluate
 from chyll.systems.catalogue import random_runs
 from chyll.training.fitting import fit
@@ -77,7 +76,7 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
         seed=seed,
         scores=scores,
         route=model._predictor.route,
-        latent_mse=float(np.mean((_latent_only(model).predict(test[:, 0], t) - test)[:, 1:] ** 2)),
+        latent_mse=float(np.mean((model._latent_only().predict(test[:, 0], t) - test)[:, 1:] ** 2)),
         fit_seconds=fit_seconds,
         peak_megabytes=peak,
         predict_seconds=predict_seconds,
@@ -86,11 +85,6 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
             0.0, float(np.max(np.maximum(low - long_run, long_run - high) / (high - low)))
         ),
     )
-
-
-def _latent_only(model: Model) -> Model:
-    dynamics = replace(model._predictor.dynamics, route="latent")
-    return replace(model, _predictor=replace(model._predictor, dynamics=dynamics, direct=None))
 
 
 def _peak_megabytes() -> float | None:

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from chyll.cli import options as opt
-from chyll.cli.printing import note, show
+from chyll.cli.benching import bench
+from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
 from chyll.errors import InputError, TrainingError
 
@@ -34,7 +35,7 @@ def demo(
 
     evaluation, files = run_demo(output, seed, effort, Progress(True))
     show(evaluation, f"On new runs, longer than those trained on:\n{evaluation}", as_json)
-    note(f"Saved {', '.join(repr(str(file)) for file in files)}.")
+    saved(files)
 
 
 @app.command()
@@ -77,7 +78,7 @@ def inspect(
         from chyll.analysis.saving import save_figure
 
         save_figure(jumps_on_data(dataset, found.jumps), plot)
-        note(f"Saved {str(plot)!r}.")
+        saved([plot])
 
 
 @app.command()
@@ -97,6 +98,7 @@ def fit(
         str | None, typer.Option(help="A mode column, or a CSV file of run,start,stop.")
     ] = None,
     effort: opt.Effort = "default",
+    recipe: Annotated[str, typer.Option(help="default, or paper for the paper's own.")] = "default",
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
 ) -> None:
@@ -109,10 +111,10 @@ def fit(
     from chyll.training.fitting import learn, summary
     from chyll.training.progress import Progress
 
-    model = learn(dataset, seed, effort, Progress(True), **hints)
+    model = learn(dataset, seed, effort, Progress(True), recipe=recipe, **hints)
     model.save(output)
     show(model.held_out, summary(model), as_json)
-    note(f"Saved {str(output)!r}.")
+    saved([output])
 
 
 @app.command()
@@ -179,26 +181,10 @@ def juggle(
 
     scores, files = run_juggle(output, runs, trials, seed, effort)
     show(scores, str(scores), as_json)
-    note(f"Saved {', '.join(repr(str(file)) for file in files)}.")
+    saved(files)
 
 
-@app.command()
-def bench(
-    table: Annotated[str, typer.Argument(help="fit, varied, units or control.")],
-    quick: Annotated[bool, typer.Option("--quick", help="One seed at the quick effort.")] = False,
-    as_json: opt.Json = False,
-) -> None:
-    """Measure accuracy, time and memory, or the cost of control, on simulated systems."""
-    if table == "control":
-        from chyll.bench.control import run_control
-
-        costs = run_control(quick, note)
-        show(costs, str(costs), as_json)
-    else:
-        from chyll.bench.tables import markdown, run_table
-
-        report = run_table(table, quick, note)
-        show(report, markdown(report), as_json)
+app.command()(bench)
 
 
 def main() -> None:

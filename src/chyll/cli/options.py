@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from chyll.cli.printing import note
+from chyll.cli.printing import saved
 from chyll.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,4 +97,4 @@ def write_table(data: "Dataset", path: Path | None) -> None:
         sys.stdout.write(csv_text(data))
     else:
         write(data, path)
-        note(f"Saved {str(path)!r}.")
+        saved([path])

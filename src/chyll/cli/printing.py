@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import sys
+from pathlib import Path
 from typing import Any, TextIO
 
 
@@ -12,6 +13,10 @@ def show(figures: Any, text: str, as_json: bool) -> None:
 
 def note(text: str) -> None:
     _print(text, sys.stderr)
+
+
+def saved(files: list[Path]) -> None:
+    note(f"Saved {', '.join(repr(str(file)) for file in files)}.")
 
 
 def _print(text: str, stream: TextIO) -> None:

@@ -62,7 +62,7 @@ def new_plant(
 ) -> Plant:
     """`dt` is in seconds, `largest_step` in standard time. Costs see the first `columns`."""
     interval = dt / scaling.time_unit
-    parts = int(step_counts(np.array(interval), largest_step))
+    parts = int(step_counts(np.array([interval]), largest_step)[0])
     states = single([scaling.mean[:columns], scaling.deviation[:columns]])
     inputs = single([scaling.input_mean, scaling.input_deviation])
     return Plant(dynamics, encoder, decoder, states, inputs, single(interval / parts), parts)

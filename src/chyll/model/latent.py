@@ -30,26 +30,32 @@ class Decoder(eqx.Module):
     """Inverts the encoder by Levenberg-Marquardt steps from three guesses, keeping the best.
 
     The guesses are the stored state with the nearest code, the nearest across a seam from that
-    one, and a small network's. Nothing is averaged, so jumps stay sharp.
+    one, and a network's. Nothing is averaged, so jumps stay sharp. With no stored states or no
+    `refinements`, the network's guess is the only one.
     """
 
     direct: Network
     anchors: Float[Array, "anchors n"]
     codes: Float[Array, "anchors m"]
+    refinements: int = eqx.field(static=True, default=_REFINEMENTS)
 
     def __call__(
         self, encoder: Network, seams: tuple[Seam, ...], z: Float[Array, "batch m"]
     ) -> Float[Array, "batch n"]:
+        direct = self.direct(z)
+        if not (self.refinements and len(self.anchors)):
+            x = refine(encoder, direct, z, self.refinements)
+            closer = _misses(encoder, x, z) < _misses(encoder, direct, z)
+            return jnp.where(closer[:, None], x, direct)
         distances = squared_distances(z, self.codes)
         nearest = self.anchors[_first_minimum(distances)]
         same_side = squared_distances(nearest, self.anchors) < _OTHER_SIDE**2
         across = self.anchors[_first_minimum(jnp.where(same_side, jnp.inf, distances))]
         anchors = jnp.stack([nearest, across])
-        direct = self.direct(z)
         closer = _misses(encoder, direct, z) < distances.min(axis=-1).clip(0) ** 0.5
         trusted = closer & (jnp.linalg.norm(direct - nearest, axis=-1) < _OTHER_SIDE)
         guesses = anchors.at[0].set(jnp.where(trusted[:, None], direct, nearest))
-        x = jax.vmap(lambda guess: refine(encoder, guess, z))(guesses)
+        x = jax.vmap(lambda guess: refine(encoder, guess, z, self.refinements))(guesses)
         cost = _misses(encoder, x, z) + _STRAYING * jnp.linalg.norm(x - anchors, axis=-1)
         if seams:
             # Near a seam both sides fit the code. Until the guard is reached, its side is right.
@@ -74,7 +80,10 @@ def _first_minimum(values: Float[Array, "batch k"]) -> Array:
 
 
 def refine(
-    encoder: Network, x: Float[Array, "batch n"], z: Float[Array, "batch m"]
+    encoder: Network,
+    x: Float[Array, "batch n"],
+    z: Float[Array, "batch m"],
+    steps: int = _REFINEMENTS,
 ) -> Float[Array, "batch n"]:
     """Equation 6 of the paper: move `x` so as to shrink |E(x) - z|."""
 
@@ -85,4 +94,4 @@ def refine(
         length = jnp.sqrt(jnp.sum(move**2, axis=-1, keepdims=True) + 1e-20)
         return x + move * jnp.minimum(1, _LONGEST_REFINEMENT / length)
 
-    return jax.lax.fori_loop(0, _REFINEMENTS, step, x)
+    return jax.lax.fori_loop(0, steps, step, x)

@@ -61,23 +61,26 @@ def single(values: Any) -> Array:
 
 
 class Network(eqx.Module):
-    """A SiLU perceptron. These are the only parts of a model that gradient descent changes."""
+    """A SiLU or `relu` perceptron. Gradient descent changes these parts of a model, no others."""
 
     layers: tuple[Array, ...]
+    relu: bool = eqx.field(static=True, default=False)
 
     def __call__(self, x: Float[Array, "*batch _in"]) -> Float[Array, "*batch _out"]:
         for layer in self.layers[:-1]:
-            x = jax.nn.silu(affine(layer, x))
+            x = (jax.nn.relu if self.relu else jax.nn.silu)(affine(layer, x))
         return affine(self.layers[-1], x)
 
 
-def new_network(rng: np.random.Generator, sizes: Sequence[int], last_gain: float = 1.0) -> Network:
+def new_network(
+    rng: np.random.Generator, sizes: Sequence[int], last_gain: float = 1.0, relu: bool = False
+) -> Network:
     layers = []
     for fan_in, fan_out in pairwise(sizes):
         weights = rng.normal(0, np.sqrt(2 / fan_in), (fan_in, fan_out))
         layers.append(np.vstack([weights, rng.normal(0, 0.3, fan_out)]))
     layers[-1] *= last_gain
-    return Network(tuple(map(single, layers)))
+    return Network(tuple(map(single, layers)), relu)
 
 
 class KernelMap(eqx.Module):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,14 +17,13 @@ from chyll.errors import InputError
 from chyll.model.batching import in_batches
 from chyll.model.dynamics import Embedding, decode, encode
 from chyll.model.file import read_model, write_model
+from chyll.model.novelty import far_input, far_start, runaway
 from chyll.model.observer import Past
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import FAR, step_counts
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
 
-_RUNAWAY = 10  # times the largest excursion in the training data
-_FAR_INPUT = 0.75  # from the middle of its training range, in widths of that range
 _MOST_STEPS = 20_000_000
 
 
@@ -49,12 +48,13 @@ class Model:
         """The number of rows that a forecast needs."""
         return self._predictor.history
 
-    def predict(self, x0: Any, t: Any, u: Any = None) -> np.ndarray:
+    def predict(self, x0: Any, t: Any, u: Any = None, *, refine: bool = True) -> np.ndarray:
         """The states at the increasing times `t`, given the state `x0` at `t[0]`.
 
         A start (n,) gives (T, n), and starts (N, n) give (N, T, n). With several starts, `t` is
         one vector for all or a row for each. Row k of the inputs `u`, (T, m) or (T - 1, m), holds
         from `t[k]` to `t[k + 1]`; several starts share one table or have one each.
+        `refine` is as in `decode`, and matters only if predictions follow the latent flow.
         """
         if self.history > 1:
             raise InputError(
@@ -74,7 +74,8 @@ class Model:
             t = np.array([increasing_times(row, f"t[{k}]") for k, row in enumerate(t)])
         else:
             t = np.broadcast_to(increasing_times(t), (len(starts), len(t)))
-        path = self._forecast(t, starts[:, None], inputs_for(u, self.input_names, *t.shape))
+        model = self if refine else self._unrefined()
+        path = model._forecast(t, starts[:, None], inputs_for(u, self.input_names, *t.shape))
         return path if x0.ndim == 2 else path[0]
 
     def forecast(self, past: Any, t: Any, u: Any = None) -> np.ndarray:
@@ -106,9 +107,13 @@ class Model:
             x = x - (x - angles.low) // period * period * angles.wraps
         return self._apply(encode, self._predictor.scaling.to_standard(x))
 
-    def decode(self, z: Any) -> Any:
-        """The states (..., n) whose codes are nearest to `z` (..., m)."""
-        x = self._apply(decode, _with_width(z, "z", self._latent_size))
+    def decode(self, z: Any, *, refine: bool = True) -> Any:
+        """The states (..., n) whose codes are nearest to `z` (..., m).
+
+        Without `refine`, they are the decoder network's guess, with no search.
+        """
+        model = self if refine else self._unrefined()
+        x = model._apply(decode, _with_width(z, "z", self._latent_size))
         scaling = self._predictor.scaling
         return (x * scaling.deviation + scaling.mean)[..., : len(self.state_names)]
 
@@ -140,6 +145,18 @@ class Model:
     @property
     def _latent_size(self) -> int:
         return self._embedding.decoder.codes.shape[1]
+
+    def _unrefined(self) -> "Model":
+        decoder = replace(self._embedding.decoder, refinements=0)
+        return self._with_dynamics(embedding=replace(self._embedding, decoder=decoder))
+
+    def _latent_only(self) -> "Model":
+        model = self._with_dynamics(route="latent")
+        return replace(model, _predictor=replace(model._predictor, direct=None))
+
+    def _with_dynamics(self, **changes: Any) -> "Model":
+        dynamics = replace(self._predictor.dynamics, **changes)
+        return replace(self, _predictor=replace(self._predictor, dynamics=dynamics))
 
     def _apply(self, function: Any, values: Any) -> Any:
         rows = values.reshape(-1, values.shape[-1])
@@ -203,7 +220,13 @@ class Model:
         """As `Predictor.forecast`, with the checks and warnings that a user's request needs."""
         self._count_steps(np.diff(t).max(axis=0), self._predictor.dynamics.chart_step)
         states = self._predictor.follow(t, x, u)
-        self._warn_if_far(states, self._predictor.inputs(u[:, self.history - 1 :]))
+        inputs = self._predictor.inputs(u[:, self.history - 1 :])
+        if remark := (
+            far_input(self._memory, inputs, self.input_names)
+            or far_start(self._memory, self._reach, states, inputs, self.state_names)
+            or runaway(self._memory, states, self._predictor.angles, self.state_names)
+        ):
+            warnings.warn(remark, stacklevel=3)
         path = self._predictor.to_user(states)
         constant = np.ptp(self._memory.x[:, : x.shape[2]], axis=0) == 0
         path[..., constant] = x[:, -1:, constant]
@@ -219,40 +242,6 @@ class Model:
                 f"and the limit is {_MOST_STEPS:.0e}. Are the times in the training data's unit?"
             )
         return int(count)
-
-    def _warn_if_far(self, states: np.ndarray, inputs: np.ndarray) -> None:
-        known, known_inputs = np.hsplit(self._memory.x, [states.shape[2]])
-        low, high = known_inputs.min(axis=0), known_inputs.max(axis=0)
-        outside = np.abs(inputs - (low + high) / 2) > _FAR_INPUT * (high - low) + 1e-4
-        first = inputs[:, :1].sum(axis=1)  # zero, the mean, if there is no step
-        distance = self._memory.nearest(np.hstack([states[:, 0], first]))[0]
-        far = np.flatnonzero(distance > self._reach)
-        seen = np.abs(known).max(axis=0).clip(1)
-        angles = self._predictor.angles
-        runs_away = np.abs(states).max(axis=1) > _RUNAWAY * seen
-        strays = np.argwhere(runs_away[:, : len(angles.wraps)] & ~angles.wraps)
-        if outside.any():
-            warnings.warn(
-                f"The input {self.input_names[np.argwhere(outside)[0, -1]]!r} goes far outside "
-                "its range in the training data. The prediction may be poor; check its units.",
-                stacklevel=4,
-            )
-        elif len(far):
-            which = "The start" if len(states) == 1 else f"Start {far[0]}"
-            others = f" (and {len(far) - 1} more)" if len(far) > 1 else ""
-            warnings.warn(
-                f"{which}{others} is far from the training data: {distance[far[0]]:.3g} standard "
-                "deviations from the nearest state. The prediction may be poor; check the units "
-                f"and the order of {self.state_names}.",
-                stacklevel=4,
-            )
-        elif len(strays):
-            start, column = strays[0]
-            warnings.warn(
-                f"From start {start}, {self.state_names[column]!r} runs far outside the range of "
-                "the training data. Unless it really drifts, do not trust that part.",
-                stacklevel=4,
-            )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -89,3 +89,28 @@ class SmoothWindows:
     def __call__(self, table: Table, rng: np.random.Generator) -> Window:
         rows = rng.choice(table.smooth_rows, self.count)
         return window(table, rows, table.smooth_ahead, self.steps, self.stride)
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """Windows that run through jumps, drawn evenly from those that begin at `starts`."""
+
+    starts: np.ndarray
+    count: int
+    steps: int
+    stride: int
+
+    def draw(self, table: Table, rng: np.random.Generator) -> tuple[np.ndarray, Window]:
+        rows = rng.choice(self.starts, self.count)
+        return rows, window(table, rows, table.unbroken_ahead, self.steps, self.stride)
+
+    def __call__(self, table: Table, rng: np.random.Generator) -> Window:
+        return self.draw(table, rng)[1]
+
+
+def rollouts(samples: Samples, count: int, horizon: int, stride: int = 1) -> Rollouts:
+    """Over `horizon` samples, or over the whole of a run that is shorter."""
+    ahead, stride = samples.steps_ahead(through_jumps=True), samples.steady_steps(stride)
+    begins = np.roll(ahead == 0, 1) & (ahead > 0)
+    steps = -(-min(horizon, int(ahead.max())) // stride)
+    return Rollouts(np.flatnonzero(begins | (ahead >= horizon)), count, steps, stride)

@@ -61,7 +61,7 @@ def compile_embedding(samples: Samples, recipe: Recipe) -> None:
 
 
 def _untrained(recipe: Recipe, inputs: int, rng: np.random.Generator) -> tuple[Latent, Network]:
-    n, m, hidden = recipe.size, recipe.latent_size, recipe.hidden
+    n, m, hidden = recipe.size, recipe.code_size, recipe.hidden
     latent = Latent(
         encoder=new_network(rng, (n, hidden, hidden, hidden, m), last_gain=0.5),
         field=new_network(rng, (m + inputs, hidden, hidden, m), last_gain=0.05),

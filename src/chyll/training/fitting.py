@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from chyll.data.arrays import as_dataset
 from chyll.data.completeness import completeness
 from chyll.data.hints import angle_columns, jump_flags
+from chyll.data.jumps.two_sigma import two_sigma_flags
 from chyll.data.marked import Marked, mark
 from chyll.data.rates import with_rates
 from chyll.data.samples import Samples, measure_scaling, to_samples
@@ -21,6 +22,7 @@ from chyll.model.model import Model
 from chyll.scoring.evaluation import score
 from chyll.scoring.rivals import Memory, remember
 from chyll.training import holdout
+from chyll.training.paper import PAPER_EFFORTS, paper_predictor
 from chyll.training.progress import Progress
 from chyll.training.recipe import check_effort, choose_recipe
 from chyll.training.routes import as_recorded, best_predictor
@@ -46,6 +48,7 @@ def fit(
     jumps: Any = None,
     seed: int = 0,
     effort: str = "default",
+    recipe: str = "default",
     verbose: bool = True,
 ) -> Model:
     """Learn a model from a data set, or from arrays and their times.
@@ -58,10 +61,11 @@ def fit(
         angles: The columns that wrap around a circle, by name or position.
         jumps: Instead of detecting them: a mode column, or records (run, start, stop).
         seed: The same seed gives the same model.
-        effort: "quick", "default" or "thorough".
+        effort: "quick", "default" or "thorough"; for the paper's recipe also "published".
+        recipe: "default", or "paper" for the paper's method as written, which is less accurate.
         verbose: Whether progress and the held-out error go to standard error.
     """
-    options = {"history": history, "angles": angles, "jumps": jumps}
+    options = {"history": history, "angles": angles, "jumps": jumps, "recipe": recipe}
     model = learn(as_dataset(data, t, u), seed, effort, Progress(verbose), **options)
     if verbose:
         print(summary(model), file=sys.stderr)
@@ -87,19 +91,26 @@ def learn(
     history: Any = None,
     angles: Any = None,
     jumps: Any = None,
+    recipe: Any = "default",
+    changes: dict[str, Any] | None = None,
 ) -> Model:
+    """`changes` replace fields of the recipe, for the benchmarks."""
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed={seed!r} is not a whole number from 0 up.")
-    check_effort(effort)
-    history = _checked_history(history)
-    marked = _marked(data, history, angles, jumps)
+    check_effort(effort, recipe)
+    history, changes = _checked_history(history), changes or {}
+    if recipe == "paper" and history > 1:
+        raise InputError(
+            "The paper's recipe needs a full state. Leave out the history or the recipe."
+        )
+    two_sigma = recipe == "paper" or changes.get("without") == "local jumps"
+    marked = _marked(data, history, angles, jumps, two_sigma)
     rng = np.random.default_rng(int(seed))
     training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
     scaling = measure_scaling(training)
     samples = to_samples(training, scaling)
     if not samples.smooth.any():
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
-    recipe = choose_recipe(effort, len(samples.x), samples.x.shape[1], history)
     advice = [str(whole)] if history == 1 and (whole := completeness(samples)).is_lacking else []
     advice += [
         f"The input {name!r} never changes, so its effect cannot be learned."
@@ -112,7 +123,14 @@ def learn(
         progress.begin("finding jumps")
         # The matrices are small. On a busy machine, threads would only wait for each other.
         with threadpool_limits(1, user_api="blas"):
-            predictor = best_predictor(training, samples, held_out, scaling, recipe, rng, progress)
+            if recipe == "paper":
+                paper = replace(PAPER_EFFORTS[effort], **changes)
+                predictor = paper_predictor(samples, scaling, marked.angles, paper, rng, progress)
+            else:
+                own = replace(
+                    choose_recipe(effort, len(samples.x), samples.x.shape[1], history), **changes
+                )
+                predictor = best_predictor(training, samples, held_out, scaling, own, rng, progress)
         memory = remember(samples)
         trials = as_recorded(holdout.windows(held_out.runs, history), marked.recorded)
         evaluation = score(trials, predictor.forecast, data.state_names, predictor, memory)
@@ -122,6 +140,7 @@ def learn(
         "chyll": version("chyll"),
         "seed": int(seed),
         "effort": effort,
+        "recipe": recipe,
         "rows": len(samples.x),
         "sample_step": float(f"{samples.usual_step * scaling.time_unit:.9g}"),
         "jumps": len(samples.events),
@@ -149,7 +168,7 @@ def _checked_history(history: Any) -> int:
     return int(history)
 
 
-def _marked(data: Dataset, history: int, angles: Any, jumps: Any) -> Marked:
+def _marked(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: bool) -> Marked:
     """The runs that are long enough to learn from, with their jumps and any rates."""
     kept = [index for index, run in enumerate(data) if len(run) > history]
     rows, size = sum(len(data[index]) for index in kept), len(data.state_names)
@@ -172,6 +191,8 @@ def _marked(data: Dataset, history: int, angles: Any, jumps: Any) -> Marked:
         )
     columns = angle_columns(data, angles)
     flags = None if jumps is None else jump_flags(data, jumps)
+    if flags is None and two_sigma:
+        flags = two_sigma_flags(data.runs)
     marked = mark(
         [data[index] for index in kept],
         kinks=history > 1,

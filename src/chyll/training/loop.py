@@ -15,11 +15,12 @@ from chyll.errors import TrainingError
 from chyll.model.maps import Network, single
 from chyll.training.soap import scale_by_soap
 
-Part = TypeVar("Part", bound=eqx.Module)
+Part = TypeVar("Part")
 
 UPDATES_PER_CALL = 50
 _WARM_UP = 0.03
 _MOST_RECOVERIES = 4
+_OPTIMISERS = {"soap": scale_by_soap, "adam": optax.scale_by_adam}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Stage:
     terms: tuple[Term, ...]
     updates: int
     peak_rate: float
+    optimiser: str = "soap"
 
 
 def train(
@@ -54,7 +56,7 @@ def train(
 
     Updates that end in non-finite numbers are undone, and retried at a lower rate.
     """
-    state, rest = _start(part)
+    state, rest = _start(part, stage)
     calls = max(1, round(stage.updates / UPDATES_PER_CALL))
     schedule = np.linspace(0, 1, calls * UPDATES_PER_CALL + 2)[1:-1]
     batches, recoveries = _draw(stage, data, rng), 0
@@ -78,24 +80,24 @@ def train(
 def compile_ahead(part: Any, stage: Stage, data: Any) -> None:
     """Have `train` ready for parts and batches of these shapes, whatever their values."""
     batches = _draw(stage, data, np.random.default_rng(0))
-    _updated(*_start(part), stage, batches, np.zeros(UPDATES_PER_CALL), 0.0)
+    _updated(*_start(part, stage), stage, batches, np.zeros(UPDATES_PER_CALL), 0.0)
 
 
 def _is_network(node: Any) -> bool:
     return isinstance(node, Network)
 
 
-def _optimiser() -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(1.0), scale_by_soap())
+def _optimiser(name: str) -> optax.GradientTransformation:
+    return optax.chain(optax.clip_by_global_norm(1.0), _OPTIMISERS[name]())
 
 
 def _rates(done: np.ndarray, peak: float) -> np.ndarray:
     return peak * np.minimum(done / _WARM_UP, 1) * (1 + np.cos(np.pi * done)) / 2
 
 
-def _start(part: Any) -> tuple[Any, Any]:
+def _start(part: Any, stage: Stage) -> tuple[Any, Any]:
     networks, rest = eqx.partition(part, _is_network, is_leaf=_is_network)
-    return (networks, _optimiser().init(networks)), rest
+    return (networks, _optimiser(stage.optimiser).init(networks)), rest
 
 
 def _draw(stage: Stage, data: Any, rng: np.random.Generator) -> Any:
@@ -109,12 +111,12 @@ def _updated(
     losses = tuple(term.loss for term in stage.terms)
     weights = single(np.transpose([term.weight_at(done) for term in stage.terms]))
     rates = single(_rates(done, caution * stage.peak_rate))
-    return _run(state, rest, batches, losses, weights, rates)
+    return _run(state, rest, batches, losses, weights, rates, stage.optimiser)
 
 
 @eqx.filter_jit
 def _run(
-    state: Any, rest: Any, batches: Any, losses: tuple, weights: Array, rates: Array
+    state: Any, rest: Any, batches: Any, losses: tuple, weights: Array, rates: Array, optimiser: str
 ) -> tuple[Any, Array]:
     def objective(networks: Any, batch: Any, weights: Array) -> Array:
         part = eqx.combine(networks, rest, is_leaf=_is_network)
@@ -124,7 +126,7 @@ def _run(
         networks, moments = state
         batch, weights, rate = inputs
         loss, grads = jax.value_and_grad(objective)(networks, batch, weights)
-        steps, moments = _optimiser().update(grads, moments)
+        steps, moments = _optimiser(optimiser).update(grads, moments)
         return (jax.tree.map(lambda w, step: w - rate * step, networks, steps), moments), loss
 
     state, values = jax.lax.scan(update, state, (batches, weights, rates))

@@ -11,25 +11,38 @@ from chyll.training import gluing
 from chyll.training.batches import MOST_STRIDE, SmoothWindows
 from chyll.training.flow import FlowLoss
 from chyll.training.loop import Stage, Term
+from chyll.training.paper import PAPER_EFFORTS
 
 EFFORTS = {"quick": 0.2, "default": 1.0, "thorough": 5.0}
 
 _FLOW_ROUNDS = (500, 1000, 3500)  # updates; after each round the jumps are flagged afresh
 _LATENT_STEP = 0.22  # in standard time
+_LOSSES: dict[str | None, Any] = {
+    "gluing": gluing.gluing_loss,
+    "stretch": gluing.stretch_loss,
+    "collapse": gluing.collapse_loss,
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`budget` multiplies every count of updates, and `size` is the number of states."""
+    """`budget` multiplies every count of updates, and `size` is the number of states.
+
+    The other fields are for ablations. `without` names a loss, "rollouts", "imitation" or
+    "local jumps".
+    """
 
     budget: float
     size: int
     history: int = 1
+    latent_size: int | None = None
+    without: str | None = None
+    optimiser: str = "soap"
 
     @property
-    def latent_size(self) -> int:
+    def code_size(self) -> int:
         """Whitney's 2n with room to spare, which lets the embedding stay nearly isometric."""
-        return 2 * self.size + 4
+        return self.latent_size or 2 * self.size + 4
 
     @property
     def hidden(self) -> int:
@@ -44,7 +57,7 @@ class Recipe:
             sampler = SmoothWindows(count=40, steps=6, stride=samples.steady_steps(int(stride)))
         terms = (Term(FlowLoss(parts)),)
         cost = 2 * parts if samples.is_noisy else 1.25  # clean data pay with a smaller batch
-        return [Stage("flow", sampler, terms, self._updates(n / cost), 1e-2) for n in _FLOW_ROUNDS]
+        return [self._stage("flow", sampler, terms, n / cost, 1e-2) for n in _FLOW_ROUNDS]
 
     def latent_stages(self, samples: Samples) -> list[Stage]:
         # A glued space seldom has an isometric embedding, so the geometry terms fade.
@@ -62,27 +75,39 @@ class Recipe:
             Term(gluing.collapse_loss, 20 * geometry),
         )
         stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, MOST_STRIDE)))
-        sampler = gluing.WindowSampler(48, 6, stride, self.latent_size)
-        return [
-            Stage("gluing", gluing.PairSampler(128, 48), pairs, self._updates(3000), 1e-2),
-            Stage("latent flow", sampler, windows, self._updates(1800), 3e-3),
+        sampler = gluing.WindowSampler(48, 6, stride, self.code_size)
+        stages = [
+            self._stage("gluing", gluing.PairSampler(128, 48), pairs, 3000, 1e-2),
+            self._stage("latent flow", sampler, windows, 1800, 3e-3),
         ]
+        return stages[:1] if self.without == "rollouts" else stages
 
     def decoder_stage(self) -> Stage:
         terms = (Term(gluing.decoding_loss),)
-        return Stage("decoder", gluing.sample_examples, terms, self._updates(800), 1e-2)
+        return self._stage("decoder", gluing.sample_examples, terms, 800, 1e-2)
 
     @property
     def direct_updates(self) -> int:
         return self._updates(2000)
 
+    def _stage(
+        self, name: str, sampler: Any, terms: tuple[Term, ...], updates: float, rate: float
+    ) -> Stage:
+        kept = tuple(term for term in terms if term.loss is not _LOSSES.get(self.without))
+        return Stage(name, sampler, kept, self._updates(updates), rate, self.optimiser)
+
     def _updates(self, count: float) -> int:
         return round(count * self.budget)
 
 
-def check_effort(effort: Any) -> None:
-    if not isinstance(effort, str) or effort not in EFFORTS:
-        raise InputError(f"There is no effort {effort!r}. Choose from {', '.join(EFFORTS)}.")
+def check_effort(effort: Any, recipe: Any = "default") -> None:
+    known = {"default": list(EFFORTS), "paper": list(PAPER_EFFORTS)}
+    if not isinstance(recipe, str) or recipe not in known:
+        raise InputError(f"There is no recipe {recipe!r}. Choose from {', '.join(known)}.")
+    if not isinstance(effort, str) or effort not in known[recipe]:
+        raise InputError(
+            f"The {recipe} recipe has no effort {effort!r}. Choose from {', '.join(known[recipe])}."
+        )
 
 
 def choose_recipe(effort: str, rows: int, size: int, history: int = 1) -> Recipe:

@@ -55,7 +55,8 @@ def best_predictor(
             direct = second_core.submit(
                 fit_direct, samples, best.observe, recipe, rng.spawn(1)[0], check
             )
-        source = imagined(charted, rng) if faithful else charted.samples
+        imitates = faithful and recipe.without != "imitation"
+        source = imagined(charted, rng) if imitates else charted.samples
         # A code says nothing of the inputs, on which a guard may depend.
         seams = charted.chart.seams if faithful and not samples.u.size else ()
         embedding = fit_embedding(source, seams, recipe, rng, progress)
@@ -65,7 +66,9 @@ def best_predictor(
     by_latent = replace(best, dynamics=replace(best.dynamics, route="latent"))
     judge = partial(typical_error, runs=trials)
     if not precise:
-        familiar = as_recorded(holdout.overlapping(training.runs, history, _STARTS), samples.recorded)
+        familiar = as_recorded(
+            holdout.overlapping(training.runs, history, _STARTS), samples.recorded
+        )
         judge = partial(cautious_error, held_out=trials, familiar=familiar)
     if not np.isfinite(latent_error := judge(by_latent)):
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")

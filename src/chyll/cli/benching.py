@@ -1,0 +1,63 @@
+"""The forms of `chyll bench`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chyll.cli import options as opt
+from chyll.cli.printing import note, saved, show
+from chyll.cli.reading import Reading, reads_files
+from chyll.errors import InputError
+
+_COMPARISONS = ("accuracy", "ablation", "compare")
+_TABLES = ("fit", "varied", "units", "control", *_COMPARISONS)
+
+
+@reads_files
+def bench(
+    table: Annotated[str, typer.Argument(help=f"{', '.join(_TABLES)}.")],
+    reading: Reading,
+    data: Annotated[list[str] | None, typer.Argument(help="Recordings, for compare.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="One seed at the quick effort.")] = False,
+    effort: Annotated[
+        str | None, typer.Option(help="Of a comparison: quick, default, thorough or published.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="Folder for a comparison's jobs; else chyll-bench."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Run a comparison on the Dask cluster at this address.")
+    ] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Measure chyll, alone or beside the paper's baselines, on simulations or your own data."""
+    if table not in _TABLES:
+        raise InputError(f"There is no table {table!r}. Choose from {', '.join(_TABLES)}.")
+    if data and table != "compare":
+        raise InputError(f"The table {table} simulates its data. For yours: chyll bench compare.")
+    if table in _COMPARISONS:
+        from chyll.bench.comparisons import Request, run_comparison
+        from chyll.bench.figures import draw_comparison
+
+        effort, folder = effort or ("quick" if quick else "default"), output or Path("chyll-bench")
+        request = Request(table, effort, quick, reading.read(data) if data else None)
+        comparison, outcomes = run_comparison(request, folder, scheduler, note)
+        show(comparison, str(comparison), as_json)
+        if table != "ablation":
+            saved(draw_comparison(outcomes, folder))
+        if any(cell.failures for cell in comparison.cells):
+            raise typer.Exit(1)
+    elif effort or output or scheduler:
+        raise InputError(f"--effort, -o and --scheduler go with {', '.join(_COMPARISONS)}.")
+    elif table == "control":
+        from chyll.bench.control import run_control
+
+        costs = run_control(quick, note)
+        show(costs, str(costs), as_json)
+    else:
+        from chyll.bench.tables import markdown, run_table
+
+        report = run_table(table, quick, note)
+        show(report, markdown(report), as_json)
