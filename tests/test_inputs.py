@@ -90,6 +90,12 @@ def test_steps_in_the_input_are_no_jumps(springs, noise):
     assert chyll.find_jumps(blurred) == []
 
 
+def test_an_impact_is_still_found_among_brief_forces(springs):
+    run = springs[0]
+    struck = Trajectory(T, run.x + 3 * (T[:, None] - 1.01).clip(0), run.u)
+    assert chyll.find_jumps([struck, *springs[1:]]) == [(0, 50, 51)]
+
+
 def test_history_and_inputs_together(springs):
     model = chyll.fit(springs[:50], history=10, effort="quick", verbose=False)
     for run in springs[50:]:

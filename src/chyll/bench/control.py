@@ -21,7 +21,7 @@ BASELINES = {
     "Deep Koopman": Baseline(
         smooth.planning_koopman, ((8, 8000),), loss=RolloutLoss(consistency=0.1)
     ),
-    "Neural ODE": Baseline(smooth.planning_ode, ((8, 12_000),)),
+    "Neural ODE": Baseline(smooth.planning_ode, ((8, 3000),)),
 }
 
 _QUICK_RUNS, _QUICK_TRIALS = 256, 2

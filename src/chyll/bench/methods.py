@@ -21,13 +21,34 @@ from chyll.scoring.rivals import nearest_increment, remember
 from chyll.training.fitting import learn
 from chyll.training.progress import Progress
 
-# One setting for all systems: the best found on other seeds than the tables'.
+# One setting for all systems: the best found on other seeds than the tables', in about a minute.
+_SQUARED = RolloutLoss(squared=True)
 BASELINES = {
-    "Neural ODE": Baseline(smooth.neural_ode, ((8, 4000),)),
-    "Latent ODE (GRU)": Baseline(smooth.recurrent_ode, ((40, 1000),)),
-    "Latent ODE (autoencoder)": Baseline(smooth.autoencoder_ode, ((40, 1000),)),
-    "Deep Koopman": Baseline(smooth.koopman, ((40, 1000),), loss=RolloutLoss(consistency=0.1)),
-    "Event ODE": Baseline(event.event_ode, ((8, 1000),), flagged_updates=4000),
+    "Neural ODE": Baseline(smooth.neural_ode, ((10, 2000), (40, 1200), (200, 600)), batch=16),
+    "Latent ODE (GRU)": Baseline(
+        smooth.recurrent_ode,
+        ((10, 1200), (40, 1200), (200, 700)),
+        batch=16,
+        stride=2,
+        loss=_SQUARED,
+    ),
+    "Latent ODE (autoencoder)": Baseline(
+        smooth.autoencoder_ode,
+        ((10, 1500), (40, 1500), (200, 900)),
+        batch=16,
+        stride=2,
+        loss=_SQUARED,
+    ),
+    "Deep Koopman": Baseline(
+        smooth.koopman,
+        ((40, 600), (200, 500)),
+        batch=16,
+        stride=8,
+        loss=RolloutLoss(consistency=0.1),
+    ),
+    "Event ODE": Baseline(
+        event.event_ode, ((8, 800), (40, 300)), batch=24, rate=1e-4, flagged_updates=11_000
+    ),
 }
 NEAREST = "Nearest increment"
 # Each recipe's two ways to predict.

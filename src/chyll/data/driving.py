@@ -32,12 +32,37 @@ def input_response(runs: Sequence[Trajectory]) -> list[np.ndarray]:
         # Unlike that at its start, the noise in a step's middle is unrelated to its velocity.
         middle = np.concatenate([(run.x[1:] + run.x[:-1]) / 2 for run in runs])
         run_of = np.repeat(np.arange(len(runs)), lengths)
-        response = _response(_ranged(middle), _ranged(u), velocity / deviation, run_of) * deviation
+        x, u, velocity = _ranged(middle), _ranged(u), velocity / deviation
+        response = _response(x, u, velocity, run_of)
+        dt = np.concatenate([np.diff(run.t) for run in runs])
+        response = (response + _pushes(x, u, velocity - response, dt, run_of)) * deviation
     return np.split(response, np.cumsum(lengths)[:-1])
 
 
-def _response(x: np.ndarray, u: np.ndarray, velocity: np.ndarray, run: np.ndarray) -> np.ndarray:
-    """Each column takes the simplest fit that does: none, a constant gain, or a varying one."""
+def _pushes(
+    x: np.ndarray, u: np.ndarray, velocity: np.ndarray, dt: np.ndarray, run: np.ndarray
+) -> np.ndarray:
+    """The same for the acceleration, summed up. Else a brief force leaves a kink in a position."""
+    rows = np.flatnonzero(run[1:] == run[:-1])
+    gains = np.zeros_like(velocity)
+    if len(rows):
+        first, second = dt[rows, None], dt[rows + 1, None]
+        x, u = ((first * v[rows] + second * v[rows + 1]) / (first + second) for v in (x, u))
+        span = (first + second) / 2
+        acceleration = (velocity[rows + 1] - velocity[rows]) / span
+        # Noise swamps one step's acceleration long before it hides a kink.
+        fit = _response(x, u, acceleration, run[rows], surely=True)
+        gains[rows + 1] = (fit - fit.mean(axis=0)) * span
+    return np.cumsum(gains, axis=0)
+
+
+def _response(
+    x: np.ndarray, u: np.ndarray, velocity: np.ndarray, run: np.ndarray, surely: bool = False
+) -> np.ndarray:
+    """Each column takes the simplest fit that does: none, a constant gain, or a varying one.
+
+    With `surely`, it takes at least the constant gain.
+    """
     best = np.zeros_like(velocity)
     changes = np.flatnonzero((u[1:] != u[:-1]).any(axis=1) & (run[1:] == run[:-1]))
     if not len(changes):
@@ -59,7 +84,8 @@ def _response(x: np.ndarray, u: np.ndarray, velocity: np.ndarray, run: np.ndarra
         weights = _robust_fit(differences, velocity[last] - velocity[first])
         pieces = np.array_split(np.arange(len(x)), 1 + len(x) // _ROWS_AT_ONCE)
         fit = np.concatenate([_features(x[part], u[part], degree) @ weights for part in pieces])
-        best = np.where(roughness(fit) < _WORTHWHILE * roughness(best), fit, best)
+        better = roughness(fit) < _WORTHWHILE * roughness(best)
+        best = np.where(better | (surely and not degree), fit, best)
     return best
 
 

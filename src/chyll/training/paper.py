@@ -39,10 +39,10 @@ class PaperRecipe:
     decoder_updates: int
     thinning: int = 8
     longest: int = 200
-    gluing: float = 1.0
+    gluing: float = 0.1
     conformal: float = 0.1
     collapse: float = 1.0
-    least_variance: float = 0.3
+    least_variance: float = 0.05
     rate: float = 3e-3
     latent_size: int | None = None
     without: str | None = None
@@ -71,7 +71,7 @@ class PaperRecipe:
 
 PAPER_EFFORTS = {
     "quick": PaperRecipe(50, 16, 400),
-    "default": PaperRecipe(300, 16, 2000),
+    "default": PaperRecipe(300, 16, 1500),
     "thorough": PaperRecipe(PUBLISHED_UPDATES, 64, 10_000),
     "published": PaperRecipe(PUBLISHED_UPDATES, PUBLISHED_BATCH, 50_000, thinning=1),
 }
