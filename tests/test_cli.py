@@ -63,6 +63,11 @@ def test_predict_from_a_start(command):
         ("simulate ball -o ball.chyll", ".csv"),
         ("demo -o good.csv", "Cannot make the folder"),
         ("bench speed", "Choose from fit"),
+        ("bench compare", "chyll bench compare DATA"),
+        ("bench compare good.csv", "Too few rows"),
+        ("bench accuracy good.csv", "simulates its data"),
+        ("bench accuracy --effort max", "thorough, published"),
+        ("bench fit --scheduler here", "go with accuracy"),
     ],
 )
 def test_faults_give_one_line_and_damage_nothing(command, line, message):

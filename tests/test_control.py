@@ -61,9 +61,9 @@ def test_a_moving_setpoint_needs_no_new_compilation():
         return jnp.sum((x - params["goal"]) ** 2)
 
     mppi, x = planner(cost), np.zeros(2)
-    mppi.command(x, {"goal": np.zeros(2)})
+    mppi.command(x, {"goal": [0, 0]})
     traces.clear()
-    for goal in np.array([[1.0, 0.0], [0.0, -1.0]]):
+    for goal in ([1.0, 0.0], np.array([0.0, -1.0])):
         x = steer(mppi, x, params={"goal": goal})[0]
         assert_allclose(x, goal, atol=0.02)
     assert not traces
@@ -84,6 +84,11 @@ def test_plans_with_no_finite_cost_are_avoided_and_if_all_are_it_says_so():
         mppi.command([5, 0])
 
 
+def test_a_mean_that_is_forbidden_is_not_commanded():
+    mppi = planner(lambda x, u: jnp.where(jnp.abs(u[0]) < 0.5, jnp.inf, 0), horizon=DT)
+    assert abs(mppi.command([0, 0])[0]) >= 0.5
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -92,6 +97,8 @@ def test_plans_with_no_finite_cost_are_avoided_and_if_all_are_it_says_so():
         ({"u_max": np.inf}, "inf"),
         ({"horizon": 0.01}, "horizon in seconds"),
         ({"samples": 1}, "samples=1"),
+        ({"cost": lambda x, u: x[2]}, "past the end.*x has 2 entries"),
+        ({"cost": lambda x, u: x @ jnp.ones(3)}, "The cost fails where x has 2"),
         ({"cost": 3}, "no function"),
         ({"cost": lambda x, u: x}, "Sum its terms"),
         ({"cost": lambda x, u: np.sin(x[0])}, "jax.numpy"),

@@ -126,6 +126,10 @@ def test_faults_in_the_inputs_are_named(model):
             model.predict([0.5], T, u)
     with pytest.raises(InputError, match="pass u="):
         chyll.evaluate(model, tanks(2, seed=0)[0], t=DT)
+    with pytest.raises(InputError, match="one column for each"):
+        chyll.evaluate(model, tanks(2, seed=0)[0], t=DT, u=np.zeros((2, 100, 3)))
+    with pytest.warns(UserWarning, match="u_min and u_max"):
+        chyll.MPPI(model, lambda x, u: x[0], u_min=0, u_max=50, horizon=1)
     with pytest.raises(InputError, match="Pass u="):
         model.step(model.encode([0.5]), DT)
     with pytest.warns(UserWarning, match="'u0' goes far outside"):

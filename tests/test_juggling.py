@@ -1,8 +1,10 @@
 """The juggling task, on MuJoCo itself."""
 
 import json
+import re
 
 import gymnasium
+import jax
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -10,8 +12,9 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from chyll.bench import control
-from chyll.bench.juggling import exact_plant, peaks, run_trials, training_runs
+from chyll.bench.juggling import exact_plant, peaks, training_runs
 from chyll.control.episodes import episode
+from chyll.errors import TrainingError
 from chyll.systems import juggling
 
 
@@ -33,10 +36,20 @@ def test_a_resting_paddle_returns_the_share_of_the_speed_that_the_masses_allow()
 
 def test_the_exact_dynamics_are_those_of_mujoco():
     runs = training_runs(8, seed=1)
-    paths = [exact_plant()(np.float32(r.x[0]), np.float32(r.u[:32, None]))[:, 0] for r in runs]
+    plant = jax.jit(exact_plant().__call__)
+    paths = [plant(np.float32(r.x[0]), np.float32(r.u[:32, None]))[:, 0] for r in runs]
     miss = np.abs(np.array(paths) - [run.x[1:33] for run in runs])
     assert sum(np.diff(run.x[:33, 1]).max() > 1 for run in runs) >= 6
     assert np.quantile(miss.max(axis=2), 0.95) < 0.02
+
+
+def test_the_planner_sees_a_sample_that_falls_inside_a_contact():
+    env, plant = juggling.Juggling(), jax.jit(exact_plant().__call__)
+    env.reset()
+    env._data.qpos[:], env._data.qvel[:] = (0.447, 0.3), (-4, 0)  # it touches after 23.5 ms
+    planned = plant(np.float32([0.447, -4, 0.3, 0]), np.zeros((1, 1, 1), "float32"))[0, 0]
+    real = env.step([0])[0]
+    assert abs(real[1]) < 1 and planned[1] == pytest.approx(real[1], abs=0.5)
 
 
 def test_a_learned_model_juggles(run_chyll):
@@ -46,8 +59,12 @@ def test_a_learned_model_juggles(run_chyll):
         assert gif.n_frames * gif.info["duration"] == pytest.approx(10_000, abs=100)
 
 
-def test_the_table_shows_that_no_action_fails():
-    scores = run_trials(None, [0], steps=160)[0]
-    text = str(control.ControlReport("quick", "a machine", [control.Row("No action", 0, scores)]))
-    assert scores.costs[0] > 40 and f"| No action | {scores.costs[0]:.3g} | 0 |" in text
-    assert "0 of 1" in text
+def test_the_table_has_its_references_and_shows_a_failure(run_chyll, monkeypatch):
+    def diverge(*_, **__):
+        raise TrainingError("It diverged.")
+
+    for name, value in (("fit", diverge), ("BASELINES", {}), ("_QUICK_RUNS", 1)):
+        monkeypatch.setattr(control, name, value)
+    text = run_chyll("bench control --quick").out
+    exact, idle = (re.search(rf"{name} \| (\S+)", text)[1] for name in ("dynamics", "No action"))
+    assert float(exact) < 1 and float(idle) > 40 and "chyll failed. It diverged." in text

@@ -29,15 +29,16 @@ def test_a_model_comes_back_whole(ball, saved, tmp_path):
     assert (tmp_path / "again.chyll").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("route", ["chart", "direct"])
+@pytest.mark.parametrize("kind", ["chart", "direct", "driven"])
 @pytest.mark.parametrize("version", range(1, file.FORMAT + 1))
-def test_every_format_still_gives_its_recorded_values(version, route):
-    model = chyll.load(FIXTURES / f"format{version}-{route}.chyll")
-    known = json.loads((FIXTURES / f"format{version}-{route}.json").read_text())
-    past = chyll.Trajectory(known["past_t"], known["past_x"])
+def test_every_format_still_gives_its_recorded_values(version, kind):
+    model = chyll.load(FIXTURES / f"format{version}-{kind}.chyll")
+    known = json.loads((FIXTURES / f"format{version}-{kind}.json").read_text())
+    past = chyll.Trajectory(known["past_t"], known["past_x"], known.get("past_u"))
+    u = known.get("u")
     assert model.state_names == known["state_names"] and model.held_out.mse == known["held_out"]
-    assert_allclose(model.forecast(past, known["t"]), known["predicted"], atol=1e-3)
-    z = model.step(model.encode(past), 0.05)
+    assert_allclose(model.forecast(past, known["t"], u), known["predicted"], atol=1e-3)
+    z = model.step(model.encode(past), 0.05, u and u[0])
     assert_allclose(z, known["stepped"], atol=1e-4)
     assert_allclose(model.decode(z), known["decoded"], atol=1e-3)
 

@@ -81,7 +81,7 @@ def test_the_two_sigma_rule():
 
 
 def test_the_curriculum_is_that_of_appendix_b():
-    runs = record("torus", runs=3, steps=200).runs
+    runs = record("torus", runs=10, steps=200).runs
     marked = mark(runs, jumps=two_sigma_flags(runs))
     samples, rng = to_samples(marked, measure_scaling(marked)), np.random.default_rng(0)
     stages = PAPER_EFFORTS["published"].latent_stages(samples)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -26,6 +27,21 @@ def test_a_failure_or_a_crash_spoils_no_other_job_and_is_tried_again(tmp_path):
     raised, crashed, *rest = run_tasks(faulty + sums(2), tmp_path, None, print)
     assert "ZeroDivisionError" in raised.cause and isinstance(crashed, Failure) and rest == [10, 11]
     assert run_tasks([Task("a", "a", partial(add, 1, 1))], tmp_path, None, print) == [2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_no_worker_outlives_its_table(tmp_path, stop):
+    script = (
+        "import functools, pathlib, signal; from chyll.bench.runner import *;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "work = functools.partial(exec, 'import time; print(1, flush=True); time.sleep(600)', {});"
+        "run_tasks([Task('a', 'a', work)], pathlib.Path(), None, len)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdout=-1) as table:
+        assert table.stdout.readline() == b"1\n"
+        table.send_signal(stop)
+        assert table.communicate(timeout=120)[0] == b""  # a live worker would hold the pipe open
 
 
 def test_an_interrupted_table_resumes(tmp_path):
@@ -104,6 +120,24 @@ def run_or_fail(job, run=comparisons.run_job):
 def in_this_process(tasks):
     with runner.ThreadPoolExecutor(1) as thread:
         yield from ((task, thread.submit(task.work)) for task in tasks)
+
+
+def test_table_1_gives_spread_and_penetration_and_draws_its_figures(run_chyll, monkeypatch):
+    for name, value in (
+        ("METHODS", ("Nearest increment",)),
+        ("TRAINING_RUNS", 9),
+        ("TEST_RUNS", 2),
+    ):
+        monkeypatch.setattr(comparisons, name, value)
+    monkeypatch.setattr(comparisons, "_SEEDS", 2)
+    monkeypatch.setattr(comparisons, "_simulated", comparisons._simulated.__wrapped__)
+    monkeypatch.setattr(runner, "_locally", in_this_process)
+    ball = json.loads(run_chyll("bench accuracy --json").out)["cells"][0]
+    first, second = ball["mse"]
+    row = run_chyll("bench accuracy").out.splitlines()[-1].split(" | ")
+    assert row[1] == f"{(first + second) / 2:.3g} ({abs(first - second) / 2**0.5:.2g})"
+    assert float(row[5]) == pytest.approx(-min(ball["lowest"]), rel=0.05)
+    assert len(list(Path("chyll-bench").glob("*.png"))) == 5
 
 
 def test_the_tables_hold_the_stated_jobs(monkeypatch):

@@ -13,15 +13,16 @@ from chyll.bench.juggling import RUNS, TRIALS, Scores, exact_plant, run_trials, 
 from chyll.bench.printing import machine, table
 from chyll.control.plant import Plant
 from chyll.data.trajectory import Dataset
+from chyll.errors import InputError, TrainingError
 from chyll.systems.juggling import DT
 from chyll.training.fitting import fit
 
 # The settings with the least cost on other trials than the table's.
 BASELINES = {
     "Deep Koopman": Baseline(
-        smooth.planning_koopman, ((8, 8000),), loss=RolloutLoss(consistency=0.1)
+        smooth.planning_koopman, ((8, 12_000),), loss=RolloutLoss(consistency=0.1)
     ),
-    "Neural ODE": Baseline(smooth.planning_ode, ((8, 3000),)),
+    "Neural ODE": Baseline(smooth.planning_ode, ((4, 14_000),), batch=128),
 }
 
 _QUICK_RUNS, _QUICK_TRIALS = 256, 2
@@ -39,9 +40,10 @@ class ControlReport:
     effort: str
     machine: str
     rows: list[Row]
+    failures: list[str]
 
     def __str__(self) -> str:
-        trials = range(1, len(self.rows[0].scores.costs) + 1)
+        trials = range(1, max((len(row.scores.costs) for row in self.rows), default=0) + 1)
         summary = [["Method", "Mean cost", "Deviation", "After 3 s", "Successes"]]
         summary[0] += ["Planning, median (ms)", "99th percentile", "Fit (s)"]
         by_trial = [["Cost of trial", *map(str, trials)]]
@@ -56,7 +58,8 @@ class ControlReport:
                 f"{row.fit_seconds:.0f}",
             ]
             by_trial.append([row.method, *(f"{cost:.3g}" for cost in costs)])
-        return f"Effort {self.effort}; {self.machine}.\n\n{table(summary)}\n\n{table(by_trial)}"
+        title = f"Effort {self.effort}; {self.machine}."
+        return "\n\n".join([title, table(summary), table(by_trial), *self.failures])
 
 
 def _plant(baseline: Baseline, data: Dataset) -> Plant:
@@ -75,11 +78,16 @@ def run_control(quick: bool, tell: Callable[[str], None]) -> ControlReport:
     for name, baseline in BASELINES.items():
         methods[name] = partial(_plant, baseline.at_effort(effort), data)
     methods |= {"Exact dynamics": exact_plant, "No action": lambda: None}
-    rows = []
+    report = ControlReport(effort, machine(), [], [])
     for name, make in methods.items():
         started = time.perf_counter()
-        model = make()
-        seconds = time.perf_counter() - started
-        rows.append(Row(name, seconds, run_trials(model, trials)[0]))
-        tell(f"{len(rows)}/{len(methods)} {name}: mean cost {np.mean(rows[-1].scores.costs):.3g}")
-    return ControlReport(effort, machine(), rows)
+        try:
+            model = make()
+            row = Row(name, time.perf_counter() - started, run_trials(model, trials)[0])
+        except (InputError, TrainingError) as error:
+            report.failures.append(f"{name} failed. {error}")
+            tell(report.failures[-1])
+        else:
+            report.rows.append(row)
+            tell(f"{name}: mean cost {np.mean(row.scores.costs):.3g}")
+    return report

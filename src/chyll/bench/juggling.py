@@ -18,9 +18,10 @@ from chyll.model.maps import KernelMap, single
 from chyll.systems import juggling as task
 
 RUNS, RUN_STEPS = 1024, 60
-TRIALS = range(10)  # the seeds of the starts and of the planner; tuning uses others
+TRIALS = range(10)  # the seeds of the starts; tuning uses others
 HORIZON = 0.8
 
+_DEEPEST = 0.03  # metres: the contact lasts 3 ms, and nothing is as fast as 10 m/s
 _SETTLED = 3.0  # seconds
 _ON_TARGET = 0.05  # metres
 
@@ -125,7 +126,7 @@ def exact_plant() -> Plant:
         no_bumps = np.zeros((0, 5)), np.ones(5), np.zeros((0, len(columns)))
         return KernelMap(*map(single, (np.transpose(columns), *no_bumps)))
 
-    seam = Seam(affine(-gap), affine(*shift[:4]), single(np.zeros((1, 5))), single([1]))
+    seam = Seam(affine(-gap), affine(*shift[:4]), single(np.zeros((1, 5))), single([_DEEPEST]))
     flow = Flow(single(free[:5].T), None, single(np.zeros(5)), single(np.zeros((2, 5))))
     own_units = Scaling(np.zeros(4), np.ones(4), 1.0, np.zeros(1), np.ones(1))
     return new_plant(Chart(flow, (seam,), ()), own_units, task.DT, task.DT / 2)

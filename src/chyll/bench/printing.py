@@ -4,10 +4,19 @@ import os
 import platform
 from importlib.metadata import version
 
+from chyll.data.reading.wording import counted
+
+
+def usable_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
 
 def machine() -> str:
+    cores = counted(len(usable_cores()), "core")
     return (
-        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
+        f"{platform.machine()}, {cores}, Python {platform.python_version()}, "
         f"JAX {version('jax')}, chyll {version('chyll')}"
     )
 

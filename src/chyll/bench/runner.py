@@ -4,17 +4,22 @@ import json
 import multiprocessing
 import os
 import queue
+import signal
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
+from multiprocessing.connection import wait
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
+from chyll.bench.printing import usable_cores
 from chyll.data.files import files_in, write_atomically
 from chyll.errors import InputError
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
+_MOST_PROCESSES = 8  # each takes about a gigabyte
 
 
 @dataclass(frozen=True)
@@ -66,28 +71,41 @@ def _stored(file: Path) -> Any:
 
 def _locally(tasks: Sequence[Task]) -> Finished:
     """Each gets a core and a new process: its time includes compilation, and it crashes alone."""
-    can_pin = hasattr(os, "sched_getaffinity")
-    cores = os.sched_getaffinity(0) if can_pin else range(os.cpu_count() or 1)
+    cores = sorted(usable_cores())[:_MOST_PROCESSES]
     idle: queue.SimpleQueue[int] = queue.SimpleQueue()
     for core in cores:
         idle.put(core)
+    spawn = multiprocessing.get_context("spawn")  # forking after JAX has started can deadlock
+    lifeline, held_end = spawn.Pipe(duplex=False)
 
     def run(task: Task) -> Any:
         core = idle.get()
-        pin: tuple = (os.sched_setaffinity, (0, {core})) if can_pin else ()
         try:
-            # Forking after JAX has started can deadlock.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), *pin) as process:
+            with ProcessPoolExecutor(1, spawn, _settle, (core, lifeline)) as process:
                 return process.submit(task.work).result()
         finally:
             idle.put(core)
 
-    threads = ThreadPoolExecutor(len(cores))
-    try:
-        futures = {threads.submit(run, task): task for task in tasks}
-        yield from ((futures[future], future) for future in as_completed(futures))
-    finally:
-        threads.shutdown(cancel_futures=True)
+    with lifeline, ThreadPoolExecutor(len(cores)) as threads:
+        try:
+            futures = {threads.submit(run, task): task for task in tasks}
+            yield from ((futures[future], future) for future in as_completed(futures))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            held_end.close()
+
+
+def _settle(core: int, lifeline: Any) -> None:
+    """A worker keeps to its core, and ends as soon as its parent gives up or dies."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {core})
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        wait([lifeline])
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster(tasks: Sequence[Task], address: str, tell: Callable[[str], None]) -> Finished:

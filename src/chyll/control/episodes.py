@@ -39,6 +39,8 @@ def collect(
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{name}={value!r} is not a whole number from {least} up.")
     low, high = _action_bounds(env)
+    if state is not None and not callable(state):
+        raise InputError(f"state={state!r} is no function. Give one such as lambda seen: seen[:2].")
     if state is None and not hasattr(env.observation_space, "low"):
         raise InputError(
             f"The observations, {env.observation_space}, are no box. Pass state=, a function "

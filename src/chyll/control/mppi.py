@@ -1,20 +1,23 @@
 """The planner as its user sees it: in their own units, with their mistakes named."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import checkify
 
 from chyll.control.planning import improve, new_search
 from chyll.control.plant import Plant, plant_of
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError
 from chyll.model.model import Model
+from chyll.model.novelty import far_input
 
 _COLD_ROUNDS = 4  # planning steps for the first command, which has no plan to start from
 _MOST_STEPS = 2000
@@ -72,6 +75,10 @@ class MPPI:
         self._low, self._high = _each(u_min, "u_min", count), _each(u_max, "u_max", count)
         if (self._low > self._high).any():
             raise InputError(f"u_min={u_min} is above u_max={u_max}. Swap them.")
+        if isinstance(model, Model):
+            bounds = model._predictor.inputs(np.array([[self._low, self._high]]))
+            if remark := far_input(model._memory, bounds, model.input_names):
+                warnings.warn(f"{remark} See u_min and u_max.", stacklevel=2)
         spread = (self._high - self._low) / 2 if noise is None else _each(noise, "noise", count)
         if (spread < 0).any():
             raise InputError(f"noise={noise} is negative. Give a deviation in the inputs' units.")
@@ -131,7 +138,7 @@ class MPPI:
 
     def _extra(self, params: Any) -> tuple:
         """The cost's further arguments. It is tried out whenever their layout is new."""
-        extra = jax.tree.map(_as_array, () if params is None else (params,))
+        extra = () if params is None else (jax.tree.map(_as_array, params, is_leaf=_is_vector),)
         if (layout := jax.tree.structure(extra)) not in self._checked:
             sizes = self._plant.states.shape[1], self._plant.inputs.shape[1]
             _check_cost(self._cost, *(jnp.zeros(size, jnp.float32) for size in sizes), *extra)
@@ -167,22 +174,35 @@ def _check_cost(cost: Callable[..., Any], *arguments: Any) -> None:
         raise InputError(f"The cost is called as {call} params were given: {error}.") from None
     except ValueError:
         pass  # no signature to check
+    sizes = f"x has {len(arguments[0])} entries and u has {len(arguments[1])}"
     try:
-        result = jax.eval_shape(cost, *arguments)
+        fault, result = jax.jit(checkify.checkify(cost, checkify.index_checks))(*arguments)
     except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
         raise InputError(
             "The cost cannot be compiled. Write it with jax.numpy instead of numpy or math, "
             "and with jnp.where instead of if."
         ) from error
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(f"The cost fails where {sizes}: {error}") from error
+    if fault.get():  # JAX would silently take the last entry
+        raise InputError(f"The cost indexes past the end of an array. Note that {sizes}.")
     if getattr(result, "size", None) != 1:
-        raise InputError(f"The cost gives {result}, not one number. Sum its terms.")
+        raise InputError(
+            f"The cost has shape {jax.tree.map(jnp.shape, result)}, not (). Sum its terms."
+        )
+
+
+def _is_vector(node: Any) -> bool:
+    return type(node) in (list, tuple) and all(isinstance(item, Real) for item in node)
 
 
 def _as_array(value: Any) -> np.ndarray:
+    """Plain whole numbers become floats, so that a setpoint of 0 and then 0.5 compiles once."""
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise InputError(f"params holds {value!r}. Give numbers or arrays, in any nesting.")
-    return array
+    is_plain = not hasattr(value, "dtype") and array.dtype.kind == "i"
+    return array.astype(float) if is_plain else array
 
 
 def _each(values: Any, name: str, count: int) -> np.ndarray:

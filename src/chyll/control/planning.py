@@ -60,13 +60,23 @@ def improve(
     """The mean of perturbed plans, each weighted by exp(-cost / temperature)."""
     key, draw = jax.random.split(key)
     plans = jnp.clip(plan[:, None] + _perturbations(search, draw), search.low, search.high)
-    states = plant(start, plans)
-    each = jax.vmap(jax.vmap(lambda x, u: jnp.sum(cost(x, u, *params))))(states, plans)
-    costs = each.astype(plan.dtype).sum(axis=0)
-    finite = jnp.isfinite(costs) & jnp.isfinite(states).all(axis=(0, 2))
-    weights = plan_weights(jnp.where(finite, costs, jnp.inf), search.temperature)
+
+    def total(plans: Array) -> Array:
+        states = plant(start, plans)
+        each = jax.vmap(jax.vmap(lambda x, u: jnp.sum(cost(x, u, *params))))(states, plans)
+        costs = each.astype(plan.dtype).sum(axis=0)
+        finite = jnp.isfinite(costs) & jnp.isfinite(states).all(axis=(0, 2))
+        return jnp.where(finite, costs, jnp.inf)
+
+    costs = total(plans)
+    weights, finite = plan_weights(costs, search.temperature), jnp.isfinite(costs)
     mean = jnp.einsum("p,spm->sm", weights, plans)
-    return Outcome(mean, key, 1 / jnp.sum(weights**2), finite.any())
+    # The mean of plans that pass either side of a forbidden region may lead into it.
+    allowed = jax.lax.cond(
+        finite.all(), lambda: True, lambda: jnp.isfinite(total(mean[:, None])[0])
+    )
+    chosen = jnp.where(allowed, mean, plans[:, jnp.argmin(costs)])
+    return Outcome(chosen, key, jnp.where(allowed, 1 / jnp.sum(weights**2), 1), finite.any())
 
 
 def _perturbations(search: Search, key: Array) -> Float[Array, "steps plans m"]:

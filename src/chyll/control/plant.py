@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.data.scaling import Scaling
+from chyll.model.chart import Chart
 from chyll.model.maps import Network, single
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import step_counts
@@ -40,8 +41,12 @@ class Plant(eqx.Module):
         dt = jnp.full((u.shape[1], 1), self.step)
 
         def control_step(z: Array, u: Array) -> tuple[Array, Array]:
-            z = jax.lax.fori_loop(0, self.parts, lambda _, z: self.dynamics.advance(z, dt, u), z)
-            return z, z
+            def part(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
+                return ends[1], self.dynamics.advance(ends[1], dt, u)
+
+            last, z = jax.lax.fori_loop(0, self.parts, part, (z, z))
+            is_chart = isinstance(self.dynamics, Chart)
+            return z, self.dynamics.mid_jump(last, z, dt, u) if is_chart else z
 
         z = start if self.encoder is None else self.encoder(start)
         held = (u - self.inputs[0]) / self.inputs[1]

@@ -59,11 +59,13 @@ def with_columns(data: Dataset, states: list[str], inputs: list[str]) -> Dataset
         return data
     names, width = [*data.state_names, *data.input_names], len(data.state_names)
     driving = _positions(inputs, names, range(width, len(names)), "u")
+    if driving is None and not inputs:
+        raise InputError("This model was fitted without inputs. Leave out u=, or fit with them.")
     if driving is None:
         raise InputError(
             f"The model is driven by the inputs {inputs}, but the data have the states "
             f"{data.state_names} and the inputs {data.input_names}. Name the input columns with "
-            "--inputs (inputs=), or with arrays pass u=."
+            "--inputs (inputs=), or with arrays pass u=, with one column for each."
         )
     moving = _positions(
         states, data.state_names, [k for k in range(width) if k not in driving], "x"
@@ -84,10 +86,10 @@ def _positions(
     wanted: list[str], names: list[str], usual: Sequence[int], letter: str
 ) -> list[int] | None:
     """Columns that were never named match those in the `usual` places, by position."""
-    if set(wanted) <= set(names):
+    unnamed = bool(usual) and [names[k] for k in usual] == default_names(len(usual), letter)
+    if set(wanted) <= set(names) and not unnamed:
         return [names.index(name) for name in wanted]
-    unnamed = default_names(len(wanted), letter)
-    if len(wanted) == len(usual) and unnamed in (wanted, [names[k] for k in usual]):
+    if len(wanted) == len(usual) and (unnamed or wanted == default_names(len(wanted), letter)):
         return list(usual)
     return None
 
@@ -139,7 +141,7 @@ def _inputs_of(u: Any, runs: list[np.ndarray]) -> list[Any]:
             raise InputError(f"u={u} is one number. Give the input at each time.")
     if len(runs) == 1 and len(u) != 1:
         return [u]
-    if len(u) != len(runs) or not np.ndim(u[0]):
+    if len(u) != len(runs) or not finite_array(u[0], "u[0]").ndim:
         raise InputError(
             f"x holds {len(runs)} runs, but u has {len(u)} entries along its first axis. Give the "
             "inputs of each run, laid out like x: (N, T, m), or a list of (T_i, m) arrays."

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from chyll.model.maps import KernelMap, Network, affine, joined, rk4, squared_distances
 
 MOST_JUMPS_PER_STEP = 4
+_FAINT = 0.2  # of its slack: a contact begins and ends too gently to be seen, short of its guard
 _PROBES = 8  # intervals of a step in which to look for the guard
 
 
@@ -131,6 +132,22 @@ class Chart(eqx.Module):
         for angle in self.flow.angles:
             x = angle.wrap(x)
         return x
+
+    def mid_jump(self, x: Array, end: Array, dt: Array, u: Array) -> Float[Array, "batch n"]:
+        """What a sensor would read where `advance` led from `x` to `end`.
+
+        A contact that takes time lands past its guard. Until it is out again, the real state is
+        still on its way from the free motion to that after the reset.
+        """
+        free, seen = joined(Chart(self.flow, (), ()).advance(x, dt, u), u), end
+        for seam in self.seams:
+            before, reached = seam.depth(joined(x, u))[:, None], seam.depth(free)[:, None]
+            landed = jnp.where(reached > 0, joined(end, u), seam.reset(free))
+            gone, left = (d + _FAINT * seam.slack for d in (reached, seam.depth(landed)[:, None]))
+            inside = (gone > 0) & (left > 0) & (left < reached - before)
+            between = landed + left / (gone + left) * (free - landed)
+            seen = jnp.where(inside, between[:, : x.shape[1]], seen)
+        return seen
 
     def _through_seams(self, x: Array, dt: Array) -> Array:
         progress = jax.lax.while_loop(

@@ -13,6 +13,7 @@ MOST_STRIDE = 8
 
 _POOL = 2**16
 _LANDMARKS = 2000
+_FEW_RUNS = 8
 
 
 class Table(NamedTuple):
@@ -109,8 +110,10 @@ class Rollouts:
 
 
 def rollouts(samples: Samples, count: int, horizon: int, stride: int = 1) -> Rollouts:
-    """Over `horizon` samples, or over the whole of a run that is shorter."""
+    """Over `horizon` samples, or all of a shorter run. A few runs are halved, for variety."""
     ahead, stride = samples.steps_ahead(through_jumps=True), samples.steady_steps(stride)
     begins = np.roll(ahead == 0, 1) & (ahead > 0)
+    if begins.sum() < _FEW_RUNS:
+        horizon = min(horizon, max(int(ahead.max()) // 2, 1))
     steps = -(-min(horizon, int(ahead.max())) // stride)
     return Rollouts(np.flatnonzero(begins | (ahead >= horizon)), count, steps, stride)

@@ -61,7 +61,7 @@ class GRU(eqx.Module):
 
 
 class RecurrentODE(eqx.Module):
-    """A latent ODE with a GRU encoder. Half its training starts see one state, as a test does."""
+    """A latent ODE with a GRU encoder. Most training starts see one state, as a test does."""
 
     encoder: GRU
     flow: LatentODE

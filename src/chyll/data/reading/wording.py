@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 
 def flag(option: str) -> str:
-    """An option as the command line and as Python spell it. Only Python has inputs."""
-    return "inputs=" if option == "inputs" else f"--{option.replace('_', '-')} ({option}=)"
+    """An option as the command line and as Python spell it."""
+    return f"--{option.replace('_', '-')} ({option}=)"
 
 
 def quote(value: object) -> str:
