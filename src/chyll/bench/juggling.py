@@ -21,7 +21,7 @@ RUNS, RUN_STEPS = 1024, 60
 TRIALS = range(10)  # the seeds of the starts; tuning uses others
 HORIZON = 0.8
 
-_DEEPEST = 0.03  # metres: the contact lasts 3 ms, and nothing is as fast as 10 m/s
+_DEEPEST = 0.02  # metres: the contact lasts 3 ms, and trials meet it at up to 6 m/s
 _SETTLED = 3.0  # seconds
 _ON_TARGET = 0.05  # metres
 

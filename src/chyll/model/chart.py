@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from chyll.model.maps import KernelMap, Network, affine, joined, rk4, squared_distances
 
 MOST_JUMPS_PER_STEP = 4
-_FAINT = 0.2  # of its slack: a contact begins and ends too gently to be seen, short of its guard
+_FAINT = 0.4  # of its slack: how far short of its guard a contact may begin, too gently to be seen
 _PROBES = 8  # intervals of a step in which to look for the guard
 
 
