@@ -3,7 +3,7 @@
 Usage: python benchmarks/torch_peer.py [BATCH] [MINUTES]
 It needs `pip install torch torchdiffeq`. The peer has the choices of chyll's `recipe="paper"` and
 the published count of updates. Only its encoder's and flow's training is timed: its decoder and
-its tests, of which there is one about every 30 s, are free.
+its tests, of which there is one every 10 s, are free.
 """
 
 import sys
@@ -23,7 +23,7 @@ from chyll.training.paper import CURRICULUM, PAPER_EFFORTS
 
 GOAL = 0.0165
 RECIPE = PAPER_EFFORTS["thorough"]
-BETWEEN_TESTS = 30  # seconds
+BETWEEN_TESTS = 10  # seconds
 
 
 def network(*sizes: int, gain: float) -> nn.Sequential:

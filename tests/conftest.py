@@ -17,9 +17,10 @@ install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Two halves of like length. Fits within a half share their compilations."""
-    fitting = {"test_cli", "test_fit", "test_model", "test_model_file", "test_juggling"}
+    fitting = {"cli", "fit", "model", "model_file", "juggling", "inputs", "paper"}
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("fits" if item.path.stem in fitting else "parts"))
+        half = "fits" if item.path.stem.removeprefix("test_") in fitting else "parts"
+        item.add_marker(pytest.mark.xdist_group(half))
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def lags():
 
 
 def briefly(baseline):
-    return replace(baseline, curriculum=((10, 400),), batch=16)
+    return replace(baseline, curriculum=((30, 400),), batch=8)
 
 
 @pytest.mark.parametrize("name", [name for name in BASELINES if name != "Event ODE"])

@@ -24,5 +24,5 @@ def test_the_direct_route_follows_a_rotation_past_its_horizon():
     truth = scaling.to_standard(x[:5])
     past = Past(np.zeros((5, 1)), truth[:, :1], np.zeros((5, 0, 0)))
     path = direct.follow(truth[:, 0], past, np.full((5, 399), 0.01 / scaling.time_unit))
-    assert direct.horizon * scaling.time_unit < 1
+    assert_allclose(direct.horizon * scaling.time_unit, 1)
     assert_allclose(path, truth[:, 1:], atol=0.1)

@@ -195,10 +195,9 @@ def test_the_layout_says_how_the_file_was_read(load):
     )
 
 
-def test_only_python_is_offered_inputs(load):
-    with pytest.raises(InputError, match="inputs=") as caught:
+def test_a_missing_input_is_named(load):
+    with pytest.raises(InputError, match=r"'force' in --inputs \(inputs=\) is not a column"):
         load(PLAIN, inputs="force")
-    assert "--inputs" not in str(caught.value)
 
 
 def test_states_fix_the_order_and_inputs_are_set_apart(load):
