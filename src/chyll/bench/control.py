@@ -26,6 +26,8 @@ BASELINES = {
 }
 
 _QUICK_RUNS, _QUICK_TRIALS = 256, 2
+_PLANNING = "Planning: median, 99th percentile (ms)"
+_HEADER = ["Method", "Mean cost", "Deviation", "After 3 s", "Successes", _PLANNING, "Fit (s)"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Row:
     method: str
     fit_seconds: float
     scores: Scores
+
+    def summary(self) -> list[str]:
+        costs, late = self.scores.costs, self.scores.late_costs
+        return [
+            self.method,
+            *(f"{value:.3g}" for value in (np.mean(costs), np.std(costs), np.mean(late))),
+            f"{self.scores.successes} of {len(costs)}",
+            ", ".join(f"{value:.1f}" for value in self.scores.milliseconds),
+            f"{self.fit_seconds:.0f}",
+        ]
 
 
 @dataclass(frozen=True)
@@ -43,21 +55,10 @@ class ControlReport:
     failures: list[str]
 
     def __str__(self) -> str:
-        trials = range(1, max((len(row.scores.costs) for row in self.rows), default=0) + 1)
-        summary = [["Method", "Mean cost", "Deviation", "After 3 s", "Successes"]]
-        summary[0] += ["Planning, median (ms)", "99th percentile", "Fit (s)"]
-        by_trial = [["Cost of trial", *map(str, trials)]]
-        for row in self.rows:
-            costs, late = row.scores.costs, np.mean(row.scores.late_costs)
-            summary.append(
-                [row.method, *(f"{v:.3g}" for v in (np.mean(costs), np.std(costs), late))]
-            )
-            summary[-1] += [f"{row.scores.successes} of {len(costs)}"]
-            summary[-1] += [
-                *(f"{v:.1f}" for v in row.scores.milliseconds),
-                f"{row.fit_seconds:.0f}",
-            ]
-            by_trial.append([row.method, *(f"{cost:.3g}" for cost in costs)])
+        count = max((len(row.scores.costs) for row in self.rows), default=0)
+        summary = [_HEADER, *(row.summary() for row in self.rows)]
+        by_trial = [["Cost of trial", *map(str, range(1, count + 1))]]
+        by_trial += [[row.method, *(f"{c:.3g}" for c in row.scores.costs)] for row in self.rows]
         title = f"Effort {self.effort}; {self.machine}."
         return "\n\n".join([title, table(summary), table(by_trial), *self.failures])
 
@@ -71,10 +72,11 @@ def run_control(quick: bool, tell: Callable[[str], None]) -> ControlReport:
     runs, trials = (_QUICK_RUNS, TRIALS[:_QUICK_TRIALS]) if quick else (RUNS, TRIALS)
     tell(f"Collecting {runs} runs.")
     data = training_runs(runs, seed=0)
+    learn = partial(fit, data, effort=effort, verbose=False)
     methods: dict[str, Callable[[], Any]] = {
-        "chyll": partial(fit, data, effort=effort, verbose=False)
+        "chyll": learn,
+        "The paper's recipe": lambda: learn(recipe="paper"),
     }
-    methods["The paper's recipe"] = partial(fit, data, effort=effort, recipe="paper", verbose=False)
     for name, baseline in BASELINES.items():
         methods[name] = partial(_plant, baseline.at_effort(effort), data)
     methods |= {"Exact dynamics": exact_plant, "No action": lambda: None}
