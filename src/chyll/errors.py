@@ -7,3 +7,9 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """Training diverged and could not be recovered."""
+
+
+def missing_extra(feature: str, error: ImportError, extra: str) -> InputError:
+    return InputError(
+        f'{feature} needs {error.name}. In a clone of chyll, run: pip install ".[{extra}]"'
+    )

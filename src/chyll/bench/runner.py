@@ -16,7 +16,7 @@ from typing import Any
 
 from chyll.bench.printing import usable_cores
 from chyll.data.files import files_in, write_atomically
-from chyll.errors import InputError
+from chyll.errors import InputError, missing_extra
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
 _MOST_PROCESSES = 8  # each takes about a gigabyte
@@ -113,10 +113,8 @@ def _on_cluster(tasks: Sequence[Task], address: str, tell: Callable[[str], None]
     try:
         import dask
         import distributed
-    except ImportError:
-        raise InputError(
-            '--scheduler needs Dask. In a clone of chyll, run: pip install ".[cluster]"'
-        ) from None
+    except ImportError as error:
+        raise missing_extra("--scheduler", error, "cluster") from None
     try:
         client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from chyll.errors import InputError
+from chyll.errors import InputError, missing_extra
 
 try:
     import gymnasium
     import mujoco
 except ImportError as error:
-    raise InputError(
-        f'Juggling needs {error.name}. In a clone of chyll, run: pip install ".[control]"'
-    ) from None
+    raise missing_extra("Juggling", error, "control") from None
 
 STATES = ["ball_height", "ball_velocity", "paddle_height", "paddle_velocity"]
 INPUTS = ["command"]
