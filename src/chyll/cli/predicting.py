@@ -38,7 +38,8 @@ def from_runs(model: Model, data: Dataset) -> Dataset:
 def after_runs(model: Model, data: Dataset, duration: float, u: str | None) -> Dataset:
     t = _times(model, duration, None)
     held = _held(model, u, len(t))
-    runs = with_columns(data, model.state_names, model.input_names if model.history > 1 else [])
+    past_inputs = model.input_names if model.history > 1 else data.input_names
+    runs = with_columns(data, model.state_names, past_inputs)
     futures = [Trajectory(r.t[-1] + t, model.forecast(r, r.t[-1] + t, held), held) for r in runs]
     return _predicted(model, futures)
 
