@@ -1,7 +1,7 @@
 """The model file: safetensors, with one JSON description that refers to the arrays by name.
 
 The description mirrors the fields of `Model`. Renaming, adding or removing a field anywhere
-inside it therefore needs a new FORMAT, and a migration of the older description in `read_model`.
+inside it therefore needs a new FORMAT, and a step in `migration`.
 """
 
 import dataclasses
@@ -19,8 +19,9 @@ import safetensors.numpy
 
 from chyll.data.files import write_atomically
 from chyll.errors import InputError
+from chyll.model.migration import migrated
 
-FORMAT = 1
+FORMAT = 2
 
 Stored = TypeVar("Stored")
 Arrays = dict[str, np.ndarray]
@@ -50,7 +51,7 @@ def read_model(kind: type[Stored], path: Path) -> Stored:
             arrays = {key: file.get_tensor(key) for key in names}
         if header["sha256"] != _digest(header["model"], arrays):
             raise ValueError("wrong checksum")
-        return _rebuild(kind, header["model"], arrays)
+        return _rebuild(kind, migrated(header["model"], header["format_version"]), arrays)
     except InputError:
         raise
     except OSError as error:
@@ -67,7 +68,7 @@ def _check_version(version: int, name: str) -> None:
             f"{name} has format version {version}, from a newer chyll; this one reads up to "
             f"version {FORMAT}. Upgrade chyll to open it."
         )
-    if version != FORMAT:
+    if version < 1:
         raise ValueError("no such version")
 
 

@@ -21,6 +21,7 @@ from chyll.model.novelty import far_input, far_start, runaway
 from chyll.model.observer import Past
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import FAR, step_counts
+from chyll.model.trials import Trials
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
 
@@ -38,6 +39,9 @@ class Model:
     _predictor: Predictor
     _memory: Memory
     _reach: float  # the distance from the training states, in deviations, that counts as far
+    _others: tuple[Predictor, ...]  # the rest of an ensemble
+    _trials: Trials | None  # a file of format 1 has none
+    _curves: dict[str, list[float]]  # for each stage of training, the loss as it went on
 
     def __repr__(self) -> str:
         driven = f" driven by {self.input_names}" if self.input_names else ""

@@ -19,6 +19,7 @@ from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
 from chyll.model.model import Model
+from chyll.model.trials import Trials
 from chyll.scoring.evaluation import score
 from chyll.scoring.rivals import Memory, remember
 from chyll.training import holdout
@@ -155,6 +156,9 @@ def learn(
         predictor,
         memory,
         reach,
+        (),
+        Trials(tuple(trials), marked.noise[: marked.recorded]),
+        {},
     )
 
 
