@@ -14,6 +14,7 @@ SYSTEMS = {
     "ball": planar.BALL,
     "torus": planar.TORUS,
     "klein": planar.KLEIN,
+    "cylinder": planar.CYLINDER,
     "walker": walker.WALKER,
     "bucket": planar.BUCKET,
     "thermostat": varied.THERMOSTAT,

@@ -1,4 +1,4 @@
-"""The four benchmark systems with two states."""
+"""The benchmark systems with two states."""
 
 import numpy as np
 
@@ -48,6 +48,16 @@ def _glued_square(twisted: bool) -> System:
 
 TORUS = _glued_square(twisted=False)
 KLEIN = _glued_square(twisted=True)
+
+# Only the phase wraps. Its rate relaxes towards one turn a second.
+CYLINDER = System(
+    state_names=("phase", "rate"),
+    flow=lambda x: np.array([x[1], 0.5 * (1 - x[1])]),
+    guard=lambda x: x[0] - 1,
+    reset=lambda x: np.array([np.zeros_like(x[0]), x[1]]),
+    starts=uniform_starts((0, 1), (0.5, 2)),
+    largest_step=0.01,
+)
 
 BUCKET = System(
     state_names=("l", "q"),
