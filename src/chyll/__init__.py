@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from chyll.analysis.topology import topology
     from chyll.control.episodes import collect
     from chyll.control.mppi import MPPI
     from chyll.data.jumps import find_jumps
@@ -24,6 +25,7 @@ __all__ = [
     "fit",
     "load",
     "read",
+    "topology",
 ]
 
 # Names load on first use, so that reading a file or asking for help never imports JAX.
@@ -37,6 +39,7 @@ _HOMES = {
     "fit": "chyll.training.fitting",
     "load": "chyll.model.model",
     "read": "chyll.data.reading",
+    "topology": "chyll.analysis.topology",
 }
 
 

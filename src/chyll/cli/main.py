@@ -11,6 +11,7 @@ from chyll.cli import options as opt
 from chyll.cli.benching import bench
 from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
+from chyll.cli.topology import topology
 from chyll.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -184,6 +185,7 @@ def juggle(
     saved(files)
 
 
+app.command()(topology)
 app.command()(bench)
 
 

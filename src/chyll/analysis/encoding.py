@@ -1,0 +1,82 @@
+"""A bounded share of a data set, carried into a model's latent space."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chyll.data.arrays import as_dataset, with_columns
+from chyll.data.jumps import spans
+from chyll.data.marked import MarkedRun, mark
+from chyll.data.trajectory import Trajectory
+from chyll.errors import InputError
+from chyll.model.batching import in_batches
+from chyll.model.dynamics import encode
+from chyll.model.model import Model
+
+_MOST_ROWS = 200_000
+_MOST_VALUES = 1_200_000  # over all columns, and all the rows of history that each state needs
+_MOST_PIECES = 1000
+_PIECE = 1000  # rows
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A stretch of a run, with its full `states` in standard units and their `codes`.
+
+    `smooth` flags the ordinary steps, and `jumps` holds the rows (before, after) of each jump.
+    """
+
+    t: np.ndarray
+    u: np.ndarray
+    states: np.ndarray
+    codes: np.ndarray
+    smooth: np.ndarray
+    jumps: np.ndarray
+
+
+def encode_runs(model: Model, data: Any, t: Any, u: Any) -> list[Encoded]:
+    if not isinstance(model, Model):
+        raise InputError(
+            f"The model is a {type(model).__name__}. Give one from chyll.fit or chyll.load."
+        )
+    data = with_columns(as_dataset(data, t, u), model.state_names, model.input_names)
+    runs = [run for run in data if len(run) > model.history]
+    if not runs:
+        raise InputError(f"A run needs at least {model.history + 1} rows, and none has. Give more.")
+    most_rows = min(_MOST_ROWS, _MOST_VALUES // (len(model.state_names) * model.history))
+    pieces = _some_pieces(runs, model.history, max(most_rows, _PIECE))
+    angles = model._predictor.angles
+    marked = mark(pieces, kinks=model.history > 1, angles=angles.columns.tolist()).runs
+    states = _full_states(model, marked)
+    codes = in_batches(encode, model._embedding, states)
+    cuts = np.cumsum([len(run) - model.history + 1 for run in marked])[:-1]
+    parts = zip(marked, np.split(states, cuts), np.split(codes, cuts), strict=True)
+    return [_encoded(model, *part) for part in parts]
+
+
+def _some_pieces(runs: list[Trajectory], history: int, most_rows: int) -> list[Trajectory]:
+    """Drawn at random, since a regular choice could keep to one phase of a repeated experiment."""
+    places = [
+        (run, first) for run in runs for first in range(0, len(run) - history, _PIECE - history)
+    ]
+    order = np.random.default_rng(0).permutation(len(places))[:_MOST_PIECES]
+    rows = np.cumsum([min(len(places[k][0]) - places[k][1], _PIECE) for k in order])
+    chosen = [places[k] for k in np.sort(order[rows <= most_rows])]
+    return [run[first : first + _PIECE] for run, first in chosen]
+
+
+def _full_states(model: Model, runs: list[MarkedRun]) -> np.ndarray:
+    """At each row that has enough history, as a forecast from that row would estimate it."""
+    windows = []
+    for run in runs:
+        rows = np.arange(len(run) - model.history + 1)[:, None] + np.arange(model.history)
+        windows.append((run.t[rows], run.x[rows], run.u[rows[:, :-1]]))
+    return model._predictor.starts(*map(np.concatenate, zip(*windows, strict=True)))
+
+
+def _encoded(model: Model, run: MarkedRun, states: np.ndarray, codes: np.ndarray) -> Encoded:
+    run, angles = run[model.history - 1 :], model._predictor.angles
+    leaps = np.abs(np.diff(angles.wrap(run.x), axis=0)) > angles.period / 2
+    jump = (run.jump | (leaps & angles.wraps).any(axis=1)) & ~run.broken
+    return Encoded(run.t, run.u, states, codes, ~jump & ~run.broken, spans(jump))
