@@ -12,7 +12,7 @@ from chyll.model.maps import single
 from chyll.systems.catalogue import record
 from chyll.training.charting import best_chart
 from chyll.training.guard import fit_guard
-from chyll.training.progress import Progress
+from chyll.training.monitor import Monitor
 from chyll.training.recipe import choose_recipe
 from chyll.training.regression import fit_map
 
@@ -35,7 +35,7 @@ def test_learns_each_kind_of_jump(name, noise, seams, limit):
     parts = (replace(marked, runs=runs) for runs in (marked.runs[20:], marked.runs[:20]))
     samples, held_out = (to_samples(part, scaling) for part in parts)
     recipe = choose_recipe("quick", len(samples.x), samples.x.shape[1])
-    charted = best_chart(samples, held_out, recipe, np.random.default_rng(0), Progress(False))
+    charted = best_chart(samples, held_out, recipe, np.random.default_rng(0), Monitor())
 
     test = scaling.to_standard(np.array([r.x for r in record(name, runs=64, steps=200, seed=12)]))
     steps = np.full((64, 200), 0.01 / scaling.time_unit)

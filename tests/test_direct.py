@@ -8,6 +8,7 @@ from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.trajectory import Trajectory
 from chyll.model.observer import Past
 from chyll.training.directing import fit_direct
+from chyll.training.monitor import Monitor
 from chyll.training.recipe import choose_recipe
 
 
@@ -19,7 +20,8 @@ def test_the_direct_route_follows_a_rotation_past_its_horizon():
     marked = mark([Trajectory(t[:101], run[:101]) for run in x])
     scaling = measure_scaling(marked)
     samples = to_samples(replace(marked, runs=marked.runs[5:]), scaling)
-    direct = fit_direct(samples, lambda past: past.x[:, -1], choose_recipe("quick", 4000, 2), rng)
+    recipe = choose_recipe("quick", 4000, 2)
+    direct = fit_direct(samples, lambda past: past.x[:, -1], recipe, rng, Monitor())
 
     truth = scaling.to_standard(x[:5])
     past = Past(np.zeros((5, 1)), truth[:, :1], np.zeros((5, 0, 0)))

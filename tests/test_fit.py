@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import chyll
 from chyll import InputError, Trajectory
+from chyll.data import holdout
 from chyll.systems.catalogue import record
-from chyll.training import holdout
 
 T = np.arange(101) * 0.01
 RAMP = np.c_[T, T]

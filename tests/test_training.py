@@ -16,6 +16,7 @@ from chyll.training import gluing
 from chyll.training.batches import Window
 from chyll.training.choosing import cautious_error
 from chyll.training.loop import Stage, Term, train
+from chyll.training.monitor import Monitor
 
 
 def linear(*rows):
@@ -36,9 +37,7 @@ def cliff_past_one(network, batch):
 
 def run(loss, rate):
     stage = Stage("test", nothing, (Term(loss),), 400, rate)
-    return train(
-        linear([0.0], [0.0]), stage, jnp.zeros(1), np.random.default_rng(0), lambda _: None
-    )
+    return train(linear([0.0], [0.0]), stage, jnp.zeros(1), np.random.default_rng(0), Monitor())
 
 
 def test_divergence_is_undone_and_retried_more_gently():

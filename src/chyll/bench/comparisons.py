@@ -14,10 +14,10 @@ from chyll.bench.methods import METHODS, Job, run_job
 from chyll.bench.results import Comparison, Outcome, summarise
 from chyll.bench.runner import Task, run_tasks
 from chyll.bench.trial import TEST_RUNS, TEST_STEPS, TRAINING_RUNS, TRAINING_STEPS
+from chyll.data import holdout
 from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.errors import InputError
 from chyll.systems.catalogue import record
-from chyll.training import holdout
 from chyll.training.paper import PAPER_EFFORTS
 
 _SYSTEMS = ("ball", "torus", "klein", "walker")

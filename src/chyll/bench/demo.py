@@ -8,15 +8,15 @@ from chyll.data.files import files_in
 from chyll.scoring.evaluation import Evaluation, evaluate
 from chyll.systems.catalogue import record
 from chyll.training.fitting import learn
+from chyll.training.monitor import Monitor
 from chyll.training.progress import Progress
 
 
-def run_demo(
-    folder: Path, seed: int, effort: str, progress: Progress
-) -> tuple[Evaluation, list[Path]]:
+def run_demo(folder: Path, seed: int, effort: str) -> tuple[Evaluation, list[Path]]:
     """Train on 2 s runs and score on new 5 s runs. Returns the scores and the files written."""
     model_file, picture_file = files = files_in(folder, "ball.chyll", "ball.png")
-    model = learn(record("ball", runs=800, steps=200, seed=seed), seed, effort, progress)
+    data = record("ball", runs=800, steps=200, seed=seed)
+    model = learn(data, seed, effort, Monitor(Progress(True)))
     model.save(model_file)
     test = record("ball", runs=200, steps=500, seed=seed + 1)
     save_figure(overview(model, test.runs[:60], ["height (m)", "velocity (m/s)"]), picture_file)

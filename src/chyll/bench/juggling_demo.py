@@ -7,6 +7,7 @@ from chyll.analysis.saving import save_figure
 from chyll.bench.juggling import Scores, run_trials, training_runs
 from chyll.data.files import files_in, write_atomically
 from chyll.training.fitting import learn
+from chyll.training.monitor import Monitor
 from chyll.training.progress import Progress
 from chyll.training.recipe import check_effort
 
@@ -21,7 +22,7 @@ def run_juggle(
     tell = Progress(True).tell
     tell(f"Collecting {runs} runs under random commands.")
     data = training_runs(runs, seed)
-    model = learn(data, seed, effort, Progress(True))
+    model = learn(data, seed, effort, Monitor(Progress(True)))
     model.save(model_file)
     tell(f"Juggling, {trials} times for 10 s.")
     scores, paths = run_trials(model, range(trials))

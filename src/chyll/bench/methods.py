@@ -19,7 +19,7 @@ from chyll.model.model import Model
 from chyll.scoring.evaluation import predict_runs
 from chyll.scoring.rivals import nearest_increment, remember
 from chyll.training.fitting import learn
-from chyll.training.progress import Progress
+from chyll.training.monitor import Monitor
 
 # One setting for all systems: the best found on other seeds than the tables', in about a minute.
 _SQUARED = RolloutLoss(squared=True)
@@ -105,7 +105,7 @@ def _on(runs: list[Trajectory], predict: Predict) -> list[np.ndarray]:
 
 def _recipe(job: Job) -> list[Predict]:
     options: dict[str, Any] = {"recipe": job.method, "changes": job.changes}
-    model = learn(job.training, job.seed, job.effort, Progress(False), **options)
+    model = learn(job.training, job.seed, job.effort, Monitor(), **options)
 
     def way(model: Model, refine: bool = True) -> Predict:
         return lambda x0, t, u: model.predict(

@@ -1,16 +1,10 @@
 """What every benchmark table prints alike."""
 
-import os
 import platform
 from importlib.metadata import version
 
 from chyll.data.reading.wording import counted
-
-
-def usable_cores() -> set[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return os.sched_getaffinity(0)
-    return set(range(os.cpu_count() or 1))
+from chyll.machine import usable_cores
 
 
 def machine() -> str:

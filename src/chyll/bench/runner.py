@@ -14,9 +14,9 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from chyll.bench.printing import usable_cores
 from chyll.data.files import files_in, write_atomically
 from chyll.errors import InputError, missing_extra
+from chyll.machine import usable_cores
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
 _MOST_PROCESSES = 8  # each takes about a gigabyte

@@ -32,9 +32,8 @@ def demo(
 ) -> None:
     """Simulate a bouncing ball, fit it, score it, and draw the prediction and the latent space."""
     from chyll.bench.demo import run_demo
-    from chyll.training.progress import Progress
 
-    evaluation, files = run_demo(output, seed, effort, Progress(True))
+    evaluation, files = run_demo(output, seed, effort)
     show(evaluation, f"On new runs, longer than those trained on:\n{evaluation}", as_json)
     saved(files)
 
@@ -100,22 +99,21 @@ def fit(
     ] = None,
     effort: opt.Effort = "default",
     recipe: Annotated[str, typer.Option(help="default, or paper for the paper's own.")] = "default",
+    ensemble: Annotated[int, typer.Option(help="Members to train, for better intervals.")] = 1,
     seed: opt.Seed = 0,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint of a stopped fit.")
+    ] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Learn a model from recordings, and print its error on held-out runs."""
     dataset = reading.read(data)
-    output = output or opt.unused_model_name()
-    opt.check_model_output(output)
     hints = {"history": history, "angles": names(angles), "jumps": opt.given_jumps(jumps)}
+    settings = {"seed": seed, "effort": effort, "recipe": recipe, "ensemble": ensemble}
 
-    from chyll.training.fitting import learn, summary
-    from chyll.training.progress import Progress
+    from chyll.cli.fitting import fit_and_save
 
-    model = learn(dataset, seed, effort, Progress(True), recipe=recipe, **hints)
-    model.save(output)
-    show(model.held_out, summary(model), as_json)
-    saved([output])
+    fit_and_save(dataset, hints | settings, output, resume, as_json)
 
 
 @app.command()

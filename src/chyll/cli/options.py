@@ -3,7 +3,6 @@
 import csv
 import sys
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -45,26 +44,6 @@ def given_jumps(value: str | None) -> Any:
             f"--jumps {value!r} is no table of jumps. Give the header run,start,stop and then "
             "three whole numbers a line, with commas between."
         ) from None
-
-
-def unused_model_name() -> Path:
-    names = (Path(f"model{number if number > 1 else ''}.chyll") for number in count(1))
-    return next(name for name in names if not name.exists())
-
-
-def check_model_output(path: Path) -> None:
-    """A model may replace a model. Anything else at `path` may be the user's only copy."""
-    from chyll.data.files import check_writable
-
-    check_writable(path)
-    if path.is_file() and path.stat().st_size and path.suffix != ".chyll":
-        with path.open("rb") as file:
-            is_model = b'"chyll"' in file.read(64)
-        if not is_model:
-            raise InputError(
-                f"{str(path)!r} is not a model file, and the model would replace it. "
-                "Choose another name, such as model.chyll."
-            )
 
 
 def check_picture(path: Path | None) -> None:

@@ -1,14 +1,14 @@
 """Runs of a Gymnasium environment with box spaces, under random actions or a policy."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from chyll.data.arrays import as_dataset
 from chyll.data.trajectory import Dataset, Trajectory
-from chyll.errors import InputError
+from chyll.errors import InputError, whole_number
 
 Policy = Callable[[np.ndarray], np.ndarray]
 
@@ -36,8 +36,7 @@ def collect(
         seed: Of the starts and the actions.
     """
     for name, value, least in (("runs", runs, 1), ("steps", steps, 1), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name}={value!r} is not a whole number from {least} up.")
+        whole_number(value, name, least)
     low, high = _action_bounds(env)
     if state is not None and not callable(state):
         raise InputError(f"state={state!r} is no function. Give one such as lambda seen: seen[:2].")

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import jax
@@ -15,7 +15,7 @@ from jax.experimental import checkify
 from chyll.control.planning import improve, new_search
 from chyll.control.plant import Plant, plant_of
 from chyll.data.trajectory import Trajectory, finite_array
-from chyll.errors import InputError
+from chyll.errors import InputError, whole_number
 from chyll.model.model import Model
 from chyll.model.novelty import far_input
 
@@ -86,11 +86,11 @@ class MPPI:
             self._low,
             self._high,
             spread,
-            _whole(samples, "samples", 2, _MOST_SAMPLES),
+            whole_number(samples, "samples", 2, _MOST_SAMPLES),
             steps,
             0.0 if temperature is None else _positive(temperature, "temperature"),
         )
-        self._seed = _whole(seed, "seed", 0, 2**31 - 1)
+        self._seed = whole_number(seed, "seed", 0, 2**31 - 1)
         self._improve = jax.jit(partial(improve, cost))
         self._checked: set[Any] = set()
         self.reset()
@@ -217,9 +217,3 @@ def _positive(value: Any, name: str) -> float:
     if array.ndim or array <= 0:
         raise InputError(f"{name}={value!r} is not one positive number.")
     return float(array)
-
-
-def _whole(value: Any, name: str, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name}={value!r} is not a whole number from {least} to {most}.")
-    return int(value)

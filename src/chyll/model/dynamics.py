@@ -36,7 +36,7 @@ class Dynamics:
     """`route` is "chart" or "latent": the one along which `follow` integrates."""
 
     chart: Chart
-    embedding: Embedding | None  # only while it is being learned
+    embedding: Embedding | None  # None while it is being learned, and in members that need none
     route: str
     chart_step: float
     latent_step: float

@@ -57,7 +57,7 @@ def joined(x: Float[Array, "*batch _n"], u: Float[Array, "*batch _m"]) -> Float[
 
 def single(values: Any) -> Array:
     """A float32 array, whatever JAX's default precision is set to."""
-    return jnp.asarray(np.asarray(values, dtype=np.float32))
+    return jax.device_put(np.array(values, dtype=np.float32))  # jnp.asarray compiles for each shape
 
 
 class Network(eqx.Module):

@@ -1,6 +1,7 @@
 """From recorded rows to a predicted path: the parts of a model, put together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,9 @@ class Predictor:
     @property
     def route(self) -> str:
         return "direct" if self.direct else self.dynamics.route
+
+    def with_dynamics(self, **changes: Any) -> "Predictor":
+        return replace(self, dynamics=replace(self.dynamics, **changes))
 
     def past(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> Past:
         """Differences of time are taken in float64, so that a late start costs no precision."""

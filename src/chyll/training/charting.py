@@ -1,6 +1,6 @@
 """Learn the chart: the flow between jumps, then the seams."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +10,11 @@ from chyll.model.chart import Chart, Flow
 from chyll.model.maps import new_network
 from chyll.model.rollout import roll_out
 from chyll.training.batches import to_table
+from chyll.training.devices import in_threads
 from chyll.training.filtering import filtered
 from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged, step_miss
-from chyll.training.loop import train
-from chyll.training.progress import Progress
+from chyll.training.loop import train, train_members
+from chyll.training.monitor import Monitor
 from chyll.training.recipe import Recipe
 from chyll.training.seams import fit_chart
 
@@ -53,48 +54,79 @@ def best_chart(
     held_out: Samples,
     recipe: Recipe,
     rng: np.random.Generator,
-    progress: Progress,
+    monitor: Monitor,
 ) -> Charted:
     """An affine flow is the safer one away from the data, so a network must clearly beat it."""
     flows = [affine_flow(samples, rng)]
     if not is_enough(flows[0], samples, rng):
-        corrected, samples = _corrected(flows[0], samples, recipe, rng, progress)
+        corrected, samples = _corrected(flows[0], samples, recipe, rng, monitor)
         flows = [affine_flow(samples, rng)]
         # Else the luck of the guards alone could pick the network, which is far slower to run.
         if samples.is_noisy or step_miss(corrected, samples) < _HELPS * step_miss(
             flows[0], samples
         ):
             flows.append(corrected)
-    progress.begin("guards and resets")
+    monitor.progress.begin("guards and resets")
 
     def charted(flow: Flow, rng: np.random.Generator) -> Charted:
         step = samples.usual_step / parts_needed(flow, samples, rng)
         return Charted(fit_chart(flow, samples, rng), step, samples)
 
-    with ThreadPoolExecutor() as cores:
-        charts = list(cores.map(charted, flows, rng.spawn(len(flows))))
-    best = _choose(charts, held_out)
+    charts = in_threads(charted, flows, rng.spawn(len(flows)))
+    return _simplified(_choose(charts, held_out), held_out, rng)
+
+
+def charts_like(
+    first: Charted,
+    subsets: Sequence[Samples],
+    held_out: Samples,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> list[Chart]:
+    """One for each of the `subsets` of its samples, with the same kind of flow as the `first`."""
+    flows = [affine_flow(samples, rng) for samples in subsets]
+    if first.chart.flow.correction is not None:
+        flows = [_with_network(flow, recipe, rng) for flow in flows]
+        tables = [to_table(samples, rng) for samples in subsets]
+        parts = round(first.samples.usual_step / first.step)
+        for stage in recipe.flow_stages(first.samples, parts):
+            flows = train_members(flows, stage, tables, rng, monitor)
+
+    def chart(flow: Flow, samples: Samples, rng: np.random.Generator) -> Chart:
+        charted = Charted(fit_chart(flow, samples, rng), first.step, samples)
+        return _simplified(charted, held_out, rng).chart
+
+    return in_threads(chart, flows, subsets, rng.spawn(len(flows)))
+
+
+def _simplified(best: Charted, held_out: Samples, rng: np.random.Generator) -> Charted:
+    """Stray jumps can add a seam that does only harm, and few jumps fall into false kinds."""
     if len(best.chart.seams) < 2:
         return best
-    # Stray jumps can add a seam that does only harm, and few jumps fall into false kinds.
+    samples = best.samples
     simpler = [replace(best.chart, seams=best.chart.seams[:-1])]
     if len(samples.events) < _FEW_JUMPS * len(best.chart.seams):
         simpler.append(fit_chart(best.chart.flow, samples, rng, lump=True))
     return _choose([best, *(replace(best, chart=chart) for chart in simpler)], held_out)
 
 
-def _corrected(
-    flow: Flow, samples: Samples, recipe: Recipe, rng: np.random.Generator, progress: Progress
-) -> tuple[Flow, Samples]:
+def _with_network(flow: Flow, recipe: Recipe, rng: np.random.Generator) -> Flow:
     sizes = (len(flow.gain) + len(flow.angles), recipe.hidden, recipe.hidden, len(flow.gain))
-    flow = replace(flow, correction=new_network(rng, sizes, last_gain=0.0))
+    return replace(flow, correction=new_network(rng, sizes, last_gain=0.0))
+
+
+def _corrected(
+    flow: Flow, samples: Samples, recipe: Recipe, rng: np.random.Generator, monitor: Monitor
+) -> tuple[Flow, Samples]:
+    flow = _with_network(flow, recipe, rng)
     *first_rounds, _ = stages = recipe.flow_stages(samples)
-    progress.begin("flow", sum(stage.updates for stage in stages))
+    monitor.progress.begin("flow", sum(stage.updates for stage in stages))
     for stage in first_rounds:
-        flow = train(flow, stage, to_table(samples, rng), rng, progress.advance)
+        flow = train(flow, stage, to_table(samples, rng), rng, monitor)
         samples = reflagged(flow, samples)
     last_round = recipe.flow_stages(samples, parts_needed(flow, samples, rng))[-1]
-    flow = train(flow, last_round, to_table(samples, rng), rng, progress.advance)
+    flow = train(flow, last_round, to_table(samples, rng), rng, monitor)
     return flow, reflagged(flow, samples)
 
 

@@ -1,6 +1,7 @@
 """Learn the direct route: regress the path ahead on the present."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from chyll.data.holdout import HORIZON
 from chyll.data.samples import Samples
 from chyll.model.direct import PIECES, Direct, Paths, earlier_than, features_of
 from chyll.model.maps import new_network, single
 from chyll.model.observer import Past
-from chyll.training.holdout import HORIZON
-from chyll.training.loop import Stage, Term, train
+from chyll.training.loop import Stage, Term, train_members
+from chyll.training.monitor import Monitor
 from chyll.training.observing import pasts
 from chyll.training.recipe import Recipe
 
@@ -42,18 +44,19 @@ def fit_direct(
     observe: Callable[[Past], np.ndarray],
     recipe: Recipe,
     rng: np.random.Generator,
-    advance: Callable[[int], None] = lambda _: None,
+    monitor: Monitor,
 ) -> Direct:
     history = recipe.history
     behind, ahead = samples.room()
-    usable = np.flatnonzero((behind >= history - 1) & (ahead > 0))
+    possible = (behind >= history - 1) & (ahead > 0)
+    sound = possible & (samples.smooth | samples.jump)
+    usable = np.flatnonzero(sound if sound.any() else possible)
     steps = int(min(HORIZON, ahead.max() - history + 1))
     # Starts late in a run show only a little of their future.
     seen = np.minimum(ahead[usable], steps) ** 2.0
     # The beginning of a run is one row among many, yet most predictions start from such a state.
-    seen[behind[usable] <= history] *= (
-        1 + _FIRST_ROWS * seen.sum() / seen[behind[usable] <= history].sum()
-    )
+    early = behind[usable] <= history
+    seen[early] *= 1 + _FIRST_ROWS * seen.sum() / max(seen[early].sum(), 1)
     rows = rng.choice(usable, _EXAMPLES, p=seen / seen.sum())
     past = pasts(samples, rows, history)
     states = observe(past)
@@ -67,14 +70,15 @@ def fit_direct(
     deviation = single(np.where(high > low, features.std(axis=0), 1))
     inputs, outputs = features.shape[1], (PIECES + 1) * states.shape[1]
     terms = (Term(path_loss), Term(bend_loss, 3.0), Term(size_loss, 1e-4))
-    stage = Stage("direct", _sample, terms, recipe.direct_updates, 1e-2)
+    stage = Stage(
+        "direct", partial(_sample, _BATCH * recipe.batch), terms, recipe.direct_updates, 1e-2
+    )
     members = []
     for _ in range(_MEMBERS):
         linear = new_network(rng, (inputs, outputs), last_gain=0.0)
         curved = new_network(rng, (inputs, recipe.hidden, recipe.hidden, outputs), last_gain=0.02)
-        members.append(
-            train(Paths(linear, curved, bounds, deviation), stage, futures, rng, advance)
-        )
+        members.append(Paths(linear, curved, bounds, deviation))
+    members = train_members(members, stage, [futures] * _MEMBERS, rng, monitor)
     return Direct(tuple(members), horizon, lags, samples.angles)
 
 
@@ -99,8 +103,8 @@ def _futures(
     return Futures(*parts)
 
 
-def _sample(futures: Futures, rng: np.random.Generator) -> Futures:
-    rows = rng.integers(len(futures.place), size=_BATCH)
+def _sample(count: int, futures: Futures, rng: np.random.Generator) -> Futures:
+    rows = rng.integers(len(futures.place), size=count)
     features, place, change, counted, weights = futures
     return Futures(features[rows], place[rows], change[rows], counted[rows], weights)
 

@@ -1,5 +1,6 @@
 """Learn the encoder, the latent flow and the decoder."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -13,8 +14,8 @@ from chyll.model.latent import Decoder, Latent
 from chyll.model.maps import Network, new_network, single
 from chyll.training.batches import to_table
 from chyll.training.gluing import Examples
-from chyll.training.loop import compile_ahead, train
-from chyll.training.progress import Progress
+from chyll.training.loop import compile_ahead, train_members
+from chyll.training.monitor import Monitor
 from chyll.training.recipe import Recipe
 from chyll.training.regression import spread_out
 
@@ -25,29 +26,38 @@ _SEAM_ANCHORS = 400
 _through = eqx.filter_jit(Network.__call__)
 
 
-def fit_embedding(
-    samples: Samples,
+def fit_embeddings(
+    subsets: Sequence[Samples],
     seams: tuple[Seam, ...],
     recipe: Recipe,
     rng: np.random.Generator,
-    progress: Progress,
-) -> Embedding:
-    latent, direct = _untrained(recipe, samples.u.shape[1], rng)
-    table = to_table(samples, rng)
-    for stage in recipe.latent_stages(samples):
-        progress.begin(stage.name, stage.updates)
-        latent = train(latent, stage, table, rng, progress.advance)
+    monitor: Monitor,
+) -> list[Embedding]:
+    """One for each of the `subsets` of the samples."""
+    starts = [_untrained(recipe, samples.u.shape[1], rng) for samples in subsets]
+    latents, guessers = map(list, zip(*starts, strict=True))
+    tables = [to_table(samples, rng) for samples in subsets]
+    for stage in recipe.latent_stages(subsets[0]):
+        monitor.progress.begin(stage.name, stage.updates)
+        latents = train_members(latents, stage, tables, rng, monitor)
 
     stage = recipe.decoder_stage()
-    progress.begin(stage.name, stage.updates)
-    x = samples.x[table.smooth_rows[:_EXAMPLES]]
-    direct = train(direct, stage, _examples(latent, x), rng, progress.advance)
+    monitor.progress.begin(stage.name, stage.updates)
+    states = [table.x[table.smooth_rows[:_EXAMPLES]] for table in tables]
+    guessers = train_members(guessers, stage, list(map(_examples, latents, states)), rng, monitor)
+    embeddings = []
+    for latent, guesser, x, samples in zip(latents, guessers, states, subsets, strict=True):
+        codes, anchors = map(single, _examples(latent, _anchors(x, samples, rng)))
+        embeddings.append(Embedding(latent, Decoder(guesser, anchors, codes), seams))
+    return embeddings
+
+
+def _anchors(x: np.ndarray, samples: Samples, rng: np.random.Generator) -> np.ndarray:
     anchors = spread_out(x, _ANCHORS)
-    if len(samples.events):
-        ends = samples.x[rng.permutation(samples.events)[: _EXAMPLES // 2].ravel()]
-        anchors = np.concatenate([anchors, spread_out(ends, _SEAM_ANCHORS)])
-    codes = _examples(latent, anchors).z
-    return Embedding(latent, Decoder(direct, single(anchors), single(codes)), seams)
+    if not len(samples.events):
+        return anchors
+    ends = samples.x[rng.permutation(samples.events)[: _EXAMPLES // 2].ravel()]
+    return np.concatenate([anchors, spread_out(ends, _SEAM_ANCHORS)])
 
 
 def compile_embedding(samples: Samples, recipe: Recipe) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from chyll.data import holdout
 from chyll.data.arrays import as_dataset
 from chyll.data.completeness import completeness
 from chyll.data.hints import angle_columns, jump_flags
@@ -17,20 +19,23 @@ from chyll.data.marked import Marked, mark
 from chyll.data.rates import with_rates
 from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
-from chyll.errors import InputError
+from chyll.errors import InputError, whole_number
 from chyll.model.model import Model
 from chyll.model.trials import Trials
 from chyll.scoring.evaluation import score
 from chyll.scoring.rivals import Memory, remember
-from chyll.training import holdout
-from chyll.training.paper import PAPER_EFFORTS, paper_predictor
+from chyll.training.choosing import typical_error
+from chyll.training.ensemble import ranked
+from chyll.training.monitor import Monitor
+from chyll.training.paper import PAPER_EFFORTS, paper_predictors
 from chyll.training.progress import Progress
 from chyll.training.recipe import check_effort, choose_recipe
-from chyll.training.routes import as_recorded, best_predictor
+from chyll.training.routes import as_recorded, best_predictors
 
 _FEWEST_ROWS = 20
 _MOST_STATES = 64
 _MOST_HISTORY = 200
+_MOST_MEMBERS = 32
 
 _ROUTES = {
     "chart": "the learned flow, guards and resets",
@@ -47,6 +52,7 @@ def fit(
     history: int | None = None,
     angles: Any = None,
     jumps: Any = None,
+    ensemble: int = 1,
     seed: int = 0,
     effort: str = "default",
     recipe: str = "default",
@@ -61,23 +67,26 @@ def fit(
         history: If the columns are not a full state, the number of rows to forecast from.
         angles: The columns that wrap around a circle, by name or position.
         jumps: Instead of detecting them: a mode column, or records (run, start, stop).
+        ensemble: The number of members. The best predicts, and all shape the intervals.
         seed: The same seed gives the same model.
         effort: "quick", "default" or "thorough"; for the paper's recipe also "published".
         recipe: "default", or "paper" for the paper's method as written, which is less accurate.
         verbose: Whether progress and the held-out error go to standard error.
     """
-    options = {"history": history, "angles": angles, "jumps": jumps, "recipe": recipe}
-    model = learn(as_dataset(data, t, u), seed, effort, Progress(verbose), **options)
+    hints = {"history": history, "angles": angles, "jumps": jumps}
+    data, monitor = as_dataset(data, t, u), Monitor(Progress(verbose))
+    model = learn(data, seed, effort, monitor, ensemble=ensemble, recipe=recipe, **hints)
     if verbose:
         print(summary(model), file=sys.stderr)
     return model
 
 
 def summary(model: Model) -> str:
-    settings = model._settings
+    settings, count = model._settings, 1 + len(model._others)
     lines = [
         f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
         f"Predictions follow {_ROUTES[model._predictor.route]}.",
+        *([f"They are the best of {count} members'."] if count > 1 else []),
         f"On held-out data:\n{model.held_out}",
     ]
     return "\n".join(lines + settings["advice"])
@@ -87,17 +96,18 @@ def learn(
     data: Dataset,
     seed: Any,
     effort: Any,
-    progress: Progress,
+    monitor: Monitor,
     *,
     history: Any = None,
     angles: Any = None,
     jumps: Any = None,
+    ensemble: Any = 1,
     recipe: Any = "default",
     changes: dict[str, Any] | None = None,
 ) -> Model:
     """`changes` replace fields of the recipe, for the benchmarks."""
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed={seed!r} is not a whole number from 0 up.")
+    seed = whole_number(seed, "seed", 0)
+    ensemble = whole_number(ensemble, "ensemble", 1, _MOST_MEMBERS)
     check_effort(effort, recipe)
     history, changes = _checked_history(history), changes or {}
     if recipe == "paper" and history > 1:
@@ -106,7 +116,7 @@ def learn(
         )
     two_sigma = recipe == "paper" or changes.get("without") == "local jumps"
     marked = _marked(data, history, angles, jumps, two_sigma)
-    rng = np.random.default_rng(int(seed))
+    rng = np.random.default_rng(seed)
     training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
     scaling = measure_scaling(training)
     samples = to_samples(training, scaling)
@@ -118,6 +128,10 @@ def learn(
         for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
         if span == 0
     ]
+    progress, trials = (
+        monitor.progress,
+        as_recorded(holdout.windows(held_out.runs, history), marked.recorded),
+    )
     try:
         for remark in advice:
             progress.tell(remark)
@@ -126,26 +140,31 @@ def learn(
         with threadpool_limits(1, user_api="blas"):
             if recipe == "paper":
                 paper = replace(PAPER_EFFORTS[effort], **changes)
-                predictor = paper_predictor(samples, scaling, marked.angles, paper, rng, progress)
+                members = paper_predictors(
+                    samples, scaling, marked.angles, paper, ensemble, rng, monitor
+                )
+                members = ranked(members, partial(typical_error, runs=trials))
             else:
                 own = replace(
                     choose_recipe(effort, len(samples.x), samples.x.shape[1], history), **changes
                 )
-                predictor = best_predictor(training, samples, held_out, scaling, own, rng, progress)
-        memory = remember(samples)
-        trials = as_recorded(holdout.windows(held_out.runs, history), marked.recorded)
+                members = best_predictors(
+                    training, samples, held_out, scaling, own, ensemble, rng, monitor
+                )
+        (predictor, *others), memory = members, remember(samples)
         evaluation = score(trials, predictor.forecast, data.state_names, predictor, memory)
     finally:
         progress.close()
     settings = {
         "chyll": version("chyll"),
-        "seed": int(seed),
+        "seed": seed,
         "effort": effort,
         "recipe": recipe,
         "rows": len(samples.x),
         "sample_step": float(f"{samples.usual_step * scaling.time_unit:.9g}"),
         "jumps": len(samples.events),
         "advice": advice,
+        "interrupted": monitor.stop.is_set(),
     }
     reach = _reach(memory, to_samples(held_out, scaling))
     return Model(
@@ -156,9 +175,9 @@ def learn(
         predictor,
         memory,
         reach,
-        (),
+        tuple(others),
         Trials(tuple(trials), marked.noise[: marked.recorded]),
-        {},
+        monitor.curves,
     )
 
 

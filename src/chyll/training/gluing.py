@@ -139,8 +139,8 @@ class Examples(NamedTuple):
     x: Float[Array, "rows n"]
 
 
-def sample_examples(examples: Examples, rng: np.random.Generator) -> Examples:
-    rows = rng.integers(len(examples.x), size=192)
+def sample_examples(count: int, examples: Examples, rng: np.random.Generator) -> Examples:
+    rows = rng.integers(len(examples.x), size=count)
     return Examples(examples.z[rows], examples.x[rows])
 
 

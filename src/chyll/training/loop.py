@@ -1,8 +1,9 @@
 """The one training loop. What it trains, and on what, is a `Stage`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -13,6 +14,8 @@ from jaxtyping import Array
 
 from chyll.errors import TrainingError
 from chyll.model.maps import Network, single
+from chyll.training.devices import side_by_side
+from chyll.training.monitor import Monitor
 from chyll.training.soap import scale_by_soap
 
 Part = TypeVar("Part")
@@ -49,38 +52,81 @@ class Stage:
     optimiser: str = "soap"
 
 
-def train(
-    part: Part, stage: Stage, data: Any, rng: np.random.Generator, advance: Callable[[int], None]
-) -> Part:
-    """Fit the networks inside `part`, telling `advance` of the updates made.
+class _Standing(NamedTuple):
+    """All that is needed to go on: each member's networks and moments, and the losses."""
+
+    states: list[Any]
+    losses: np.ndarray  # the mean of each call, and NaN for those to come
+    recoveries: np.ndarray
+
+
+def train(part: Part, stage: Stage, data: Any, rng: np.random.Generator, monitor: Monitor) -> Part:
+    """Fit the networks inside `part`."""
+    return train_members([part], stage, [data], rng, monitor)[0]
+
+
+def train_members(
+    parts: Sequence[Part],
+    stage: Stage,
+    data: Sequence[Any],
+    rng: np.random.Generator,
+    monitor: Monitor,
+) -> list[Part]:
+    """Fit parts of like shapes side by side, each to its own `data`.
 
     Updates that end in non-finite numbers are undone, and retried at a lower rate.
     """
-    state, rest = _start(part, stage)
+    seed = int(rng.integers(2**63))
+    if monitor.stop.is_set():
+        return list(parts)
+    states, rests = zip(*(_start(part, stage) for part in parts), strict=True)
     calls = max(1, round(stage.updates / UPDATES_PER_CALL))
-    schedule = np.linspace(0, 1, calls * UPDATES_PER_CALL + 2)[1:-1]
-    batches, recoveries = _draw(stage, data, rng), 0
-    for done in schedule.reshape(calls, -1):
-        while True:
-            trial, finite = _updated(state, rest, stage, batches, done, 3.0**-recoveries)
-            batches = _draw(stage, data, rng)  # while the updates run
-            if finite:
-                break
-            recoveries += 1
-            if recoveries > _MOST_RECOVERIES:
-                raise TrainingError(
-                    f"Training diverged in the stage {stage.name!r}, at lower rates too. "
-                    "Look for extreme outliers in the data, or try another seed."
-                )
-        state = trial
-        advance(UPDATES_PER_CALL)
-    return eqx.combine(state[0], rest, is_leaf=_is_network)
+    schedule = np.linspace(0, 1, calls * UPDATES_PER_CALL + 2)[1:-1].reshape(calls, -1)
+    fresh = _Standing(list(states), np.full(calls, np.nan), np.array(0))
+    now = _recalled(monitor, f"{stage.name} {seed}", fresh)
+
+    @lru_cache(1)
+    def batches(call: int, recoveries: int) -> list[Any]:
+        rng = np.random.default_rng([seed, call, recoveries])  # so that no stream need be saved
+        return [_draw(stage, own, rng) for own in data]
+
+    monitor.progress.advance(UPDATES_PER_CALL * int(np.isfinite(now.losses).sum()))
+    while (call := int(np.isfinite(now.losses).sum())) < calls and not monitor.stop.is_set():
+        recoveries = int(now.recoveries)
+        members = list(zip(now.states, rests, batches(call, recoveries), strict=True))
+        results = _updated(members, stage, schedule[call], 3.0**-recoveries)
+        batches(call + 1, recoveries)  # while the updates run
+        loss = np.mean([float(loss) for _, loss in results])
+        if np.isfinite(loss):
+            losses = np.where(np.arange(calls) == call, loss, now.losses)
+            now = now._replace(states=[state for state, _ in results], losses=losses)
+            monitor.progress.advance(UPDATES_PER_CALL)
+        elif recoveries < _MOST_RECOVERIES:
+            now = now._replace(recoveries=np.array(recoveries + 1))
+        else:
+            raise TrainingError(
+                f"Training diverged in the stage {stage.name!r}, at lower rates too. "
+                "Look for extreme outliers in the data, or try another seed."
+            )
+        if monitor.checkpoint:
+            monitor.checkpoint.record(f"{stage.name} {seed}", jax.tree.leaves(now))
+    monitor.curves.setdefault(stage.name, []).extend(float(f"{v:.4g}") for v in now.losses[:call])
+    return [
+        eqx.combine(jax.tree.map(single, networks), rest, is_leaf=_is_network)
+        for (networks, _), rest in zip(now.states, rests, strict=True)
+    ]
 
 
 def compile_ahead(part: Any, stage: Stage, data: Any) -> None:
     """Have `train` ready for parts and batches of these shapes, whatever their values."""
-    batches = _draw(stage, data, np.random.default_rng(0))
-    _updated(*_start(part, stage), stage, batches, np.zeros(UPDATES_PER_CALL), 0.0)
+    member = *_start(part, stage), _draw(stage, data, np.random.default_rng(0))
+    _updated([member], stage, np.zeros(UPDATES_PER_CALL), 0.0)
+
+
+def _recalled(monitor: Monitor, key: str, fresh: _Standing) -> _Standing:
+    leaves, structure = jax.tree.flatten(fresh)
+    saved = monitor.checkpoint.recall(key, len(leaves)) if monitor.checkpoint else None
+    return fresh if saved is None else jax.tree.unflatten(structure, saved)
 
 
 def _is_network(node: Any) -> bool:
@@ -105,19 +151,20 @@ def _draw(stage: Stage, data: Any, rng: np.random.Generator) -> Any:
     return jax.tree.map(lambda *parts: single(parts), *batches)
 
 
-def _updated(
-    state: Any, rest: Any, stage: Stage, batches: Any, done: np.ndarray, caution: float
-) -> tuple[Any, Array]:
+def _updated(members: list[Any], stage: Stage, done: np.ndarray, caution: float) -> list[Any]:
     losses = tuple(term.loss for term in stage.terms)
     weights = single(np.transpose([term.weight_at(done) for term in stage.terms]))
     rates = single(_rates(done, caution * stage.peak_rate))
-    return _run(state, rest, batches, losses, weights, rates, stage.optimiser)
+    return side_by_side(_run, members, losses, weights, rates, stage.optimiser)
 
 
 @eqx.filter_jit
 def _run(
-    state: Any, rest: Any, batches: Any, losses: tuple, weights: Array, rates: Array, optimiser: str
+    member: Any, losses: tuple, weights: Array, rates: Array, optimiser: str
 ) -> tuple[Any, Array]:
+    """The state after the updates, and their mean loss, which is NaN if anything went wrong."""
+    state, rest, batches = member
+
     def objective(networks: Any, batch: Any, weights: Array) -> Array:
         part = eqx.combine(networks, rest, is_leaf=_is_network)
         return weights @ jnp.stack([loss(part, batch) for loss in losses])
@@ -130,5 +177,5 @@ def _run(
         return (jax.tree.map(lambda w, step: w - rate * step, networks, steps), moments), loss
 
     state, values = jax.lax.scan(update, state, (batches, weights, rates))
-    sums = [leaf.sum() for leaf in (values, *jax.tree.leaves(state[0]))]
-    return state, jnp.isfinite(jnp.stack(sums)).all()
+    sums = jnp.stack([leaf.sum() for leaf in jax.tree.leaves(state[0])])
+    return state, jnp.where(jnp.isfinite(sums).all(), values.mean(), jnp.nan)

@@ -14,8 +14,8 @@ from chyll.model.maps import Network, new_network, single
 from chyll.model.predictor import Predictor
 from chyll.training import paper_losses as losses
 from chyll.training.batches import Table, rollouts, to_table
-from chyll.training.loop import Stage, Term, train
-from chyll.training.progress import Progress
+from chyll.training.loop import Stage, Term, train_members
+from chyll.training.monitor import Monitor
 
 # Each horizon in steps, and its updates as a multiple of those of the first.
 CURRICULUM = ((10, 1), (20, 1), (40, 1), (80, 1), (150, 1), (200, 2))
@@ -82,35 +82,42 @@ def _noisy_states(table: Table, rng: np.random.Generator) -> np.ndarray:
     return x + rng.normal(0, _DECODER_NOISE, x.shape)
 
 
-def paper_predictor(
+def paper_predictors(
     samples: Samples,
     scaling: Scaling,
     angles: Angles,
     recipe: PaperRecipe,
+    count: int,
     rng: np.random.Generator,
-    progress: Progress,
-) -> Predictor:
+    monitor: Monitor,
+) -> list[Predictor]:
+    """They differ in their first weights and their batches."""
     n, inputs = samples.x.shape[1], samples.u.shape[1]
     m = recipe.latent_size or 2 * n
-    latent = Latent(
-        encoder=new_network(rng, (n, 64, 64, 64, m), last_gain=0.5, relu=True),
-        field=new_network(rng, (m + inputs, 64, 64, m), last_gain=0.05, relu=True),
-    )
-    part, table = losses.Conformal(latent, Network((single([[1]]),))), to_table(samples, rng)
-    stages = recipe.latent_stages(samples)
-    progress.begin("latent flow", sum(stage.updates for stage in stages))
-    for stage in stages:
-        part = train(part, stage, table, rng, progress.advance)
 
-    stage = recipe.decoder_stage()
-    progress.begin(stage.name, stage.updates)
-    network = new_network(rng, (m, *[128] * 8, n), last_gain=0.1, relu=True)
-    _, network = train((part.latent.encoder, network), stage, table, rng, progress.advance)
-    progress.begin("scoring")
-    decoder = Decoder(network, single(np.zeros((0, n))), single(np.zeros((0, m))), _REFINEMENTS)
-    embedding, step = Embedding(part.latent, decoder, ()), samples.usual_step
-    dynamics = Dynamics(_blank_chart(n + inputs), embedding, "latent", step, step)
-    return Predictor(scaling, angles, None, dynamics, None)
+    def untrained() -> losses.Conformal:
+        encoder = new_network(rng, (n, 64, 64, 64, m), last_gain=0.5, relu=True)
+        field = new_network(rng, (m + inputs, 64, 64, m), last_gain=0.05, relu=True)
+        return losses.Conformal(Latent(encoder, field), Network((single([[1]]),)))
+
+    parts, tables = [untrained() for _ in range(count)], [to_table(samples, rng)] * count
+    stages = recipe.latent_stages(samples)
+    monitor.progress.begin("latent flow", sum(stage.updates for stage in stages))
+    for stage in stages:
+        parts = train_members(parts, stage, tables, rng, monitor)
+
+    stage, sizes = recipe.decoder_stage(), (m, *[128] * 8, n)
+    monitor.progress.begin(stage.name, stage.updates)
+    coders = [(p.latent.encoder, new_network(rng, sizes, last_gain=0.1, relu=True)) for p in parts]
+    coders = train_members(coders, stage, tables, rng, monitor)
+    monitor.progress.begin("scoring")
+    no_anchors, step = (single(np.zeros((0, n))), single(np.zeros((0, m)))), samples.usual_step
+    predictors = []
+    for part, (_, network) in zip(parts, coders, strict=True):
+        embedding = Embedding(part.latent, Decoder(network, *no_anchors, _REFINEMENTS), ())
+        dynamics = Dynamics(_blank_chart(n + inputs), embedding, "latent", step, step)
+        predictors.append(Predictor(scaling, angles, None, dynamics, None))
+    return predictors
 
 
 def _blank_chart(size: int) -> Chart:

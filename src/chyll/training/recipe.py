@@ -1,6 +1,7 @@
 """What is trained, for how long and on what: the recipe, sized to the data and the effort."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from chyll.data.samples import Samples
 from chyll.errors import InputError
 from chyll.training import gluing
 from chyll.training.batches import MOST_STRIDE, SmoothWindows
+from chyll.training.devices import batch_factor
 from chyll.training.flow import FlowLoss
 from chyll.training.loop import Stage, Term
 from chyll.training.paper import PAPER_EFFORTS
@@ -26,7 +28,7 @@ _LOSSES: dict[str | None, Any] = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """`budget` multiplies every count of updates, and `size` is the number of states.
+    """`budget` multiplies the updates and `batch` their batches. `size` counts the states.
 
     The other fields are for ablations. `without` names a loss, "rollouts", "imitation" or
     "local jumps".
@@ -35,6 +37,7 @@ class Recipe:
     budget: float
     size: int
     history: int = 1
+    batch: int = 1
     latent_size: int | None = None
     without: str | None = None
     optimiser: str = "soap"
@@ -50,11 +53,11 @@ class Recipe:
 
     def flow_stages(self, samples: Samples, parts: int = 1) -> list[Stage]:
         """Single steps are the cheapest. Under noise it takes long windows to see the slope."""
-        sampler = SmoothWindows(count=192 // parts, steps=1)
+        sampler = SmoothWindows(count=192 * self.batch // parts, steps=1)
         if samples.is_noisy:
             step = np.median(np.linalg.norm(np.diff(samples.x, axis=0), axis=1)) + 1e-9
             stride = np.clip(round(20 * np.linalg.norm(samples.noise) / step), 1, MOST_STRIDE)
-            sampler = SmoothWindows(count=40, steps=6, stride=samples.steady_steps(int(stride)))
+            sampler = SmoothWindows(40 * self.batch, 6, samples.steady_steps(int(stride)))
         terms = (Term(FlowLoss(parts)),)
         cost = 2 * parts if samples.is_noisy else 1.25  # clean data pay with a smaller batch
         return [self._stage("flow", sampler, terms, n / cost, 1e-2) for n in _FLOW_ROUNDS]
@@ -75,16 +78,18 @@ class Recipe:
             Term(gluing.collapse_loss, 20 * geometry),
         )
         stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, MOST_STRIDE)))
-        sampler = gluing.WindowSampler(48, 6, stride, self.code_size)
+        pair_sampler = gluing.PairSampler(128 * self.batch, 48 * self.batch)
+        sampler = gluing.WindowSampler(48 * self.batch, 6, stride, self.code_size)
         stages = [
-            self._stage("gluing", gluing.PairSampler(128, 48), pairs, 3000, 1e-2),
+            self._stage("gluing", pair_sampler, pairs, 3000, 1e-2),
             self._stage("latent flow", sampler, windows, 1800, 3e-3),
         ]
         return stages[:1] if self.without == "rollouts" else stages
 
     def decoder_stage(self) -> Stage:
         terms = (Term(gluing.decoding_loss),)
-        return self._stage("decoder", gluing.sample_examples, terms, 800, 1e-2)
+        sampler = partial(gluing.sample_examples, 192 * self.batch)
+        return self._stage("decoder", sampler, terms, 800, 1e-2)
 
     @property
     def direct_updates(self) -> int:
@@ -113,4 +118,5 @@ def check_effort(effort: Any, recipe: Any = "default") -> None:
 def choose_recipe(effort: str, rows: int, size: int, history: int = 1) -> Recipe:
     """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
     amount = float(np.clip(np.sqrt(rows / 2000), 0.3, 1))
-    return Recipe(EFFORTS[effort] * amount * min(1, np.sqrt(3 / size)), size, history)
+    budget = EFFORTS[effort] * amount * min(1, np.sqrt(3 / size))
+    return Recipe(budget, size, history, batch_factor())

@@ -1,14 +1,14 @@
 """Learn each way of predicting, and keep the one that does best on held-out data."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from threading import Event
 
 import numpy as np
 
+from chyll.data import holdout
 from chyll.data.marked import Marked, MarkedRun
 from chyll.data.samples import Samples, to_samples
 from chyll.data.scaling import Scaling
@@ -16,35 +16,38 @@ from chyll.data.trajectory import Trajectory
 from chyll.errors import TrainingError
 from chyll.model.dynamics import Dynamics
 from chyll.model.predictor import Predictor
-from chyll.training import holdout
-from chyll.training.charting import best_chart
+from chyll.training.charting import best_chart, charts_like
 from chyll.training.choosing import cautious_error, typical_error
 from chyll.training.directing import fit_direct
-from chyll.training.embedding import compile_embedding, fit_embedding
+from chyll.training.embedding import compile_embedding, fit_embeddings
+from chyll.training.ensemble import ranked, thinned
 from chyll.training.imitation import imagined, is_faithful
+from chyll.training.monitor import Monitor
 from chyll.training.observing import fit_observer
-from chyll.training.progress import Progress
 from chyll.training.recipe import Recipe
 
 _PRECISE = 0.03  # a mean distance, in deviations, that the direct route cannot hope to beat
 _STARTS = 400
 
 
-def best_predictor(
+def best_predictors(
     training: Marked,
     samples: Samples,
     held_out: Marked,
     scaling: Scaling,
     recipe: Recipe,
+    count: int,
     rng: np.random.Generator,
-    progress: Progress,
-) -> Predictor:
+    monitor: Monitor,
+) -> list[Predictor]:
+    """`count` members that all take the best route, with the best of them first."""
     history = recipe.history
     checks = to_samples(replace(held_out, runs=holdout.windows(held_out.runs)), scaling)
     trials = as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
-    with _second_core() as (second_core, check):
+    beside = monitor.aside()
+    with _second_core(monitor) as second_core:
         second_core.submit(compile_embedding, samples, recipe)
-        charted = best_chart(samples, checks, recipe, rng, progress)
+        charted = best_chart(samples, checks, recipe, rng, monitor)
         observer = fit_observer(charted, history, rng) if history > 1 else None
         dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
         best = Predictor(scaling, training.angles, observer, dynamics, None)
@@ -53,17 +56,18 @@ def best_predictor(
         direct = None
         if not precise and not samples.u.size:
             direct = second_core.submit(
-                fit_direct, samples, best.observe, recipe, rng.spawn(1)[0], check
+                fit_direct, samples, best.observe, recipe, rng.spawn(1)[0], beside
             )
         imitates = faithful and recipe.without != "imitation"
         source = imagined(charted, rng) if imitates else charted.samples
         # A code says nothing of the inputs, on which a guard may depend.
         seams = charted.chart.seams if faithful and not samples.u.size else ()
-        embedding = fit_embedding(source, seams, recipe, rng, progress)
-        progress.begin("scoring")
+        (embedding,) = fit_embeddings([source], seams, recipe, rng, monitor)
+        monitor.progress.begin("scoring")
+    monitor.curves.update(beside.curves)
 
-    best = replace(best, dynamics=replace(dynamics, embedding=embedding))
-    by_latent = replace(best, dynamics=replace(best.dynamics, route="latent"))
+    best = best.with_dynamics(embedding=embedding)
+    by_latent = best.with_dynamics(route="latent")
     judge = partial(typical_error, runs=trials)
     if not precise:
         familiar = as_recorded(
@@ -77,23 +81,37 @@ def best_predictor(
     if direct and not isinstance(direct.exception(), TrainingError):
         by_direct = replace(best, direct=direct.result())
         routes.append((judge(by_direct), by_direct))
-    return min(routes, key=lambda route: route[0])[1]
+    best = min(routes, key=lambda route: route[0])[1]
+    if count == 1 or monitor.stop.is_set():
+        return [best]
+
+    monitor.progress.close()
+    monitor.progress.tell(f"Training {count - 1} more for the ensemble, on the {best.route} route.")
+    aside = monitor.aside()
+    subsets = [
+        thinned(source if best.route == "latent" else charted.samples, rng)
+        for _ in range(count - 1)
+    ]
+    if best.route == "direct":
+        directs = [fit_direct(part, best.observe, recipe, rng, aside) for part in subsets]
+        others = [replace(best, direct=other) for other in directs]
+    elif best.route == "latent":
+        embeddings = fit_embeddings(subsets, seams, recipe, rng, aside)
+        others = [best.with_dynamics(embedding=other) for other in embeddings]
+    else:
+        charts = charts_like(charted, subsets, checks, recipe, rng, aside)
+        others = [best.with_dynamics(chart=other) for other in charts]
+    return ranked([best, *others], judge)
 
 
 @contextmanager
-def _second_core() -> Iterator[tuple[ThreadPoolExecutor, Callable[[int], None]]]:
-    """A worker, and a check that ends its training once the main work fails or is interrupted."""
-    abandoned = Event()
-
-    def check(_: int) -> None:
-        if abandoned.is_set():
-            raise CancelledError
-
+def _second_core(monitor: Monitor) -> Iterator[ThreadPoolExecutor]:
+    """A worker whose training ends once the main work fails or is interrupted."""
     with ThreadPoolExecutor(1) as worker:
         try:
-            yield worker, check
+            yield worker
         except BaseException:
-            abandoned.set()
+            monitor.stop.set()
             raise
 
 

@@ -22,6 +22,7 @@ from chyll.model.batching import in_batches
 from chyll.model.rollout import roll_out
 from chyll.training.batches import Window, rollouts, to_table
 from chyll.training.loop import Stage, Term, train
+from chyll.training.monitor import Monitor
 from chyll.training.paper import CURRICULUM, PUBLISHED_BATCH, PUBLISHED_UPDATES
 from chyll.training.recipe import EFFORTS
 
@@ -98,7 +99,7 @@ class Baseline:
             to_table(samples, rng),
         )
         for stage in self.stages(samples):
-            model = train(model, stage, table, rng, lambda _: None)
+            model = train(model, stage, table, rng, Monitor())
         return Fitted(model, scaling, samples.usual_step)
 
 

@@ -1,0 +1,116 @@
+"""`chyll fit`: where the model goes, and what becomes of a fit that is stopped."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import typer
+
+from chyll.cli.printing import note, saved, show
+from chyll.data.files import check_writable
+from chyll.data.trajectory import Dataset
+from chyll.errors import InputError
+from chyll.training.checkpoint import Checkpoint, checkpoint_of, fingerprint
+from chyll.training.monitor import Monitor
+from chyll.training.progress import Progress
+
+_INTERRUPTED = 128 + signal.SIGINT
+_DEFAULT = Path("model.chyll")
+
+
+def fit_and_save(
+    data: Dataset, options: dict[str, Any], output: Path | None, resume: bool, as_json: bool
+) -> None:
+    output = output or _default_name(resume)
+    _check_output(output)
+    checkpoint = _checkpoint(output, fingerprint(data, options), resume)
+    monitor = Monitor(Progress(True), checkpoint)
+    with _stopping_gently(monitor.stop):
+        from chyll.training.fitting import learn, summary
+
+        model = learn(data, monitor=monitor, **options)
+        stopped = model._settings["interrupted"]
+        # Before the model, so that the work is kept if that cannot be saved.
+        resumable = checkpoint is not None and checkpoint.write()
+        # Half a fit must not replace a whole one.
+        target = _unused_name(output) if stopped and output.is_file() else output
+        try:
+            model.save(target)
+        except InputError as error:
+            again = " To keep the work, repeat the command with --resume." if resumable else ""
+            raise InputError(f"{error}{again}") from None
+    show(model.held_out, summary(model), as_json)
+    if stopped:
+        note(f"Interrupted. The best model so far is in {str(target)!r}.")
+        if resumable:
+            note("To finish the fit, repeat the command with --resume.")
+        raise typer.Exit(_INTERRUPTED)
+    if checkpoint:
+        checkpoint.discard()
+    saved([output])
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    return (path.with_stem(f"{path.stem}{number if number > 1 else ''}") for number in count(1))
+
+
+def _unused_name(path: Path) -> Path:
+    return next(name for name in _numbered(path) if not name.exists())
+
+
+def _default_name(resume: bool) -> Path:
+    stopped = list(Path().glob(checkpoint_of(_DEFAULT.with_stem("model*")).name)) if resume else []
+    if stopped:
+        return max(stopped, key=lambda path: path.stat().st_mtime).with_suffix("")
+    return _unused_name(_DEFAULT)
+
+
+def _checkpoint(output: Path, fit: str, resume: bool) -> Checkpoint | None:
+    """None if the model goes to a pipe or a device, beside which nothing belongs."""
+    if output.exists() and not output.is_file():
+        return None
+    checkpoint = Checkpoint(checkpoint_of(output), fit)
+    name, exists = repr(str(checkpoint.path)), os.path.exists(checkpoint.path)  # noqa: PTH110
+    if resume and exists:
+        checkpoint.read()
+        note(f"Going on from {name}.")
+    elif resume:
+        note(f"There is no checkpoint {name}, so the fit starts anew.")
+    elif exists:
+        note(f"Starting anew, in place of the stopped fit in {name}. --resume would go on with it.")
+    return checkpoint
+
+
+@contextmanager
+def _stopping_gently(stop: Event) -> Iterator[None]:
+    """The first Ctrl-C sets `stop`, and a second one interrupts as usual."""
+
+    def on_interrupt(*_: Any) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        # Not by `print`, which may be the very thing that was interrupted.
+        os.write(2, b"\nStopping, to save the best model so far. Ctrl-C again quits at once.\n")
+
+    usual = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _check_output(path: Path) -> None:
+    """A model may replace a model. Anything else at `path` may be the user's only copy."""
+    check_writable(path)
+    if path.is_file() and path.stat().st_size and path.suffix != ".chyll":
+        with path.open("rb") as file:
+            is_model = b'"chyll"' in file.read(64)
+        if not is_model:
+            raise InputError(
+                f"{str(path)!r} is not a model file, and the model would replace it. "
+                "Choose another name, such as model.chyll."
+            )

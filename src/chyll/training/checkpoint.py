@@ -1,0 +1,106 @@
+"""Keep the state of each stage of training on disk, so that a fit can go on after a stop.
+
+A fit is a pure function of its data and options. To resume is therefore to run it again, with each
+stage picking up at its last recorded state. What lies between the stages takes a few seconds.
+"""
+
+import hashlib
+import time
+import warnings
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from chyll.data.files import write_atomically
+from chyll.data.trajectory import Dataset, step_inputs
+from chyll.errors import InputError
+
+_EVERY = 3.0  # seconds
+
+
+def checkpoint_of(model: Path) -> Path:
+    return model.with_name(f"{model.name}.checkpoint")
+
+
+def fingerprint(data: Dataset, options: dict[str, Any]) -> str:
+    """Of everything that decides the result of a fit."""
+    settings = version("chyll"), data.state_names, sorted(options.items())
+    digest = hashlib.sha256(repr(settings).encode())
+    for run in data:
+        for array in (run.t, run.x, step_inputs(run)):
+            digest.update(repr(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    """Lists of arrays by key, for the fit whose fingerprint is `fit`."""
+
+    def __init__(self, path: Path, fit: str) -> None:
+        self.path, self._fit = path, fit
+        self._arrays: dict[str, np.ndarray] = {}
+        self._lock = Lock()
+        self._written = time.monotonic()
+        self._failing = False
+
+    def read(self) -> None:
+        name = repr(str(self.path))
+        try:
+            with safetensors.safe_open(self.path, framework="numpy") as file:
+                fit, digest = file.metadata()["chyll checkpoint"].split()
+                keys = file.keys()
+                arrays = {key: file.get_tensor(key) for key in keys}
+            if digest != _digest(arrays):
+                raise ValueError("wrong checksum")
+        except (OSError, safetensors.SafetensorError, ValueError, KeyError, TypeError):
+            raise InputError(
+                f"The checkpoint {name} is damaged or unreadable. Leave out --resume to start anew."
+            ) from None
+        if fit != self._fit:
+            raise InputError(
+                f"The checkpoint {name} is from other data, other options or another version of "
+                "chyll. Repeat the stopped command exactly, or leave out --resume to start anew."
+            )
+        self._arrays = arrays
+
+    def recall(self, key: str, count: int) -> list[np.ndarray] | None:
+        with self._lock:
+            arrays = [self._arrays.get(f"{key} {index}") for index in range(count)]
+        return None if any(array is None for array in arrays) else list(map(np.asarray, arrays))
+
+    def record(self, key: str, arrays: list[Any]) -> None:
+        entries = {f"{key} {index}": np.array(a, order="C") for index, a in enumerate(arrays)}
+        with self._lock:
+            self._arrays |= entries
+        if time.monotonic() - self._written > _EVERY:
+            self.write()
+
+    def write(self) -> bool:
+        """Whether it worked. A full disk is no reason to give up the fit."""
+        with self._lock:
+            self._written = time.monotonic()
+            header = {"chyll checkpoint": f"{self._fit} {_digest(self._arrays)}"}
+            try:
+                write_atomically(self.path, safetensors.numpy.save(self._arrays, header))
+            except InputError as error:
+                if not self._failing:
+                    warnings.warn(f"The checkpoint is not kept up. {error}", stacklevel=1)
+                self._failing = True
+                return False
+        return True
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
+
+
+def _digest(arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for key, array in sorted(arrays.items()):
+        digest.update(f"{key} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
