@@ -133,6 +133,22 @@ class Chart(eqx.Module):
             x = angle.wrap(x)
         return x
 
+    def jumps(
+        self, x: Float[Array, "batch n"], dt: Float[Array, "batch 1"], u: Float[Array, "batch m"]
+    ) -> Float[Array, "batch jumps _"]:
+        """Those that `advance` makes: the time or NaN, the flow's speed, and both ends of each."""
+
+        def jump(p: _Progress, _: None) -> tuple[_Progress, Array]:
+            landed = self._jump(p)
+            departure = rk4(self.flow, p.x, p.left - landed.left)
+            when = jnp.where(p.crossing.any(axis=0)[:, None], dt - landed.left, jnp.nan)
+            speed = jnp.linalg.norm(self.flow(departure), axis=1, keepdims=True)
+            return landed, jnp.hstack([when, speed, departure[:, :size], landed.x[:, :size]])
+
+        size = x.shape[1]
+        start = self._flow_on(joined(x, u), dt, jnp.full(len(x), -1, jnp.int32), jnp.int32(0))
+        return jax.lax.scan(jump, start, length=MOST_JUMPS_PER_STEP)[1].swapaxes(0, 1)
+
     def mid_jump(self, x: Array, end: Array, dt: Array, u: Array) -> Float[Array, "batch n"]:
         """What a sensor would read where `advance` led from `x` to `end`.
 

@@ -3,6 +3,8 @@
 import os
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,16 +13,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from chyll.data.inputs import check_given, inputs_for
-from chyll.data.trajectory import Trajectory, finite_array, increasing_times, step_inputs
+from chyll.data.inputs import check_given
+from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError
 from chyll.model.batching import in_batches
 from chyll.model.dynamics import Embedding, decode, encode
 from chyll.model.file import read_model, write_model
+from chyll.model.intervals import Intervals, calibrate
 from chyll.model.novelty import far_input, far_start, runaway
-from chyll.model.observer import Past
 from chyll.model.predictor import Predictor
+from chyll.model.requests import Asking
 from chyll.model.rollout import FAR, step_counts
+from chyll.model.timing import Timing, calibrate_timing
 from chyll.model.trials import Trials
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
@@ -60,43 +64,36 @@ class Model:
         from `t[k]` to `t[k + 1]`; several starts share one table or have one each.
         `refine` is as in `decode`, and matters only if predictions follow the latent flow.
         """
-        if self.history > 1:
-            raise InputError(
-                f"This model was fitted with history={self.history}, so one row is not enough to "
-                "start from. Use model.forecast(past, t), where past is a chyll.Trajectory."
-            )
-        x0 = finite_array(x0, "x0")
-        size = len(self.state_names)
-        if x0.ndim not in (1, 2) or x0.shape[-1] != size or not x0.size:
-            raise InputError(
-                f"x0 has shape {x0.shape}, but the model's states are {self.state_names}. "
-                f"Give one start as ({size},) or several as (N, {size})."
-            )
-        starts = np.atleast_2d(x0)
-        t = finite_array(t, "t")
-        if t.ndim == 2 and len(t) == len(starts):
-            t = np.array([increasing_times(row, f"t[{k}]") for k, row in enumerate(t)])
-        else:
-            t = np.broadcast_to(increasing_times(t), (len(starts), len(t)))
-        model = self if refine else self._unrefined()
-        path = model._forecast(t, starts[:, None], inputs_for(u, self.input_names, *t.shape))
-        return path if x0.ndim == 2 else path[0]
+        request = self._asking.from_states(x0, t, u)
+        return request.answer((self if refine else self._unrefined())._forecast(*request.arrays))
 
     def forecast(self, past: Any, t: Any, u: Any = None) -> np.ndarray:
         """The columns (T, n) at the increasing times `t`, from the last `history` rows of `past`.
 
         `past` is a Trajectory that ends at `t[0]`, with its own inputs. `u` is as in `predict`.
         """
-        recent, t = self._recent(past), increasing_times(t)
-        step = self._settings["sample_step"]
-        if abs(t[0] - recent.t[-1]) > 1e-3 * step + 4 * np.spacing(abs(t[0])):
-            raise InputError(
-                f"t starts at {t[0]}, but past ends at {recent.t[-1]}. "
-                "A forecast starts at the last row of past: make t[0] equal to past.t[-1]."
-            )
-        times = np.r_[recent.t[:-1] - recent.t[-1], t - t[0]]
-        inputs = np.vstack([recent.u, inputs_for(u, self.input_names, 1, len(t))[0]])
-        return self._forecast(times[None], recent.x[None], inputs[None])[0]
+        return self._forecast(*self._asking.from_past(past, t, u).arrays)[0]
+
+    def predict_interval(
+        self, x0: Any, t: Any, u: Any = None, *, level: float = 0.9
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The bounds (low, high) between which the share `level` of recorded values should lie.
+
+        The arguments and shapes are those of `predict`, or of `forecast` if `x0` is a past.
+        """
+        level, request = _checked_level(level), self._asking.from_either(x0, t, u)
+        low, high = self._intervals(level, self._forecast(*request.arrays), *request.arrays)
+        return request.answer(low), request.answer(high)
+
+    def predict_events(self, x0: Any, t: Any, u: Any = None, *, level: float = 0.9) -> Any:
+        """The jumps from `t[0]` to `t[-1]`, as a list of Events; for several starts, a list each.
+
+        The arguments are those of `predict_interval`, and `level` is that of the times' bounds.
+        """
+        level, request = _checked_level(level), self._asking.from_either(x0, t, u)
+        self._forecast(*request.arrays)  # for its checks and warnings
+        events = self._timing.events(self._members, level, request.start, *request.arrays)
+        return request.answer(events)
 
     def encode(self, x: Any) -> Any:
         """States (..., n) as latent codes (..., m). The two ends of a jump get the same code.
@@ -143,6 +140,28 @@ class Model:
         write_model(self, Path(path))
 
     @property
+    def _asking(self) -> Asking:
+        step = self._settings["sample_step"]
+        return Asking(self.state_names, self.input_names, self.history, step)
+
+    @property
+    def _members(self) -> tuple[Predictor, ...]:
+        return self._predictor, *self._others
+
+    @cached_property
+    def _timing(self) -> Timing:
+        return calibrate_timing(self._members, self._trials, self._settings["sample_step"])
+
+    @cached_property
+    def _intervals(self) -> Intervals:
+        if self._trials is None:
+            raise InputError(
+                "This model's file is of format 1, which holds no held-out runs to calibrate "
+                "intervals on. Fit the model again."
+            )
+        return calibrate(self._members, self._trials, self._timing.drift)
+
+    @property
     def _embedding(self) -> Embedding:
         return cast(Embedding, self._predictor.dynamics.embedding)
 
@@ -159,8 +178,7 @@ class Model:
         return replace(model, _predictor=replace(model._predictor, direct=None))
 
     def _with_dynamics(self, **changes: Any) -> "Model":
-        dynamics = replace(self._predictor.dynamics, **changes)
-        return replace(self, _predictor=replace(self._predictor, dynamics=dynamics))
+        return replace(self, _predictor=self._predictor.with_dynamics(**changes))
 
     def _apply(self, function: Any, values: Any) -> Any:
         rows = values.reshape(-1, values.shape[-1])
@@ -192,33 +210,7 @@ class Model:
 
     def _start(self, past: Any) -> np.ndarray:
         """The full state at the end of `past`, in standard units."""
-        return self._predictor.starts(*(part[None] for part in self._recent(past)))[0]
-
-    def _recent(self, past: Any) -> Past:
-        """The last rows, in the user's units."""
-        if not isinstance(past, Trajectory):
-            raise InputError(
-                f"The past is a {type(past).__name__}. Give a chyll.Trajectory(t, x) of the last "
-                f"{self.history} rows or more, or a slice of a run: data[0][:{self.history}]."
-            )
-        if past.x.shape[1] != len(self.state_names):
-            raise InputError(
-                f"The past has {past.x.shape[1]} columns. Give the model's: {self.state_names}."
-            )
-        if len(past) < self.history:
-            raise InputError(
-                f"The past has {len(past)} rows, but the model was fitted with "
-                f"history={self.history}. Give at least that many."
-            )
-        rows, width = past[-self.history :], len(self.input_names)
-        if not (width and self.history > 1):
-            return Past(rows.t, rows.x, np.zeros((self.history - 1, width)))
-        if (u := step_inputs(rows)).shape[1] != width:
-            raise InputError(
-                f"The past has {u.shape[1]} inputs, but the model's are {self.input_names}. "
-                "Give those that acted during it: chyll.Trajectory(t, x, u)."
-            )
-        return Past(rows.t, rows.x, u)
+        return self._predictor.starts(*(part[None] for part in self._asking.recent(past)))[0]
 
     def _forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """As `Predictor.forecast`, with the checks and warnings that a user's request needs."""
@@ -251,6 +243,12 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file. It holds numbers and JSON only, so no code is run."""
     return read_model(Model, Path(path))
+
+
+def _checked_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level={level!r} is not a share between 0 and 1. For 90%, give 0.9.")
+    return float(level)
 
 
 def _with_width(values: Any, name: str, width: int) -> Any:

@@ -1,6 +1,6 @@
 """Score a model's open-loop predictions, beside those of the simple rivals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -105,19 +105,27 @@ def evaluate(model: Predicts, data: Any, *, t: Any = None, u: Any = None) -> Eva
 
 
 def predict_runs(forecast: Forecast, runs: Sequence[Trajectory], history: int) -> list[np.ndarray]:
-    """Each run from its first `history` rows, with runs of like length in one batch."""
-    sizes = np.log2([len(run) for run in runs]).astype(int)
+    """Each run from its first `history` rows."""
     predicted: dict[int, np.ndarray] = {}
-    for size in np.unique(sizes):
-        group = {index: run for index, run in enumerate(runs) if sizes[index] == size}
-        longest = max(map(len, group.values()))
-        times = np.array([_extended(run.t, longest) for run in group.values()])
-        rows = np.array([run.x[:history] for run in group.values()])
-        inputs = np.array([_held(step_inputs(run), longest - 1) for run in group.values()])
-        paths = forecast(times, rows, inputs)
-        for (index, run), path in zip(group.items(), paths, strict=True):
-            predicted[index] = path[: len(run) - history + 1]
+    for indices, request in requests(runs, history):
+        for index, path in zip(indices, forecast(*request), strict=True):
+            predicted[index] = path[: len(runs[index]) - history + 1]
     return [predicted[index] for index in range(len(runs))]
+
+
+def requests(
+    runs: Sequence[Trajectory], history: int
+) -> Iterator[tuple[list[int], tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+    """Runs of like length in one batch: their indices, and what a `Forecast` takes for them."""
+    sizes = np.log2([len(run) for run in runs]).astype(int)
+    for size in np.unique(sizes):
+        indices = np.flatnonzero(sizes == size).tolist()
+        group = [runs[index] for index in indices]
+        longest = max(map(len, group))
+        times = np.array([_extended(run.t, longest) for run in group])
+        rows = np.array([run.x[:history] for run in group])
+        inputs = np.array([_held(step_inputs(run), longest - 1) for run in group])
+        yield indices, (times, rows, inputs)
 
 
 def _extended(t: np.ndarray, length: int) -> np.ndarray:

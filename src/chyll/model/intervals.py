@@ -1,0 +1,160 @@
+"""Intervals for the recorded values ahead: a cloud of rollouts, corrected on held-out runs.
+
+The cloud knows where a path is uncertain, as around a jump, and how that grows past the length of
+the training runs. The correction is conformal, and adds whatever the cloud leaves out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtri
+
+from chyll.data.trajectory import Trajectory
+from chyll.model.predictor import Predictor
+from chyll.model.trials import Trials, cautious_level
+from chyll.scoring.evaluation import predict_runs, requests
+from chyll.scoring.measures import errors
+
+_ROLLOUTS = 64
+_MOST_NUMBERS = 4_000_000  # in one cloud
+_BINS = 5
+_USUAL = 0.75  # the quantile of the errors that stands for their size
+_ROUNDING = 1e-6  # in deviations
+_JUDGED_AT = 0.9
+_MOST_DRIFT = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Rollouts by the `members` from noisy starts, on clocks that run fast or slow by `drift`."""
+
+    members: Sequence[Predictor]
+    noise: np.ndarray
+    drift: float
+
+    def reach(self, level: float, path: np.ndarray, *request: np.ndarray) -> np.ndarray:
+        """(2, N, T, n): how far the middle `level` of the cloud lies below and above `path`."""
+        reach = np.zeros((2, *path.shape))
+        if len(self.members) == 1 and not self.drift and not self.noise.any():
+            return reach
+        size = max(1, _MOST_NUMBERS // (_ROLLOUTS * path[0].size))
+        for first in range(0, len(path), size):
+            part = slice(first, first + size)
+            rollouts = self._rollouts(*(values[part] for values in request))
+            offsets = self.members[0].angles.shortest(rollouts - path[part])
+            shares = [(1 - level) / 2, (1 + level) / 2]
+            reach[:, part] = np.quantile(offsets, shares, axis=0, method="hazen")
+        return np.maximum(reach * np.reshape([-1, 1], (2, 1, 1, 1)), 0)
+
+    def _rollouts(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        rng, history = np.random.default_rng(0), x.shape[1]
+        x = x + self.noise * _normal(rng, (1, *x.shape[1:]))
+        ahead = np.maximum(t - t[:, [history - 1]], 0)
+        t = t + ahead * min(self.drift, _MOST_DRIFT) * _normal(rng, (1, 1))
+        paths = []
+        for index, member in enumerate(self.members):
+            own = slice(index, None, len(self.members))
+            count = len(t[own])
+            path = member.forecast(np.vstack(t[own]), np.vstack(x[own]), np.vstack([u] * count))
+            paths.append(path.reshape(count, len(u), *path.shape[1:]))
+        return np.concatenate(paths) + self.noise * _normal(rng, (1, 1, len(self.noise)))
+
+
+def _normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """For each entry, the evenly spaced quantiles of a Gaussian, shuffled over the rollouts."""
+    quantiles = ndtri((np.arange(_ROLLOUTS) + 0.5) / _ROLLOUTS)
+    return rng.permuted(np.multiply.outer(quantiles, np.ones(shape)), axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    """The usual size (bins, n) of the errors at the `times`, and after them a power of the time."""
+
+    times: np.ndarray
+    sizes: np.ndarray
+    power: np.ndarray
+
+    def __call__(self, elapsed: np.ndarray) -> np.ndarray:
+        within = np.stack([np.interp(elapsed, self.times, size) for size in self.sizes.T], axis=-1)
+        return within * np.maximum(elapsed / self.times[-1], 1)[..., None] ** self.power
+
+
+def _growth(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Growth:
+    bins = np.array_split(np.argsort(elapsed), min(_BINS, len(elapsed)))
+    times = np.array([elapsed[rows].mean() for rows in bins])
+    sizes = np.array([np.quantile(np.abs(miss[rows]), _USUAL, axis=0) for rows in bins])
+    sizes = np.maximum.accumulate(np.maximum(sizes, least))
+    middle = len(bins) // 2 - 1
+    power = np.log(sizes[-1] / sizes[middle]) / (np.log(times[-1] / times[middle]) + 1e-9)
+    return Growth(times, sizes, np.clip(power, 0.5, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """A `cloud`, with the `paths` that were predicted for held-out `runs` to correct it by."""
+
+    cloud: Cloud
+    runs: list[Trajectory]
+    independent: int
+    paths: list[np.ndarray]
+    elapsed: np.ndarray
+    miss: np.ndarray
+    growth: Growth
+    _reaches: dict[float, np.ndarray] = field(default_factory=dict, init=False)
+
+    def __call__(
+        self, level: float, path: np.ndarray, *request: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        t = request[0][:, -path.shape[1] :]
+        below, above = self._corrected(level, self.cloud.reach(level, path, *request), t - t[:, :1])
+        return path - below, path + above
+
+    def penalty(self) -> float:
+        """The interval score on the held-out runs: the width, plus a charge for what it misses."""
+        below, above = self._corrected(_JUDGED_AT, self._held_out(_JUDGED_AT), self.elapsed)
+        outside = np.maximum(np.maximum(self.miss - above, -self.miss - below), 0)
+        return float(np.log((below + above + 2 / (1 - _JUDGED_AT) * outside).mean(axis=0)).sum())
+
+    def _corrected(self, level: float, reach: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
+        """A reach that is too short gains a multiple of the usual error, and a long one shrinks."""
+        below, above = self._held_out(level)
+        own, size = np.where(self.miss > 0, above, below), np.abs(self.miss)
+        inside = size / np.maximum(own, 1e-300) - 1
+        scores = np.where(size > own, (size - own) / self.growth(self.elapsed), inside)
+        change = np.quantile(scores, cautious_level(level, self.independent), axis=0)
+        added = np.maximum(change, 0) * self.growth(elapsed)
+        return reach * (1 + np.minimum(change, 0)) + added + _least(self.cloud.members[0])
+
+    def _held_out(self, level: float) -> np.ndarray:
+        if level not in self._reaches:
+            reaches: dict[int, np.ndarray] = {}
+            for indices, request in requests(self.runs, self.cloud.members[0].history):
+                rows = max(len(self.paths[index]) for index in indices)
+                paths = [self.paths[index] for index in indices]
+                padded = np.array([np.pad(p, ((0, rows - len(p)), (0, 0)), "edge") for p in paths])
+                reach = self.cloud.reach(level, padded, *request)
+                reaches |= {i: reach[:, k, 1 : len(paths[k])] for k, i in enumerate(indices)}
+            self._reaches[level] = np.hstack([reaches[index] for index in sorted(reaches)])
+        return self._reaches[level]
+
+
+def _least(predictor: Predictor) -> np.ndarray:
+    return _ROUNDING * predictor.scaling.deviation[: len(predictor.angles.period)]
+
+
+def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Intervals:
+    """The other members and the `drift` of the jump times count only if they help."""
+    leader = members[0]
+    runs = trials.windows(leader.history)
+    futures = [run[leader.history - 1 :] for run in runs]
+    paths = predict_runs(leader.forecast, runs, leader.history)
+    elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
+    miss = -errors(futures, paths, leader.angles)
+    held_out = runs, len(trials.runs), paths, elapsed, miss, _growth(elapsed, miss, _least(leader))
+    candidates = [
+        Intervals(Cloud(members[:count], trials.noise, rate), *held_out)
+        for count, rate in product(sorted({1, len(members)}), sorted({0.0, drift}))
+    ]
+    return min(candidates, key=Intervals.penalty)

@@ -1,0 +1,81 @@
+"""Intervals for the times of predicted jumps, calibrated on held-out runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.data.jumps import find_jumps
+from chyll.data.trajectory import Trajectory
+from chyll.model.events import Event, Jumps, predicted_jumps
+from chyll.model.predictor import Predictor
+from chyll.model.trials import Trials, cautious_level
+from chyll.scoring.evaluation import requests
+
+_ONE_DEVIATION = 0.68
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """A jump is off by about `resolution + drift * elapsed`, plus the disagreement of the members.
+
+    The `scores` are the misses in `runs` held-out runs, as multiples of that.
+    """
+
+    resolution: float
+    drift: float
+    scores: np.ndarray
+    runs: int
+
+    def events(
+        self, members: Sequence[Predictor], level: float, start: np.ndarray, *request: np.ndarray
+    ) -> list[list[Event]]:
+        """The first member's jumps after each of the times `start`."""
+        share = cautious_level(level, self.runs)
+        factor = np.quantile(self.scores, share) if len(self.scores) else np.inf
+        events = []
+        for origin, (jumps, spread) in zip(start, _with_spread(members, *request), strict=True):
+            t = origin + jumps.elapsed
+            reach = factor * (self.resolution + self.drift * jumps.elapsed + spread)
+            ends = np.maximum(t - reach, origin).tolist(), (t + reach).tolist()
+            events.append(list(map(Event, t.tolist(), jumps.before, jumps.after, *ends)))
+        return events
+
+
+def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: float) -> Timing:
+    """`step` is the usual time between rows. A recorded jump counts as lying midway in its rows."""
+    history, angles = members[0].history, members[0].angles
+    if trials is None:
+        return Timing(step / 2, 0.0, np.zeros(0), 1)
+    runs = trials.windows(history)
+    recorded: list[list[float]] = [[] for _ in runs]
+    for index, start, stop in find_jumps([Trajectory(r.t, angles.unwrap(r.x), r.u) for r in runs]):
+        t = runs[index].t - runs[index].t[history - 1]
+        recorded[index].append((t[start] + t[stop]) / 2)
+    rows = []
+    for indices, request in requests(runs, history):
+        for index, (jumps, spread) in zip(indices, _with_spread(members, *request), strict=True):
+            end = runs[index].t[-1] - runs[index].t[history - 1]
+            # A jump that is predicted just before a run's end may really have come just after it.
+            miss = _nearest(jumps.elapsed, np.array([*recorded[index], end + step / 2]))
+            rows.append(np.c_[jumps.elapsed, spread, miss][jumps.elapsed < end])
+    elapsed, spread, miss = np.concatenate(rows).T
+    rates = np.maximum(miss - step / 2, 0) / (elapsed + step)
+    drift = float(np.quantile(rates, _ONE_DEVIATION)) if len(rates) else 0.0
+    return Timing(step / 2, drift, miss / (step / 2 + drift * elapsed + spread), len(trials.runs))
+
+
+def _with_spread(
+    members: Sequence[Predictor], *request: np.ndarray
+) -> list[tuple[Jumps, np.ndarray]]:
+    """The first member's jumps in each run, and how far off the other members usually put them."""
+    result = []
+    for own, *others in zip(*(predicted_jumps(m, *request) for m in members), strict=True):
+        apart = [_nearest(own.elapsed, other.elapsed) for other in others if len(other.elapsed)]
+        result.append((own, np.median(apart, axis=0) if apart else 0 * own.elapsed))
+    return result
+
+
+def _nearest(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """The distance from each of the `times` to the nearest of the others."""
+    return np.abs(times - ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, times)])
