@@ -1,0 +1,215 @@
+"""JAX's array primitives as operators of ONNX opset 13.
+
+A rule takes the graph, the jaxpr's equation and the names of its operands, and names the result,
+or gives a list if the primitive has several.
+"""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from chyll.model.export.graph import Graph, Shape, integers, is_fixed
+
+Rule = Callable[..., Any]
+
+_SAME = {
+    "abs": "Abs",
+    "add": "Add",
+    "add_any": "Add",
+    "and": "And",
+    "ceil": "Ceil",
+    "copy": "Identity",
+    "cos": "Cos",
+    "div": "Div",
+    "eq": "Equal",
+    "exp": "Exp",
+    "floor": "Floor",
+    "ge": "GreaterOrEqual",
+    "gt": "Greater",
+    "le": "LessOrEqual",
+    "logistic": "Sigmoid",
+    "lt": "Less",
+    "max": "Max",
+    "min": "Min",
+    "mul": "Mul",
+    "neg": "Neg",
+    "not": "Not",
+    "or": "Or",
+    "pow": "Pow",
+    "sin": "Sin",
+    "sqrt": "Sqrt",
+    "stop_gradient": "Identity",
+    "sub": "Sub",
+}
+
+
+def where(graph: Graph, condition: str, yes: str, no: str, dtype: Any) -> str:
+    if dtype != np.bool_:
+        return graph.op("Where", condition, yes, no)
+    # onnxruntime has no Where for booleans.
+    otherwise = graph.op("And", graph.op("Not", condition), no)
+    return graph.op("Or", graph.op("And", condition, yes), otherwise)
+
+
+def any_along(graph: Graph, flags: str, axes: Shape) -> str:
+    found = graph.op("ReduceMax", graph.cast(flags, np.int32), axes=list(axes), keepdims=0)
+    return graph.cast(found, np.bool_)
+
+
+def _same(kind: str) -> Rule:
+    return lambda graph, _, *operands: graph.op(kind, *operands)
+
+
+def _given(eqn: Any, operand: int = 0) -> Shape:
+    return eqn.invars[operand].aval.shape
+
+
+def _result(eqn: Any) -> Any:
+    return eqn.outvars[0].aval
+
+
+def _convert(graph: Graph, eqn: Any, x: str) -> str:
+    dtype = _result(eqn).dtype
+    return x if eqn.invars[0].aval.dtype == dtype else graph.cast(x, dtype)
+
+
+def _power(graph: Graph, eqn: Any, x: str) -> str:
+    if (exponent := eqn.params.get("y", 2)) == 2:
+        return graph.op("Mul", x, x)
+    return graph.op("Pow", x, np.array(exponent, _result(eqn).dtype))
+
+
+def _select(graph: Graph, eqn: Any, condition: str, no: str, yes: str) -> str:
+    return where(graph, condition, yes, no, _result(eqn).dtype)
+
+
+def _reshape(graph: Graph, eqn: Any, x: str, *_: str) -> str:
+    x = graph.transpose(x, eqn.params["dimensions"] or ()) if eqn.primitive.name == "reshape" else x
+    return graph.reshape(x, _given(eqn), _result(eqn).shape)
+
+
+def _spread(graph: Graph, x: str, given: Shape, axes: Shape, shape: Shape) -> str:
+    """`x` repeated to fill `shape`, in which its own axes are `axes`."""
+    thin = [1] * len(shape)
+    for axis, size in zip(axes, given, strict=True):
+        thin[axis] = size
+    x = graph.reshape(x, given, thin)
+    repeats = [1 if have == size else size for have, size in zip(thin, shape, strict=True)]
+    return x if thin == list(shape) else graph.op("Expand", x, graph.sizes(repeats))
+
+
+def _broadcast(graph: Graph, eqn: Any, x: str) -> str:
+    return _spread(graph, x, _given(eqn), eqn.params["broadcast_dimensions"], _result(eqn).shape)
+
+
+def _iota(graph: Graph, eqn: Any) -> str:
+    axis, result = eqn.params["dimension"], _result(eqn)
+    if is_fixed(size := result.shape[axis]):
+        counted = graph.named(np.arange(size, dtype=result.dtype))
+    else:
+        rows = graph.op("Range", integers(0), graph.op("Squeeze", graph.batch), integers(1))
+        counted = graph.cast(rows, result.dtype)
+    return _spread(graph, counted, [size], [axis], result.shape)
+
+
+def _concatenate(graph: Graph, eqn: Any, *parts: str) -> str:
+    filled = [part for index, part in enumerate(parts) if 0 not in _given(eqn, index)]
+    return graph.op("Concat", *filled, axis=eqn.params["dimension"])
+
+
+def _stack(graph: Graph, eqn: Any, *parts: str) -> str:
+    axis = eqn.params["axis"]
+    layers = [graph.op("Unsqueeze", part, integers([axis])) for part in parts]
+    return graph.op("Concat", *layers, axis=axis)
+
+
+def _slice(graph: Graph, eqn: Any, x: str) -> str:
+    starts, stops = eqn.params["start_indices"], eqn.params["limit_indices"]
+    steps = eqn.params["strides"] or [1] * len(starts)
+    axes = [axis for axis, size in enumerate(_given(eqn)) if size != _result(eqn).shape[axis]]
+    cuts = [(starts[axis], stops[axis], axis, steps[axis]) for axis in axes]
+    return graph.op("Slice", x, *integers(cuts).T) if cuts else x
+
+
+def _split(graph: Graph, eqn: Any, x: str) -> list[str]:
+    parts = [graph.new_name() for _ in eqn.outvars]
+    graph.add("Split", [x, integers(eqn.params["sizes"])], parts, axis=eqn.params["axis"])
+    return parts
+
+
+def _unstack(graph: Graph, eqn: Any, x: str) -> list[str]:
+    places = range(len(eqn.outvars))
+    return [graph.op("Gather", x, integers(place), axis=eqn.params["axis"]) for place in places]
+
+
+def _dynamic_slice(graph: Graph, eqn: Any, x: str, *starts: str) -> str:
+    for axis, (start, size) in enumerate(zip(starts, _result(eqn).shape, strict=True)):
+        if size != _given(eqn)[axis]:
+            places = graph.op("Add", graph.cast(start, np.int64), integers(range(size)))
+            x = graph.op("Gather", x, places, axis=axis)
+    return x
+
+
+def _sum(graph: Graph, eqn: Any, x: str) -> str:
+    axes = integers(eqn.params["axes"])
+    return graph.op("ReduceSum", x, axes, keepdims=0) if len(axes) else x
+
+
+def _extreme(kind: str) -> Rule:
+    return lambda graph, eqn, x: graph.op(kind, x, axes=list(eqn.params["axes"]), keepdims=0)
+
+
+def _place_of(kind: str) -> Rule:
+    def rule(graph: Graph, eqn: Any, x: str) -> str:
+        # onnxruntime searches neither booleans nor 64-bit integers.
+        x = x if eqn.invars[0].aval.dtype.kind == "f" else graph.cast(x, np.float32)
+        place = graph.op(kind, x, axis=eqn.params["axes"][0], keepdims=0)
+        return graph.cast(place, _result(eqn).dtype)
+
+    return rule
+
+
+def _dot(graph: Graph, eqn: Any, left: str, right: str) -> str:
+    """Each side becomes a stack of matrices, with the summed axes next to each other."""
+    summed, stacked = eqn.params["dimension_numbers"]
+    matrices, outer = [], []
+    for side, x in enumerate((left, right)):
+        shape, stack, inner = _given(eqn, side), stacked[side], summed[side]
+        free = [axis for axis in range(len(shape)) if axis not in (*stack, *inner)]
+        rows, columns = (inner, free) if side else (free, inner)
+        order = [*stack, *rows, *columns]
+        sizes = [prod(shape[axis] for axis in axes) for axes in (stack, rows, columns)]
+        flat = sizes if stack else sizes[1:]
+        matrices.append(graph.reshape(graph.transpose(x, order), [shape[a] for a in order], flat))
+        outer += flat[-1:] if side else flat[:-1]
+    return graph.reshape(graph.op("MatMul", *matrices), outer, _result(eqn).shape)
+
+
+RULES: dict[str, Rule] = {
+    **{name: _same(kind) for name, kind in _SAME.items()},
+    "argmax": _place_of("ArgMax"),
+    "argmin": _place_of("ArgMin"),
+    "broadcast_in_dim": _broadcast,
+    "concatenate": _concatenate,
+    "convert_element_type": _convert,
+    "dot_general": _dot,
+    "dynamic_slice": _dynamic_slice,
+    "integer_pow": _power,
+    "iota": _iota,
+    "ne": lambda graph, _, x, y: graph.op("Not", graph.op("Equal", x, y)),
+    "reduce_max": _extreme("ReduceMax"),
+    "reduce_min": _extreme("ReduceMin"),
+    "reduce_or": lambda graph, eqn, x: any_along(graph, x, eqn.params["axes"]),
+    "reduce_sum": _sum,
+    "reshape": _reshape,
+    "select_n": _select,
+    "slice": _slice,
+    "split": _split,
+    "square": _power,
+    "squeeze": _reshape,
+    "stack": _stack,
+    "transpose": lambda graph, eqn, x: graph.transpose(x, eqn.params["permutation"]),
+    "unstack": _unstack,
+}
