@@ -9,6 +9,7 @@ import typer
 
 from chyll.cli import options as opt
 from chyll.cli.benching import bench
+from chyll.cli.export import export
 from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
 from chyll.cli.topology import topology
@@ -185,6 +186,7 @@ def juggle(
 
 app.command()(topology)
 app.command()(bench)
+app.command()(export)
 
 
 def main() -> None:

@@ -1,0 +1,212 @@
+"""The exported file, run in onnxruntime, against `predict`."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import jax
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import chyll
+from chyll.data.angles import Angles
+from chyll.data.scaling import Scaling
+from chyll.model.chart import Angle, Chart, Flow, Mode, Seam
+from chyll.model.direct import earlier_than
+from chyll.model.export.graph import Graph
+from chyll.model.export.interface import to_onnx
+from chyll.model.export.translation import call
+from chyll.model.maps import KernelMap, new_network, single
+from chyll.scoring.rivals import Memory
+
+FIXTURES = Path(__file__).parent / "fixtures"
+STARTS = np.array([[1.0, 0.0], [0.5, -1.0], [1.8, 1.5]])
+# Steps shorter than a sample, and steps that have to be cut into many.
+TIMES = np.cumsum([0, *[0.01, 0.003, 0.0124, 0.0126, 0.17] * 8])
+
+
+def affine_map(*rows):
+    return KernelMap(*map(single, (rows, np.zeros((0, 4)), [1] * 4, np.zeros((0, len(rows[0]))))))
+
+
+def switch(sign):
+    """Where the level passes `sign`, the mode lands near its other value."""
+    guard = affine_map([0], [sign], [0], [0], [-1])
+    shift = affine_map(*np.zeros((4, 4)), [0, 0, -1.9 * sign, 0])
+    return Seam(guard, shift, single([[0, sign, sign, 0]]), single([0]))
+
+
+def awkward(model):
+    """An angle in degrees, a level 1e6 deviations from zero, a mode and a constant column."""
+    linear = np.zeros((5, 4))
+    linear[4, 0], linear[2, 1] = 5, 3
+    parts = new_network(np.random.default_rng(0), (5, 8, 4)), single([0.3, 0.1, 0, 0.1])
+    angle = Angle(0, single([-1.8, 1.8]))
+    flow = Flow(single(linear), *parts, single([[-2] * 4, [2] * 4]), (angle,))
+    chart = Chart(flow, (switch(1), switch(-1)), (Mode(2, single([-1, 1])),))
+    predictor = replace(
+        model._predictor,
+        scaling=Scaling(np.array([180, 2e6, 0.5, 7]), np.array([100, 2, 0.5, 7]), 1.0),
+        angles=Angles(np.array([360.0, 0, 0, 0]), np.zeros(4), np.arange(4) == 0),
+        dynamics=replace(model._predictor.dynamics, chart=chart, chart_step=0.01),
+    )
+    seen = np.random.default_rng(0).uniform(-2, 2, (99, 4)) * [1, 1, 1, 0]
+    memory, names = Memory(seen, np.ones(99)), ["angle", "level", "mode", "gain"]
+    return replace(model, state_names=names, _predictor=predictor, _memory=memory, _reach=9.0)
+
+
+@cache
+def exported(kind):
+    derived = {"latent": lambda model: model._latent_only(), "awkward": awkward}
+    model = chyll.load(FIXTURES / f"format1-{'chart' if kind in derived else kind}.chyll")
+    model = derived[kind](model) if kind in derived else model
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    return model, onnxruntime.InferenceSession(to_onnx(model).SerializeToString(), options)
+
+
+def follow(session, t, u=None, **start):
+    """The states (N, T - 1, n), with the code carried from call to call."""
+    path = []
+    for row, dt in enumerate(np.diff(t)):
+        held = {} if u is None else {"u": u[:, row]}
+        x, start["z"] = session.run(None, {**start, **held, "dt": [dt]})
+        path.append(x)
+    return np.stack(path, axis=1)
+
+
+def assert_matches(model, path, expected):
+    scale = model._predictor.scaling.deviation[: expected.shape[-1]]
+    assert_allclose((path[..., : len(scale)] - expected) / scale, 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("route", ["chart", "latent"])
+def test_the_file_follows_predict_through_jumps(route):
+    model, session = exported(route)
+    expected = model.predict(STARTS, TIMES)
+    assert (np.diff(expected[..., 1]).max(axis=1) > 4).all()  # each run bounces
+    assert session.get_modelmeta().custom_metadata_map["route"] == route
+    assert_matches(model, follow(session, TIMES, x=STARTS), expected[:, 1:])
+
+
+def test_angles_modes_offsets_and_constant_columns():
+    model, session = exported("awkward")
+    starts = np.array([[10, 2e6 + 0.03, 1, 7], [-700, 2e6 - 1.01, 0, 7.1]])
+    path = follow(session, TIMES, x=starts)
+    assert_matches(model, path, model.predict(starts, TIMES)[:, 1:])
+    assert (np.diff(path[..., 0]).min(axis=1) < -180).all()
+    assert set(path[0, :, 2]) == set(path[1, :, 2]) == {0, 1}
+    assert (path[..., 3] == starts[:, 3:]).all()
+
+
+@pytest.mark.parametrize("kind", ["driven", "direct"])
+def test_with_history_the_file_follows_forecast_from_the_full_state(kind):
+    model, session = exported(kind)
+    known = json.loads((FIXTURES / f"format1-{kind}.json").read_text())
+    past = chyll.Trajectory(known["past_t"], known["past_x"], known.get("past_u"))
+    predictor, t = model._predictor, past.t[-1] + 4 * TIMES
+    scaling, u = predictor.scaling, None
+    start = {"x": scaling.to_user(model._start(past))[None]}
+    if kind == "driven":
+        u = np.random.default_rng(0).uniform(5, 25, (1, len(t), 1))
+    else:
+        assert np.ptp(t) > 2 * predictor.direct.horizon * scaling.time_unit
+        lags = json.loads(session.get_modelmeta().custom_metadata_map["lags"])
+        rows = model._recent(past)
+        rows = rows._replace(t=rows.t[None] - rows.t[-1], x=rows.x[None])
+        start["changes"] = earlier_than(rows, np.array(lags))
+    expected = model.forecast(past, t, None if u is None else u[0])
+    assert_matches(model, follow(session, t, u, **start)[0], expected[1:])
+
+
+def test_on_the_chart_route_the_state_is_all_that_needs_carrying():
+    _, session = exported("chart")
+    x = STARTS
+    for dt in np.diff(TIMES):
+        (x,) = session.run(["x_next"], {"x": x, "dt": [dt]})
+    assert_array_equal(x, follow(session, TIMES, x=STARTS)[:, -1])
+
+
+def test_encoding_stepping_and_decoding_work_apart():
+    model, session = exported("latent")
+    unused, no = np.zeros((0, 2)), np.array([False])
+    skipped, z = session.run(None, {"x": STARTS, "dt": [0.0], "decode": no})
+    assert skipped.shape == (0, 2)
+    assert_allclose(z, model.encode(STARTS), atol=1e-5)
+    _, z = session.run(None, {"x": unused, "z": z, "dt": [0.3], "decode": no})
+    x, same = session.run(None, {"x": unused, "z": z, "dt": [0.0]})
+    assert_array_equal(same, z)
+    assert_array_equal(x, follow(session, [0, 0.3], x=STARTS)[:, 0])
+
+
+@pytest.mark.parametrize("kind", ["chart", "latent", "driven", "direct"])
+def test_what_predict_refuses_gives_nan(kind):
+    _, session = exported(kind)
+    good = {port.name: np.ones((3, *port.shape[1:])) for port in session.get_inputs()}
+    good["dt"] = [0.02]
+    for dt in (-0.01, np.nan, np.inf, 1e12):
+        assert np.isnan(session.run(None, {**good, "dt": [dt]})[0]).all()
+    for name in good.keys() - {"dt"}:
+        bad = good[name].copy()
+        bad[0, 0], bad[1, -1] = np.nan, np.inf
+        x, _ = session.run(None, {**good, name: bad})
+        assert np.isnan(x[:2]).all()
+        assert_array_equal(x[2], session.run(None, good)[0][2])
+
+
+def test_an_unknown_primitive_is_named():
+    with pytest.raises(chyll.InputError, match=r"primitive 'erf'.*Upgrade chyll"):
+        call(Graph(), jax.lax.erf, ("x", np.zeros(2)))
+
+
+WITHOUT_JAX = """
+import sys, onnxruntime
+session = onnxruntime.InferenceSession("model.onnx")
+x, z = session.run(None, {"x": [[0.7, 0.9]], "dt": [0.1], "u": [[5.0]]})
+assert not {"jax", "chyll"} & set(sys.modules)
+print(x.tolist())
+"""
+
+
+def test_the_command_writes_a_file_that_runs_without_jax(run_chyll):
+    model, session = exported("driven")
+    model.save("model.chyll")
+    assert "give it the full state" in run_chyll("export model.chyll").err
+    file = onnx.load("model.onnx")
+    onnx.checker.check_model(file, full_check=True)
+    assert [(opset.domain, opset.version) for opset in file.opset_import] == [("", 13)]
+    facts = {entry.key: entry.value for entry in file.metadata_props}
+    assert json.loads(facts["state_names"]) == ["x0", "d(x0)/dt"]
+    assert json.loads(facts["input_names"]) == model.input_names
+    assert float(facts["sample_step"]) == 0.02
+    assert [port.name for port in session.get_inputs()] == ["x", "dt", "u"]
+
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_JAX], text=True)
+    expected = follow(session, [0, 0.1], np.full((1, 1, 1), 5.0), x=[[0.7, 0.9]])
+    assert_allclose(json.loads(printed), expected[0], atol=1e-6)
+
+
+def test_the_output_is_checked_first_and_never_replaces_the_model(run_chyll):
+    Path("kept.onnx").write_text("stands for a model")
+    Path("link.onnx").symlink_to("kept.onnx")
+    for options, fault in [
+        ("", "is the model itself"),
+        ("-o link.onnx", "is the model itself"),
+        ("-o runs.csv", "with .onnx"),
+        ("-o nowhere/a.onnx", "does not exist"),
+        ("-o a.onnx", "not a chyll model"),
+    ]:
+        assert fault in run_chyll(f"export kept.onnx {options}", status=2).err
+    assert Path("kept.onnx").read_text() == "stands for a model"
+    assert {path.name for path in Path().iterdir()} == {"kept.onnx", "link.onnx"}
+
+
+def test_a_missing_extra_is_named(run_chyll, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert "[export]" in run_chyll("export model.chyll", status=2).err
