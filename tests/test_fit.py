@@ -74,6 +74,8 @@ def test_pure_noise_gives_a_finite_model_with_an_honest_score():
         (RAMP, {"t": 1, "u": T[:50]}, r"u has shape \(50,"),
         (RAMP, {"t": 1, "effort": "max"}, "quick, default, thorough"),
         (RAMP, {"t": 1, "seed": -1}, "seed=-1"),
+        (RAMP, {"t": 1, "ensemble": 0}, "ensemble=0 is not a whole number from 1 to 32"),
+        (RAMP, {"t": 1, "ensemble": True}, "ensemble=True"),
         (RAMP, {"t": 1, "history": 0}, "Give 1 to 200 rows"),
         (RAMP, {"t": 1, "history": True}, "not a number of rows"),
         (RAMP, {"t": 1, "history": 50}, "Shorten the history"),

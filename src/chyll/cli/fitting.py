@@ -35,8 +35,9 @@ def fit_and_save(
 
         model = learn(data, monitor=monitor, **options)
         stopped = model._settings["interrupted"]
-        # Before the model, so that the work is kept if that cannot be saved.
-        resumable = checkpoint is not None and checkpoint.write()
+        if checkpoint:
+            checkpoint.write()  # first, so that the work is kept if the model cannot be saved
+        resumable = checkpoint is not None and checkpoint.exists
         # Half a fit must not replace a whole one.
         target = _unused_name(output) if stopped and output.is_file() else output
         try:
@@ -75,13 +76,13 @@ def _checkpoint(output: Path, fit: str, resume: bool) -> Checkpoint | None:
     if output.exists() and not output.is_file():
         return None
     checkpoint = Checkpoint(checkpoint_of(output), fit)
-    name, exists = repr(str(checkpoint.path)), os.path.exists(checkpoint.path)  # noqa: PTH110
-    if resume and exists:
+    name = repr(str(checkpoint.path))
+    if resume and checkpoint.exists:
         checkpoint.read()
         note(f"Going on from {name}.")
     elif resume:
         note(f"There is no checkpoint {name}, so the fit starts anew.")
-    elif exists:
+    elif checkpoint.exists:
         note(f"Starting anew, in place of the stopped fit in {name}. --resume would go on with it.")
     return checkpoint
 

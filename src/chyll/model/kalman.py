@@ -45,4 +45,5 @@ def kalman(
         gain = jnp.sign(dt) ** 2 * solve_definite(expected, spread[:read]).T
         return (ahead + gain @ (reading - ahead[:read]), spread - gain @ spread[:read]), None
 
-    return jax.lax.scan(absorb, (guess, jnp.diag(sensor.doubt)), (readings, dt, u))[0][0]
+    with jax.default_matmul_precision("highest"):  # else rounding can leave negative variances
+        return jax.lax.scan(absorb, (guess, jnp.diag(sensor.doubt)), (readings, dt, u))[0][0]

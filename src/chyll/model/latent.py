@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from chyll.model.chart import Seam
-from chyll.model.maps import Network, joined, rk4, solve_definite, squared_distances
+from chyll.model.maps import Network, joined, product, rk4, solve_definite, squared_distances
 
 _REFINEMENTS = 2
 _DAMPING = 1e-3
@@ -89,8 +89,8 @@ def refine(
 
     def step(_: Array, x: Array) -> Array:
         slopes = jax.vmap(jax.jacfwd(encoder))(x)
-        normal = slopes.mT @ slopes + _DAMPING * jnp.eye(x.shape[-1], dtype=x.dtype)
-        move = solve_definite(normal, slopes.mT @ (z - encoder(x))[..., None])[..., 0]
+        normal = product(slopes.mT, slopes) + _DAMPING * jnp.eye(x.shape[-1], dtype=x.dtype)
+        move = solve_definite(normal, product(slopes.mT, (z - encoder(x))[..., None]))[..., 0]
         length = jnp.sqrt(jnp.sum(move**2, axis=-1, keepdims=True) + 1e-20)
         return x + move * jnp.minimum(1, _LONGEST_REFINEMENT / length)
 

@@ -13,15 +13,20 @@ from jaxtyping import Array, Float
 States = TypeVar("States", np.ndarray, Array)
 
 
+def product(left: Array, right: Array) -> Array:
+    """In full single precision. A GPU would otherwise round both sides to three digits."""
+    return jnp.matmul(left, right, precision="highest")
+
+
 def affine(weights: Array, x: Array) -> Array:
     """The last row of `weights` is the bias."""
-    return x @ weights[:-1] + weights[-1]
+    return product(x, weights[:-1]) + weights[-1]
 
 
 def squared_distances(
     x: Float[Array, "*batch n"], y: Float[Array, "k n"]
 ) -> Float[Array, "*batch k"]:
-    return jnp.sum(x**2, axis=-1, keepdims=True) - 2 * x @ y.T + jnp.sum(y**2, axis=-1)
+    return jnp.sum(x**2, axis=-1, keepdims=True) - 2 * product(x, y.T) + jnp.sum(y**2, axis=-1)
 
 
 def rk4(field: Callable[[States], States], x: States, dt: Any) -> States:
@@ -99,4 +104,4 @@ class KernelMap(eqx.Module):
         distances = squared_distances(
             *((p - origin) * self.inverse_width for p in (x, self.centres))
         )
-        return y + jnp.exp(-0.5 * distances) @ self.heights
+        return y + product(jnp.exp(-0.5 * distances), self.heights)

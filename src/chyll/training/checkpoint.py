@@ -48,6 +48,12 @@ class Checkpoint:
         self._written = time.monotonic()
         self._failing = False
 
+    @property
+    def exists(self) -> bool:
+        with suppress(OSError):  # such as a name that is too long
+            return self.path.is_file()
+        return False
+
     def read(self) -> None:
         name = repr(str(self.path))
         try:
@@ -80,8 +86,8 @@ class Checkpoint:
         if time.monotonic() - self._written > _EVERY:
             self.write()
 
-    def write(self) -> bool:
-        """Whether it worked. A full disk is no reason to give up the fit."""
+    def write(self) -> None:
+        """A full disk is no reason to give up the fit."""
         with self._lock:
             self._written = time.monotonic()
             header = {"chyll checkpoint": f"{self._fit} {_digest(self._arrays)}"}
@@ -91,8 +97,6 @@ class Checkpoint:
                 if not self._failing:
                     warnings.warn(f"The checkpoint is not kept up. {error}", stacklevel=1)
                 self._failing = True
-                return False
-        return True
 
     def discard(self) -> None:
         with suppress(OSError):

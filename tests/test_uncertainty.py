@@ -1,0 +1,106 @@
+"""Predicted jumps, intervals and ensembles, against the simulator's truth."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import chyll
+from chyll import InputError, Trajectory
+from chyll.systems.catalogue import random_runs, record
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SPEED = np.sqrt(2 * 9.81)  # after a fall of 1 m
+BOUNCES = SPEED / 9.81 * np.array([1, 2.8, 4.42])
+
+
+@pytest.fixture(scope="module")
+def ensemble():
+    data = record("ball", runs=400, steps=120, noise=0.01, seed=3)
+    return chyll.fit(data, ensemble=3, effort="quick", verbose=False)
+
+
+@pytest.fixture(scope="module")
+def truth():
+    """Longer than the training runs. `noisy` is what the same sensor would record."""
+    runs = random_runs("ball", np.random.default_rng(4), runs=80, steps=200)
+    noise = 0.01 * runs.x[:, :121].std(axis=(0, 1))
+    return runs, runs.x + noise * np.random.default_rng(5).standard_normal(runs.x.shape)
+
+
+def test_events_are_the_bounces_however_coarse_the_times(ball):
+    events = ball.predict_events([1, 0], [100, 102.2])
+    assert_allclose([event.time for event in events], 100 + BOUNCES, atol=2e-3)
+    assert_allclose([events[0].before, events[0].after], [[0, -SPEED], [0, 0.9 * SPEED]], atol=0.01)
+    assert all(
+        e.earliest < 100 + t < e.latest < e.time + 0.03
+        for e, t in zip(events, BOUNCES, strict=True)
+    )
+    past = Trajectory([99.9, 100], [[9, 9], [1, 0]])
+    assert ball.predict_events(past, [100, 102.2])[2].time == pytest.approx(events[2].time)
+    assert [len(own) for own in ball.predict_events([[1, 0], [1.9, 0]], [0, 0.5])] == [1, 0]
+    assert ball.predict_events([1, 0], [0]) == []
+
+
+def test_a_ball_at_rest_makes_no_events(ball):
+    times = [event.time for event in ball.predict_events([0.2, 0], [0, 10])]
+    assert 15 < len(times) < 60 and max(times) < 4.2  # the true bounces end at 3.84 s
+
+
+def test_the_latent_route_has_events_too(ball):
+    events = ball._latent_only().predict_events([1, 0], [0, 1.5])
+    assert_allclose([event.time for event in events], BOUNCES[:2], atol=0.05)
+    assert events[0].before[1] < -4 and events[0].after[1] > 3
+
+
+@pytest.mark.parametrize(("level", "least", "most"), [(0.5, 0.38, 0.65), (0.9, 0.82, 0.96)])
+def test_intervals_cover_their_share_of_new_recordings(ensemble, truth, level, least, most):
+    runs, noisy = truth
+    low, high = ensemble.predict_interval(noisy[:, 0], runs.t, level=level)
+    covered = ((low <= noisy) & (noisy <= high)).mean(axis=(0, 1))
+    assert (least < covered).all() and (covered < most).all()
+    assert (np.median(high - low, axis=(0, 1)) < 0.1 * noisy.std(axis=(0, 1))).all()
+
+
+def test_an_interval_spans_a_jump_whose_time_is_in_doubt(ensemble):
+    t = [0, 0.3, BOUNCES[0]]
+    (low, high), path = ensemble.predict_interval([1, 0], t), ensemble.predict([1, 0], t)
+    assert low[2, 1] < -4 and high[2, 1] > 3.5 and high[1, 1] - low[1, 1] < 0.3
+    assert (low <= path).all() and (path <= high).all()
+
+
+def test_the_times_of_jumps_are_covered(ensemble, truth):
+    runs, noisy = truth
+    pairs = zip(ensemble.predict_events(noisy[:, 0], runs.t), runs.events, strict=True)
+    events = [(event, np.array(true)) for own, true in pairs for event in own if event.time < 1.9]
+    assert np.mean([((e.earliest < t) & (t < e.latest)).any() for e, t in events]) > 0.82
+    assert np.median([e.latest - e.earliest for e, _ in events]) < 0.03
+
+
+def test_an_ensemble_stays_sharp_and_is_saved_whole(ensemble, tmp_path):
+    t = np.r_[0, BOUNCES[0] + np.linspace(-0.005, 0.005, 201)]
+    assert np.abs(ensemble.predict([1, 0], t)[1:, 1]).min() > 3.5
+    guards = {member.dynamics.chart.seams[0].guard.linear.tobytes() for member in ensemble._members}
+    assert len(guards) == 3
+    ensemble.save(tmp_path / "three")
+    loaded = chyll.load(tmp_path / "three")
+    assert len(loaded._members) == 3
+    assert_array_equal(loaded.predict_interval([1, 0], t), ensemble.predict_interval([1, 0], t))
+
+
+def test_a_file_of_format_1_gives_events_but_asks_for_a_new_fit_for_intervals():
+    model = chyll.load(FIXTURES / "format1-chart.chyll")
+    t = np.arange(model.history) * 0.01
+    past = Trajectory(t, np.c_[1 - 4.905 * t**2, -9.81 * t][:, : len(model.state_names)])
+    (event,) = model.predict_events(past, [t[-1], 1])
+    assert event.time == pytest.approx(BOUNCES[0], abs=0.01) and event.latest == np.inf
+    with pytest.raises(InputError, match="Fit the model again"):
+        model.predict_interval(past, [t[-1], 1])
+
+
+@pytest.mark.parametrize("level", [0, 1, 90, np.nan])
+def test_a_wrong_level_is_named(ball, level):
+    for method in (ball.predict_interval, ball.predict_events):
+        with pytest.raises(InputError, match=r"For 90%, give 0\.9"):
+            method([1, 0], [0, 1], level=level)
