@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 from PIL import Image
 
+from chyll.analysis.drawing import BLUE, GREY, ORANGE, TIME
 from chyll.data.trajectory import Trajectory, step_inputs
 from chyll.systems import juggling as task
 
-_BALL, _PADDLE, _GREY = "#d55e00", "#0072b2", "0.8"
+_BALL, _PADDLE = ORANGE, BLUE
 _ROWS_PER_FRAME = 2
 
 
@@ -21,7 +22,7 @@ def trials_figure(trials: Sequence[Trajectory]) -> Figure:
     figure = Figure(figsize=(10, 6), layout="constrained")
     heights, commands, costs = figure.subplots(3, sharex=True, height_ratios=[2, 1, 1])
     for run in reversed(trials):
-        ball, paddle = (_BALL, _PADDLE) if run is trials[0] else (_GREY, _GREY)
+        ball, paddle = (_BALL, _PADDLE) if run is trials[0] else (GREY, GREY)
         lines = heights.plot(run.t, run.x[:, 0], ball, run.t, run.x[:, 2], paddle)
         commands.stairs(step_inputs(run)[:, 0], run.t, color=paddle, baseline=None)
         costs.semilogy(run.t, task.cost(run.x).clip(1e-5), color=ball)
@@ -31,7 +32,7 @@ def trials_figure(trials: Sequence[Trajectory]) -> Figure:
     heights.set_title(f"Trial 1 of {len(trials)}, over the others in grey", loc="left")
     heights.set_ylabel("height (m)")
     commands.set_ylabel("command (m/s)")
-    costs.set(xlabel="time (s)", ylabel="cost")
+    costs.set(xlabel=TIME, ylabel="cost")
     return figure
 
 

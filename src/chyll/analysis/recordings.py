@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from chyll.analysis.drawing import BLUE, ORANGE, TIME
+from chyll.analysis.labels import label, label_axes
 from chyll.data.jumps import Jump
 from chyll.data.trajectory import Dataset
 
 _MOST_RUNS = 3
 _MOST_COLUMNS = 8
 _MOST_ROWS = 3000
-_LONGEST_LABEL = 22
 
 
 def jumps_on_data(data: Dataset, jumps: Sequence[Jump]) -> Figure:
@@ -23,16 +24,15 @@ def jumps_on_data(data: Dataset, jumps: Sequence[Jump]) -> Figure:
         run = data[index][:_MOST_ROWS]
         inside = [jump for jump in jumps if jump.run == index and jump.stop < len(run)]
         for panel, values in zip(panels, run.x.T, strict=False):
-            panel.plot(run.t, values, ".-", color="#0072b2", markersize=2, linewidth=0.5)
+            panel.plot(run.t, values, ".-", color=BLUE, markersize=2, linewidth=0.5)
             for _, start, stop in inside:
                 rows = slice(start, stop + 1)
-                panel.plot(run.t[rows], values[rows], "o-", color="#d55e00", markersize=4)
+                panel.plot(run.t[rows], values[rows], "o-", color=ORANGE, markersize=4)
         cut = f", first {len(run)} rows" if len(run) < len(data[index]) else ""
         panels[0].set_title(f"Run {index}{cut}")
-        panels[-1].set_xlabel("time (s)")
+        panels[-1].set_xlabel(TIME)
     for name, panel in zip(names, grid[:, 0], strict=True):
-        label = name if len(name) <= _LONGEST_LABEL else f"{name[:9]}...{name[-10:]}"
-        panel.set_ylabel("".join(c if c.isprintable() else " " for c in label), parse_math=False)
+        label_axes(panel, up=label(name, width=20))
     hidden = len(data.state_names) - len(names)
     figure.suptitle("Jumps in orange" + (f" ({hidden} more states not shown)" if hidden else ""))
     return figure

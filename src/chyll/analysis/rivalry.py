@@ -5,17 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from chyll.analysis.drawing import COLOURS, TIME, around, truth_line
+from chyll.analysis.labels import label, label_axes, legend
 from chyll.data.trajectory import Trajectory
 
 Paths = Mapping[str, np.ndarray]
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARGIN = 0.3  # of the truth's range; a path that runs away leaves the picture
 
 
 def time_series(run: Trajectory, groups: Sequence[Paths], names: Sequence[str]) -> Figure:
     """A panel for each of the `names`, which label the first states, and a row for each group."""
-    labels = [("time (s)", name) for name in names]
+    labels = [(TIME, name) for name in names]
     return _overlay(run, groups, labels, lambda x, k: (run.t - run.t[0], x[:, k]))
 
 
@@ -36,18 +37,15 @@ def _overlay(
     rows = figure.subplots(len(groups), len(labels), squeeze=False, sharex="col", sharey="col")
     for row, paths in zip(rows, groups, strict=True):
         for index, (axes, (across, up)) in enumerate(zip(row, labels, strict=True)):
-            axes.plot(*curve(run.x, index), color="0.8", linewidth=4, label="Truth")
-            for colour, (name, path) in zip(_COLOURS, paths.items(), strict=False):
-                axes.plot(*curve(path, index), color=colour, linewidth=1, label=name)
-            axes.set_ylabel(up, parse_math=False)
-            rows[-1, index].set_xlabel(across, parse_math=False)
-        row[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+            truth_line(axes, *curve(run.x, index))
+            for colour, path in zip(COLOURS, paths.values(), strict=False):
+                axes.plot(*curve(path, index), color=colour, linewidth=1)
+            label_axes(axes, up=label(up))
+            label_axes(rows[-1, index], across=label(across))
+        lines = row[-1].get_lines()
+        entries = [label(name, width=40) for name in ("Truth", *paths)][: len(lines)]
+        legend(row[-1], lines, entries, loc="upper left", bbox_to_anchor=(1, 1))
     for index, axes in enumerate(rows[0]):
         truth = curve(run.x, index)
-        axes.set(xlim=_around(truth[0], _MARGIN / 3), ylim=_around(truth[1], _MARGIN))
+        axes.set(xlim=around(truth[0], _MARGIN / 3), ylim=around(truth[1], _MARGIN))
     return figure
-
-
-def _around(values: np.ndarray, margin: float) -> tuple[float, float]:
-    room = margin * (np.ptp(values) or 1)
-    return values.min() - room, values.max() + room
