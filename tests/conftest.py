@@ -17,7 +17,17 @@ install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Two halves of like length. Fits within a half share their compilations."""
-    fitting = {"cli", "fit", "model", "model_file", "juggling", "inputs", "paper", "stopping"}
+    fitting = {
+        "cli",
+        "fit",
+        "model",
+        "model_file",
+        "juggling",
+        "inputs",
+        "paper",
+        "report",
+        "stopping",
+    }
     for item in items:
         half = "fits" if item.path.stem.removeprefix("test_") in fitting else "parts"
         item.add_marker(pytest.mark.xdist_group(half))

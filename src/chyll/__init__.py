@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from chyll import plots
     from chyll.analysis.topology import topology
     from chyll.control.episodes import collect
     from chyll.control.mppi import MPPI
@@ -24,6 +25,7 @@ __all__ = [
     "find_jumps",
     "fit",
     "load",
+    "plots",
     "read",
     "topology",
 ]
@@ -44,6 +46,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("chyll.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'chyll' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -22,7 +22,8 @@ TIME = "time (s)"
 
 def truth_line(axes: Axes, *coordinates: np.ndarray, **options: Any) -> Line2D:
     """Wide and pale, so that it shows on both sides of a prediction that matches it."""
-    return axes.plot(*coordinates, **{"color": GREY, "linewidth": 4} | options)[0]
+    style: dict[str, Any] = {"color": GREY, "linewidth": 4, **options}
+    return axes.plot(*coordinates, **style)[0]
 
 
 def around(values: np.ndarray, margin: float) -> tuple[float, float]:
@@ -30,6 +31,11 @@ def around(values: np.ndarray, margin: float) -> tuple[float, float]:
     low, high = np.nanmin(values), np.nanmax(values)
     room = margin * (high - low if high - low > 1e-12 * abs(high) else abs(high) or 1)
     return low - room, high + room
+
+
+def room_for(recorded: np.ndarray, *guesses: np.ndarray) -> tuple[float, float]:
+    """Limits that also hold the `guesses`, unless those run far from what was `recorded`."""
+    return around(np.concatenate([recorded, *guesses]).clip(*around(recorded, 0.6)), 0.06)
 
 
 def principal_components(codes: Sequence[np.ndarray], among: np.ndarray) -> list[np.ndarray]:

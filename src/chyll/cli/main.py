@@ -12,6 +12,7 @@ from chyll.cli.benching import bench
 from chyll.cli.export import export
 from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
+from chyll.cli.report import report
 from chyll.cli.topology import topology
 from chyll.errors import InputError, TrainingError
 
@@ -185,6 +186,7 @@ def juggle(
 
 
 app.command()(topology)
+app.command()(report)
 app.command()(bench)
 app.command()(export)
 

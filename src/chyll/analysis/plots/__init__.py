@@ -1,0 +1,1 @@
+"""The plots of a model against data. `chyll.plots` is their public face."""

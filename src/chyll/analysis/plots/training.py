@@ -1,0 +1,34 @@
+"""The loss of each stage of training, as it went on."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from chyll.analysis.drawing import BLUE
+from chyll.analysis.labels import label, write
+from chyll.analysis.plots.layout import panels, remark_alone
+from chyll.model.model import Model
+
+NO_CURVES = "This model's file holds no training curve."
+
+_UPDATES = 50  # that each recorded loss is the mean of
+_MOST_STAGES = 15
+
+
+def curves_of(model: Model) -> dict[str, list[float]]:
+    return {stage: losses for stage, losses in model._curves.items() if losses}
+
+
+def draw_training(model: Model) -> Figure:
+    curves = list(curves_of(model).items())
+    if not curves:
+        return remark_alone(NO_CURVES)
+    figure, grid = panels(min(len(curves), _MOST_STAGES), height=2.3)
+    for axes, (stage, losses) in zip(grid, curves, strict=False):
+        updates = _UPDATES * np.arange(1, len(losses) + 1)
+        axes.plot(updates, losses, ".-", color=BLUE, markersize=3)
+        wide = max(losses) > 10 * min(losses) > 0
+        axes.set(xlabel="updates", ylabel="loss", yscale="log" if wide else "linear")
+        write(axes.title, label(stage))
+    if len(grid) < len(curves):
+        figure.supxlabel(f"The first {len(grid)} of {len(curves)} stages", size="medium")
+    return figure

@@ -1,0 +1,94 @@
+"""One HTML page about a model, which needs no network and runs no script."""
+
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from chyll.analysis.labels import printable, shortened, split_unit
+from chyll.analysis.sections import sections
+from chyll.analysis.study import Study
+from chyll.analysis.trust import TOLERANCE
+from chyll.analysis.verdict import Verdict, judge, seconds
+from chyll.data.reading.wording import counted
+from chyll.model.model import Model
+from chyll.training.fitting import _ROUTES
+
+_SETTINGS = ("recipe", "effort", "seed")
+_MOST_LISTED = 10
+_LONGEST_NAME = 400
+
+
+def report(model: Model, data: Any, name: str, sources: Sequence[str]) -> tuple[str, Verdict]:
+    """The page, and the verdict that it leads with. `name` and `sources` are the files' names."""
+    study = Study(model, data)
+    with warnings.catch_warnings(record=True) as remarks:
+        warnings.simplefilter("always", UserWarning)
+        study.cases  # noqa: B018 (the first use makes the predictions, and so their warnings)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # bands and events would repeat them
+        verdict = judge(study, [str(r.message) for r in remarks if r.category is UserWarning][:1])
+        figures = list(sections(study))
+    pages = Environment(
+        loader=PackageLoader("chyll.analysis", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(str(value)),
+        trim_blocks=True,
+    )
+    page = pages.get_template("report.html").render(
+        name=name,
+        verdict=verdict,
+        states=_states(study),
+        sections=figures,
+        facts=_facts(study, sources),
+        version=version("chyll"),
+    )
+    return page, verdict
+
+
+def _states(study: Study) -> list[list[str]]:
+    growth, rows = study.growth, []
+    errors = np.sqrt(np.mean(study.misses**2, axis=0)) * study.deviation
+    for k, name in enumerate(study.names):
+        unit, whole = split_unit(name)[1], growth.trusted[k] == growth.ends[-1]
+        rows.append(
+            [
+                shortened(name, _LONGEST_NAME),
+                "all " * int(whole) + seconds(growth.trusted[k]),
+                f"{TOLERANCE * study.deviation[k]:.3g} {unit}".strip(),
+                f"{errors[k]:.3g} {unit}".strip(),
+                "no band" if study.coverage is None else f"{study.coverage[k]:.0%}",
+            ]
+        )
+    return rows
+
+
+def _facts(study: Study, sources: Sequence[str]) -> dict[str, list[str]]:
+    model, settings = study.model, study.model._settings
+    start = f"its first {model.history} rows" if model.history > 1 else "its first row"
+    given = ", given the recorded inputs" if model.input_names else ""
+    rows, used = sum(map(len, study.data)), sum(map(len, study.runs))
+    cut = any(
+        len(run) < len(study.data[p.run]) for p, run in zip(study.pieces, study.runs, strict=True)
+    )
+    what = counted(len(study.runs), "piece" if cut else "run")
+    facts = {
+        "Data": _listed(sources),
+        "Size": [f"{counted(len(study.data), 'run')}, {rows:,} rows"],
+        "Predicted": [f"{what} with {min(used, rows):,} rows, each from {start}{given}"],
+        "Inputs": _listed(model.input_names),
+        "Reading": _listed(study.data.notes),
+        "Predictions follow": [_ROUTES[model._predictor.route]],
+        "Fitted to": [f"{settings['rows']:,} rows with {counted(settings['jumps'], 'jump')}"],
+        "Settings": [", ".join(f"{k} {settings[k]}" for k in _SETTINGS if k in settings)],
+    }
+    return {title: lines for title, lines in facts.items() if lines}
+
+
+def _listed(items: Sequence[str]) -> list[str]:
+    more = [f"and {len(items) - _MOST_LISTED} more"] if items[_MOST_LISTED:] else []
+    return [shortened(item, _LONGEST_NAME) for item in items[:_MOST_LISTED]] + more

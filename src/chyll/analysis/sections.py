@@ -1,0 +1,166 @@
+"""The report's figures, each with the words that say how to read it."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from chyll.analysis.gluing import Gluing, gluing
+from chyll.analysis.persistence import load_ripser
+from chyll.analysis.plots.gluing import draw_gluing
+from chyll.analysis.plots.horizon import draw_horizon
+from chyll.analysis.plots.latent import draw_latent
+from chyll.analysis.plots.persistence import draw_persistence
+from chyll.analysis.plots.portraits import draw_portraits
+from chyll.analysis.plots.predictions import draw_predictions
+from chyll.analysis.plots.seams import draw_seams
+from chyll.analysis.plots.timing import NO_JUMPS, delays, draw_timing, has_jumps
+from chyll.analysis.plots.training import NO_CURVES, curves_of, draw_training
+from chyll.analysis.saving import picture
+from chyll.analysis.study import LEVEL, Study
+from chyll.analysis.topology import Topology, topology
+from chyll.data.reading.wording import counted
+from chyll.errors import InputError
+
+_DPI = 160
+_CAPTIONS = {
+    "Truth against prediction": (
+        "Each run is predicted from its start, and never corrected by later states. Where the "
+        "model is right, the thin blue line stays inside the wide grey one."
+    ),
+    "Error against horizon": (
+        "Lower is better: in every state, nine errors in ten lie below the line. The model is "
+        "trusted until its line first rises above the tolerance."
+    ),
+    "Phase portraits": (
+        "The median run with time left out, one coordinate against another. A prediction that "
+        "keeps the grey path's shape has the right motion, even if it runs early or late."
+    ),
+    "Latent trajectories": (
+        "The model also gives each state a latent code, drawn here along the directions in which "
+        "the codes vary most. The states may leap at a jump, but the codes should pass through "
+        "it unbroken, and the blue flow should follow them."
+    ),
+    "Jumps": (
+        "Each predicted jump should sit on a recorded one. On the right, points above zero are "
+        "late; a recorded time is itself known only to half a sample."
+    ),
+    "Guard and reset": (
+        "The guard is where the model jumps from, and the reset is where it lands: coloured marks "
+        "should lie among the recorded rings, which are up to a sample from the true jump. "
+        "In a reset panel, the diagonal means no change."
+    ),
+    "Gluing": (
+        "In a well-glued latent space a jump is about one ordinary step long, and the encoder "
+        "stretches no direction by much more or less than 1. A flow that moves far from the "
+        "manifold, the codes of real states, can no longer be decoded."
+    ),
+    "Persistence diagrams": (
+        "Each mark is a piece, loop or void of the cloud of codes, which appears and then fills in "
+        "as the points are thickened. Those above the grey strip are its real shape, and the "
+        "titles count them: pieces, loops, voids."
+    ),
+    "Training curve": (
+        "Each stage has a loss of its own, so compare only within a panel. One that still falls "
+        "steeply at its end may gain from more effort."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    """`png` is in base 64. Without one, the `finding` says why."""
+
+    title: str
+    finding: str
+    png: str = ""
+    caption: str = ""
+
+
+def sections(study: Study) -> Iterator[Section]:
+    yield _drawn("Truth against prediction", draw_predictions(study), _coverage(study))
+    yield _drawn("Error against horizon", draw_horizon(study))
+    yield _drawn("Phase portraits", draw_portraits(study))
+    yield _drawn("Latent trajectories", draw_latent(study), _role_of_latent(study))
+    yield from _jumps(study)
+    yield from _shape(study)
+    if curves_of(study.model):
+        yield _drawn("Training curve", draw_training(study.model))
+    else:
+        yield Section("Training curve", NO_CURVES)
+
+
+def _drawn(title: str, figure: Figure, finding: str = "") -> Section:
+    png = base64.b64encode(picture(figure, "png", dpi=_DPI)).decode()
+    return Section(title, finding, png, _CAPTIONS[title])
+
+
+def _coverage(study: Study) -> str:
+    if study.coverage is None:
+        return "There is no band, since this model's file keeps no held-out runs. Fit it again."
+    return (
+        f"In {_runs(study, len(study.banded))}, the {LEVEL:.0%} band holds "
+        f"{study.coverage.mean():.0%} of the recorded values."
+    )
+
+
+def _runs(study: Study, count: int) -> str:
+    whole = counted(len(study.cases), "prediction")
+    return f"the {whole}" if count == len(study.cases) else f"{count} of the {whole}"
+
+
+def _role_of_latent(study: Study) -> str:
+    if study.model._predictor.route == "latent":
+        return "This model's predictions follow the latent flow."
+    return "This model's predictions do not use the latent flow, so its faults do not affect them."
+
+
+def _jumps(study: Study) -> Iterator[Section]:
+    if not has_jumps(study):
+        yield Section("Jumps", NO_JUMPS)
+        return
+    cases = study.sample
+    finding = (
+        f"In {_runs(study, len(cases))}, the recordings have "
+        f"{counted(sum(len(case.jumps) for case in cases), 'jump')} and the model has "
+        f"{sum(len(case.events) for case in cases)}."
+    )
+    if len(late := delays(cases)[1]):
+        finding += f" The nearest predicted jump is a median of {np.median(abs(late)):.2g} s away."
+    if study.model._predictor.direct:
+        finding += (
+            " This model's predicted paths blur the jumps, so those shown here and below come "
+            "from its guards and resets, which predict less well."
+        )
+    yield _drawn("Jumps", draw_timing(study), finding)
+    yield _drawn("Guard and reset", draw_seams(study))
+
+
+def _shape(study: Study) -> Iterator[Section]:
+    try:
+        load_ripser()
+    except InputError as missing:
+        yield _gluing(gluing(study.model, study.data))
+        yield Section("Persistence diagrams", str(missing))
+        return
+    shape = topology(study.model, study.data)
+    yield _gluing(shape.gluing or gluing(study.model, study.data))
+    yield _drawn("Persistence diagrams", draw_persistence(shape), _betti(shape))
+
+
+def _gluing(measured: Gluing) -> Section:
+    return _drawn("Gluing", draw_gluing(measured), str(measured))
+
+
+def _betti(shape: Topology) -> str:
+    counts = "; ".join(
+        f"over Z/{field}, {betti or 'unclear'} with a margin of {shape.margin[field]:.2f}"
+        for field, betti in shape.betti.items()
+    )
+    surface = f" That is a {shape.surface}." if shape.surface else ""
+    doubt = " Unclear means that a mark lies near the strip's edge." * (
+        None in shape.betti.values()
+    )
+    return f"Betti numbers of the region that these runs visit: {counts}.{surface}{doubt}"

@@ -1,0 +1,182 @@
+"""A model's predictions of a data set, each computed once however many plots show it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from chyll.analysis.pieces import Piece, choose_pieces, spread
+from chyll.analysis.trust import Growth, error_growth
+from chyll.data.arrays import as_dataset, default_names, with_columns
+from chyll.data.jumps import mark_runs, spans
+from chyll.data.noise import noise_deviations
+from chyll.data.trajectory import Dataset, Trajectory, step_inputs
+from chyll.errors import InputError
+from chyll.model.events import Event
+from chyll.model.model import Model
+from chyll.scoring.evaluation import Evaluation, predict_runs, score
+from chyll.scoring.measures import errors
+from chyll.scoring.rivals import nearest_increment
+
+LEVEL = 0.9  # of the bands
+
+_MOST_SAMPLED = 40
+_FEWEST_BANDED, _MOST_BANDED_ROWS = 5, 25_000
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One prediction. `truth` starts at the last row of `past`, and `jumps` are rows of it."""
+
+    model: Model
+    title: str
+    past: Trajectory
+    truth: Trajectory
+    predicted: np.ndarray
+    jumps: np.ndarray
+
+    @property
+    def ahead(self) -> np.ndarray:
+        return self.truth.t - self.truth.t[0]
+
+    @cached_property
+    def band(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """None if the model's file keeps no held-out runs to calibrate on."""
+        if self.model._trials is None:
+            return None
+        return self.model.predict_interval(self.past, self.truth.t, self._inputs, level=LEVEL)
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return self.model.predict_events(self.past, self.truth.t, self._inputs, level=LEVEL)
+
+    @property
+    def sharp_path(self) -> np.ndarray:
+        """The path in which the `events` happen. For the direct route, it is the chart's."""
+        if self.model._predictor.direct is None:
+            return self.predicted
+        chart = replace(self.model._predictor, direct=None).with_dynamics(route="chart")
+        return replace(self.model, _predictor=chart).forecast(self.past, self.truth.t, self._inputs)
+
+    @property
+    def _inputs(self) -> np.ndarray | None:
+        return step_inputs(self.truth) if self.model.input_names else None
+
+
+class Study:
+    """`runs` are the `pieces` of `data` that are predicted. `names` label their columns."""
+
+    def __init__(self, model: Model, data: Any, t: Any = None, u: Any = None) -> None:
+        if not isinstance(model, Model):
+            raise InputError(
+                f"The model is a {type(model).__name__}. Give one from chyll.fit or chyll.load."
+            )
+        given, size = as_dataset(data, t, u), len(model.state_names)
+        self.model = model
+        self.data: Dataset = with_columns(given, model.state_names, model.input_names)
+        unnamed = model.state_names == default_names(size) and len(given.state_names) == size
+        self.names = given.state_names if unnamed else model.state_names
+        self.deviation = model._predictor.scaling.deviation[:size]
+        self.pieces = choose_pieces(self.data.runs, model.history, model._settings["sample_step"])
+        self.runs = [self.data[run][first:stop] for run, first, stop in self.pieces]
+        self._forecasts: dict[tuple[int, ...], np.ndarray] = {}
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        history = self.model.history
+        truths = [run[history - 1 :] for run in self.runs]
+        predicted = predict_runs(self._forecast, self.runs, history)
+        marks = mark_runs(truths, noise_deviations(truths), kinks=True)
+        parts = zip(self.pieces, self.runs, truths, predicted, marks, strict=True)
+        return [
+            Case(self.model, self._title(piece), run[:history], truth, path, spans(mark.jump))
+            for piece, run, truth, path, mark in parts
+        ]
+
+    @cached_property
+    def sample(self) -> list[Case]:
+        """Those whose events are all computed."""
+        return spread(self.cases, _MOST_SAMPLED)
+
+    @cached_property
+    def banded(self) -> list[Case]:
+        """Those whose bands are all computed. Each takes dozens of rollouts."""
+        rows = _MOST_BANDED_ROWS
+        if self.model._predictor.route == "latent":  # decoding costs far more than a step
+            rows //= 2 * len(self.names)
+        affordable = rows * len(self.runs) // sum(map(len, self.runs))
+        return spread(self.cases, int(np.clip(affordable, _FEWEST_BANDED, _MOST_SAMPLED)))
+
+    @cached_property
+    def examples(self) -> dict[str, Case]:
+        """Chosen by their error, so that they neither flatter nor slander the model."""
+        usual = np.median([len(case.truth) for case in self.cases])
+        ranked = sorted(
+            (case for case in self.cases if 2 * len(case.truth) >= usual),
+            key=lambda case: np.mean(self._misses([case], [case.predicted]) ** 2),
+        )
+        if len(ranked) < 3:
+            return dict(zip(("Best", "Worst") if ranked[1:] else ("",), ranked, strict=True))
+        return {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
+
+    @cached_property
+    def misses(self) -> np.ndarray:
+        """A row for each predicted sample, in the deviations of the training data."""
+        return self._misses(self.cases, [case.predicted for case in self.cases])
+
+    @cached_property
+    def growth(self) -> Growth:
+        return self._growth(self.misses)
+
+    @cached_property
+    def rival_growth(self) -> dict[str, Growth]:
+        mean = self.model._predictor.scaling.mean[: len(self.names)]
+        paths = {
+            "mean": [np.broadcast_to(mean, case.truth.x.shape) for case in self.cases],
+            "nearest_increment": predict_runs(self._by_increments, self.runs, self.model.history),
+        }
+        return {name: self._growth(self._misses(self.cases, paths[name])) for name in paths}
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        model = self.model
+        return score(self.runs, self._forecast, self.names, model._predictor, model._memory)
+
+    @cached_property
+    def coverage(self) -> np.ndarray | None:
+        """For each state, the share of the recorded values that lie in the band."""
+        inside, period = [], self.model._predictor.angles.period
+        for case in self.banded:
+            if case.band is None:
+                return None
+            low, high = case.band
+            above = case.truth.x - low
+            above[:, period > 0] %= period[period > 0]
+            inside.append(((above >= 0) & (above <= high - low))[1:])
+        return np.concatenate(inside).mean(axis=0)
+
+    def _title(self, piece: Piece) -> str:
+        run = self.data[piece.run]
+        start = run.t[piece.first + self.model.history - 1] - run.t[0]
+        return f"run {piece.run}" + (f" from {start:.5g} s" if piece.first else "")
+
+    def _misses(self, cases: list[Case], paths: list[np.ndarray]) -> np.ndarray:
+        truths = [case.truth for case in cases]
+        return errors(truths, paths, self.model._predictor.angles) / self.deviation
+
+    def _growth(self, misses: np.ndarray) -> Growth:
+        return error_growth([case.ahead[1:] for case in self.cases], misses)
+
+    def _forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """`predict_runs` asks for the same batches each time, and no two have one shape."""
+        if t.shape not in self._forecasts:
+            self._forecasts[t.shape] = self.model._forecast(t, x, u)
+        return self._forecasts[t.shape]
+
+    def _by_increments(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        predictor, now = self.model._predictor, self.model.history - 1
+        ahead = (t[:, now:] - t[:, [now]]) / predictor.scaling.time_unit
+        inputs = predictor.scaling.standard_inputs(u[:, now:])
+        starts = predictor.starts(t, x, u)
+        return predictor.to_user(nearest_increment(self.model._memory, starts, ahead, inputs))
