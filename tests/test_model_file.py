@@ -1,5 +1,11 @@
+import errno
+import io
 import json
+import os
 import pickle
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +18,7 @@ from chyll import InputError
 from chyll.model import file
 
 FIXTURES = Path(__file__).parent / "fixtures"
+EARLIER = (FIXTURES / "format1-driven.chyll").read_bytes()
 T = np.arange(101) * 0.01
 
 
@@ -43,17 +50,6 @@ def test_every_format_still_gives_its_recorded_values(version, kind):
     assert_allclose(model.decode(z), known["decoded"], atol=1e-3)
 
 
-def test_damage_anywhere_is_refused(saved):
-    whole = saved.read_bytes()
-    rng = np.random.default_rng(0)
-    for place in [0, 5, 8, 100, len(whole) - 1, *rng.integers(len(whole), size=30)]:
-        flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
-        for damaged in (whole[:place], flipped):
-            saved.write_bytes(damaged)
-            with pytest.raises(InputError, match=r"ball\.chyll' is truncated, damaged or not"):
-                chyll.load(saved)
-
-
 def test_a_newer_format_asks_for_an_upgrade(ball, tmp_path, monkeypatch):
     with monkeypatch.context() as future:
         future.setattr(file, "FORMAT", file.FORMAT + 1)
@@ -76,3 +72,45 @@ def test_missing_places_are_named(ball, tmp_path):
         chyll.load(tmp_path / "none.chyll")
     with pytest.raises(InputError, match="nowhere"):
         ball.save(tmp_path / "nowhere" / "ball.chyll")
+
+
+@pytest.mark.parametrize("failing", ["write", "fsync"])
+def test_a_full_disk_leaves_the_earlier_model_whole(tmp_path, monkeypatch, failing):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    class Filling(io.FileIO):
+        def write(self, content):
+            super().write(content[:1000])
+            full()
+
+    model, path = chyll.load(FIXTURES / "format1-chart.chyll"), tmp_path / "model.chyll"
+    path.write_bytes(EARLIER)
+    with monkeypatch.context() as disk:
+        if failing == "write":
+            disk.setattr(Path, "open", lambda path, mode: Filling(path, mode))
+        else:
+            disk.setattr(os, "fsync", full)
+        with pytest.raises(InputError, match=r"model\.chyll': No space left"):
+            model.save(path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == EARLIER
+
+
+KILLED_WHILE_SAVING = """
+import resource, signal, sys, chyll
+model = chyll.load(sys.argv[1])
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # the system kills a writer at the limit
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+model.save(sys.argv[2])
+"""
+
+
+def test_a_kill_in_the_middle_of_saving_leaves_the_earlier_model_whole(tmp_path):
+    path = tmp_path / "model.chyll"
+    path.write_bytes(EARLIER)
+    command = [sys.executable, "-c", KILLED_WHILE_SAVING, FIXTURES / "format1-chart.chyll", path]
+    assert subprocess.run(command, timeout=120).returncode == -signal.SIGXFSZ
+    assert [draft.stat().st_size for draft in tmp_path.glob(".chyll-*.tmp")] == [50_000]
+    assert path.read_bytes() == EARLIER

@@ -1,18 +1,19 @@
 """The model file: safetensors, with one JSON description that refers to the arrays by name.
 
 The description mirrors the fields of `Model`. Renaming, adding or removing a field anywhere
-inside it therefore needs a new FORMAT, and a step in `migration`.
+inside it therefore needs a new FORMAT, a step in `migration` and a check in `validation`.
 """
 
 import dataclasses
 import hashlib
 import json
+import sys
 import types
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -20,8 +21,15 @@ import safetensors.numpy
 from chyll.data.files import write_atomically
 from chyll.errors import InputError
 from chyll.model.migration import migrated
+from chyll.model.validation import Flaw, check_model, require
 
 FORMAT = 2
+
+_LONGEST_HEADER = 2**23  # bytes; a model's is some tens of thousands
+_LARGEST_FILE = 2**30
+_DTYPES = ("F32", "F64", "BOOL")
+_DAMAGE = (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError)
+_REMEDY = "Copy it again, or fit a new one."
 
 Stored = TypeVar("Stored")
 Arrays = dict[str, np.ndarray]
@@ -40,36 +48,58 @@ def write_model(model: Any, path: Path) -> None:
 
 def read_model(kind: type[Stored], path: Path) -> Stored:
     name = repr(str(path))
-    if not path.is_file():
-        fault = "is a folder" if path.is_dir() else "does not exist"
-        raise InputError(f"{name} {fault}. Give the model file that `chyll fit` or `save` wrote.")
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            header = json.loads(file.metadata()["chyll"])
-            _check_version(header["format_version"], name)
-            names = file.keys()
-            arrays = {key: file.get_tensor(key) for key in names}
-        if header["sha256"] != _digest(header["model"], arrays):
-            raise ValueError("wrong checksum")
-        return _rebuild(kind, migrated(header["model"], header["format_version"]), arrays)
+        _check_is_file(path, name)
+        description, arrays = _contents(path, name)
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"{name} cannot be read: {error}. Check its permissions.") from None
-    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError):
         raise InputError(
-            f"{name} is truncated, damaged or not a chyll model. Copy it again, or fit a new one."
+            f"{name} cannot be read: {error.strerror or error}. Check the path and its permissions."
         ) from None
+    except _DAMAGE:
+        raise InputError(f"{name} is truncated, damaged or not a chyll model. {_REMEDY}") from None
+    try:
+        model = _rebuild(kind, description, "model", arrays)
+        require(not arrays, "list of arrays")
+        check_model(model)
+    except Flaw as part:
+        raise InputError(f"{name} is damaged: there is a fault in its {part}. {_REMEDY}") from None
+    return model
 
 
-def _check_version(version: int, name: str) -> None:
+def _check_is_file(path: Path, name: str) -> None:
+    """Opening a pipe would wait for a writer."""
+    if not path.is_file():
+        fault = "is a pipe or a device" if path.exists() else "does not exist"
+        raise InputError(
+            f"{name} {'is a folder' if path.is_dir() else fault}. "
+            "Give the model file that `chyll fit` or `save` wrote."
+        )
+
+
+def _contents(path: Path, name: str) -> tuple[Any, Arrays]:
+    """The description in the present format, and the arrays, if they match their checksum."""
+    with path.open("rb") as stream:
+        require(int.from_bytes(stream.read(8), "little") <= _LONGEST_HEADER, "header")
+    with safetensors.safe_open(path, framework="numpy") as file:
+        header = json.loads(file.metadata()["chyll"])
+        _check_version(header["format_version"], name)
+        require(path.stat().st_size <= _LARGEST_FILE, "size")
+        keys = file.keys()
+        require(all(file.get_slice(key).get_dtype() in _DTYPES for key in keys), "arrays")
+        arrays = {key: file.get_tensor(key) for key in keys}
+    require(header["sha256"] == _digest(header["model"], arrays), "checksum")
+    return migrated(header["model"], header["format_version"]), arrays
+
+
+def _check_version(version: Any, name: str) -> None:
+    require(type(version) is int and version >= 1, "version")
     if version > FORMAT:
         raise InputError(
             f"{name} has format version {version}, from a newer chyll; this one reads up to "
             f"version {FORMAT}. Upgrade chyll to open it."
         )
-    if version < 1:
-        raise ValueError("no such version")
 
 
 def _digest(description: Any, arrays: Arrays) -> str:
@@ -91,18 +121,44 @@ def _describe(value: Any, place: str, arrays: Arrays) -> Any:
     return value
 
 
-def _rebuild(kind: Any, value: Any, arrays: Arrays) -> Any:
+def _rebuild(kind: Any, value: Any, place: str, arrays: Arrays) -> Any:
     """The types come from the code's own annotations. The file cannot name one."""
-    if get_origin(kind) is types.UnionType:
-        return None if value is None else _rebuild(get_args(kind)[0], value, arrays)
-    if get_origin(kind) is tuple:
-        return tuple(_rebuild(get_args(kind)[0], item, arrays) for item in value)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        hints = get_type_hints(kind)
-        names = [field.name for field in dataclasses.fields(kind)]
-        return kind(*(_rebuild(hints[name], value[name.lstrip("_")], arrays) for name in names))
-    if kind is np.ndarray:
-        return arrays[value]
-    if (get_origin(kind) or kind) in (bool, int, float, str, list, dict):
+    form, inner = get_origin(kind) or kind, get_args(kind)
+    if form is types.UnionType:
+        return None if value is None else _rebuild(inner[0], value, place, arrays)
+    if form is Any:
         return value
-    return jnp.asarray(arrays[value])
+    if form in (tuple, list):
+        require(type(value) is list, place)
+        return form(_rebuild(inner[0], v, f"{place}.{k}", arrays) for k, v in enumerate(value))
+    if form is dict:
+        require(type(value) is dict, place)
+        return {key: _rebuild(inner[1], item, place, arrays) for key, item in value.items()}
+    if form is float and type(value) is int and abs(value) <= sys.float_info.max:
+        return float(value)
+    if form in (bool, int, float, str):
+        require(type(value) is form, place)
+        return value
+    if dataclasses.is_dataclass(form):
+        return _record(form, value, place, arrays)
+    # An array serves once, so that a small file cannot unfold into a large model.
+    require(type(value) is str and value in arrays, place)
+    array = arrays.pop(value)
+    require(np.isfinite(array).all() and (form is np.ndarray or array.dtype == np.float32), place)
+    return array if form is np.ndarray else jax.device_put(array)
+
+
+def _record(kind: Any, value: Any, place: str, arrays: Arrays) -> Any:
+    fields = _fields(kind)
+    require(type(value) is dict and value.keys() == fields.keys(), place)
+    parts = [_rebuild(hint, value[key], f"{place}.{key}", arrays) for key, hint in fields.items()]
+    try:
+        return kind(*parts)
+    except (InputError, TypeError):  # from a Trajectory, or from shape checks where they are on
+        raise Flaw(place) from None
+
+
+@cache
+def _fields(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {field.name.lstrip("_"): hints[field.name] for field in dataclasses.fields(kind)}

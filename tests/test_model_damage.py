@@ -1,0 +1,289 @@
+"""Seeded damage to model files: by accident, and by edits that come with a fresh checksum."""
+
+import json
+import os
+import tracemalloc
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import chyll
+from chyll import InputError
+from chyll.model import file
+from chyll.model.chart import Mode
+from chyll.model.maps import single
+from chyll.model.trials import Trials
+
+FIXTURES = Path(__file__).parent / "fixtures"
+NAN, INF = float("nan"), float("inf")
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    """Files that between them hold every kind of part: modes, an ensemble, held-out runs."""
+    contents = {}
+    for kind in ("chart", "direct", "driven"):
+        model = chyll.load(FIXTURES / f"format1-{kind}.chyll")
+        chart = replace(model._predictor.dynamics.chart, modes=(Mode(1, single([0, 1])),))
+        model = model._with_dynamics(chart=chart)
+        size, u = len(model.state_names), np.ones(20) if model.input_names else None
+        model = replace(
+            model,
+            held_out=replace(model.held_out, mse=INF, median_abs=NAN),
+            _others=(model._with_dynamics(embedding=None)._predictor,),
+            _trials=Trials(
+                (chyll.Trajectory(np.arange(20), np.ones((20, size)), u),), np.ones(size)
+            ),
+            _curves={"flow": [1.0, NAN]},
+        )
+        path = tmp_path_factory.mktemp("originals") / kind
+        model.save(path)
+        contents[kind] = path.read_bytes()
+    return contents
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "damaged.chyll"
+
+
+def is_refused(path, content=None):
+    if content is not None:
+        path.write_bytes(content)
+    try:
+        chyll.load(path)
+    except InputError as error:
+        assert str(error).startswith(repr(str(path))) and str(error).isprintable()
+        return True
+    return False
+
+
+def split(content):
+    """The table of contents, and the bytes of the arrays."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    return json.loads(content[8:end]), content[end:]
+
+
+def joined(table, body=b""):
+    text = json.dumps(table).encode()
+    return len(text).to_bytes(8, "little") + text + body
+
+
+class Edit:
+    """A file taken apart, to be put together again with the right checksum."""
+
+    def __init__(self, content):
+        self.model = json.loads(split(content)[0]["__metadata__"]["chyll"])["model"]
+        self.arrays = safetensors.numpy.load(content)
+
+    def places(self, value=None, place=()):
+        value = value if place else self.model
+        if isinstance(value, dict | list):
+            for key in value if isinstance(value, dict) else range(len(value)):
+                yield (*place, key)
+                yield from self.places(value[key], (*place, key))
+
+    def get(self, place):
+        return reduce(getitem, place, self.model)
+
+    def put(self, place, value):
+        if isinstance(value, np.ndarray):
+            self.arrays[self.get(place)] = np.ascontiguousarray(value)
+        else:
+            self.get(place[:-1])[place[-1]] = value
+        return self
+
+    def signed(self, version=file.FORMAT):
+        digest = file._digest(self.model, self.arrays)
+        header = {"format_version": version, "sha256": digest, "model": self.model}
+        return safetensors.numpy.save(self.arrays, metadata={"chyll": json.dumps(header)})
+
+
+def test_the_originals_load_and_survive_being_taken_apart(originals, path):
+    for content in originals.values():
+        assert Edit(content).signed() == content
+        assert not is_refused(path, content)
+
+
+ACCIDENTS = {
+    "cut short": lambda whole, at, junk: whole[:at],
+    "bit flipped": lambda whole, at, junk: (
+        whole[:at] + bytes([whole[at] ^ 1 << junk[0] % 8]) + whole[at + 1 :]
+    ),
+    "overwritten": lambda whole, at, junk: whole[:at] + junk + whole[at + len(junk) :],
+    "inserted": lambda whole, at, junk: whole[:at] + junk + whole[at:],
+    "left out": lambda whole, at, junk: whole[:at] + whole[at + len(junk) :],
+    "appended": lambda whole, at, junk: whole + junk,
+}
+
+
+@pytest.mark.parametrize("accident", ACCIDENTS)
+def test_accidents_are_refused(originals, path, accident):
+    whole, rng = originals["chart"], np.random.default_rng(0)
+    header = len(whole) - len(split(whole)[1])
+    anywhere = [*rng.integers(header, size=60), *rng.integers(len(whole), size=15)]
+    for at in [0, 7, 8, header, len(whole) - 1, *anywhere]:
+        if not is_refused(path, ACCIDENTS[accident](whole, at, rng.bytes(rng.integers(1, 40)))):
+            # Such as a change in the seventeenth digit of a number, which is then the same number.
+            chyll.load(path).save(path)
+            assert path.read_bytes() == whole
+
+
+def test_a_header_length_that_lies_is_refused(originals, path):
+    whole = originals["chart"]
+    true = int.from_bytes(whole[:8], "little")
+    for length in (0, 1, true - 8, true + 8, len(whole), 2**23, 2**32, 2**63, 2**64 - 1):
+        assert is_refused(path, length.to_bytes(8, "little") + whole[8:]), length
+
+
+def test_a_table_of_contents_that_lies_is_refused(originals, path):
+    types = [{"dtype": name} for name in ("F64", "I32", "BF16", "F8_E4M3", "object")]
+    shapes = [{"shape": shape} for shape in ([], [2, 3], [-1], [2**40, 2**40], "3")]
+    same_bytes = [{"dtype": "BF16", "shape": [12]}, {"dtype": "F8_E4M3", "shape": [24]}]
+    for change in (*types, *shapes, *same_bytes, {"data_offsets": [0, 2**50]}):
+        table, body = split(originals["chart"])
+        table["model.predictor.dynamics.chart.flow.linear"] |= change
+        assert is_refused(path, joined(table, body)), change
+
+
+def test_huge_things_are_refused_in_little_memory(originals, path):
+    def described(text, **arrays):
+        return joined({"__metadata__": {"chyll": text}, **arrays})
+
+    repeated = Edit(originals["chart"])
+    seams = repeated.model["predictor"]["dynamics"]["chart"]["seams"]
+    seams *= 1000
+    array = {"dtype": "F32", "shape": [2**29], "data_offsets": [0, 2**31]}
+    files = [
+        (described("[" * 200_000 + "]" * 200_000), 0),
+        (described("[" + "[]," * 3_000_000 + "0]"), 0),
+        (described('{"format_version": ' + "9" * 100_000 + "}"), 0),
+        (repeated.signed(), 0),
+        (b"t,x\n", 2**31),
+        (joined({"weights": array}), 2**31),
+        (described('{"format_version": 1}', weights=array), 2**31),
+    ]
+    for content, zeros in files:
+        path.write_bytes(content)
+        os.truncate(path, len(content) + zeros)  # sparse, so it takes no room
+        tracemalloc.start()
+        try:
+            assert is_refused(path)
+            assert tracemalloc.get_traced_memory()[1] < 30e6
+        finally:
+            tracemalloc.stop()
+    path.unlink()
+
+
+def test_a_pipe_is_refused_without_waiting_for_a_writer(path):
+    os.mkfifo(path)
+    with pytest.raises(InputError, match="is a pipe"):
+        chyll.load(path)
+
+
+@pytest.mark.parametrize("version", ["2", 2.0, 1.5, True, None, 0, -1, 1, [2], NAN])
+def test_a_false_version_is_refused(originals, path, version):
+    assert is_refused(path, Edit(originals["chart"]).signed(version))
+
+
+def structural_edits(edit, place):
+    """Changes to the description that no model survives, wherever they are made."""
+    value, parent = edit.get(place), edit.get(place[:-1])
+    yield lambda e: e.put(place, 1 if isinstance(value, str | bool) else "text")
+    yield lambda e: e.put(place, [[value]])
+    if isinstance(parent, dict):
+        yield lambda e: e.get(place[:-1]).pop(place[-1])
+        yield lambda e: e.put((*place[:-1], "extra"), value)
+
+
+def array_edits(array):
+    yield array[None]
+    yield array.astype(np.int32)
+    yield array.astype(np.float16)
+    yield array.astype(np.float32 if array.dtype == bool else bool)
+    if array.size and array.dtype != bool:
+        for bad in (NAN, INF):
+            yield np.where(np.arange(array.size).reshape(array.shape) == 0, bad, array)
+    if array.ndim == 2:
+        yield np.pad(array, ((0, 0), (0, 1)))
+
+
+@pytest.mark.parametrize("kind", ["chart", "direct", "driven"])
+def test_edits_to_the_description_are_refused(originals, path, kind):
+    original = Edit(originals[kind])
+    places = [place for place in original.places() if place[0] not in ("settings", "curves")]
+    edits = [(place, change) for place in places for change in structural_edits(original, place)]
+    for index in np.random.default_rng(0).permutation(len(edits))[:60]:
+        place, change = edits[index]
+        change(edit := Edit(originals[kind]))
+        assert is_refused(path, edit.signed()), place
+
+
+@pytest.mark.parametrize("kind", ["chart", "direct", "driven"])
+def test_edits_to_the_arrays_are_refused(originals, path, kind):
+    original = Edit(originals[kind])
+    edits = [
+        (place, changed)
+        for place in original.places()
+        if str(key := original.get(place)) in original.arrays and place[0] != "trials"
+        for changed in array_edits(original.arrays[key])
+    ]
+    for index in np.random.default_rng(0).permutation(len(edits))[:60]:
+        place, changed = edits[index]
+        edit = Edit(originals[kind]).put(place, changed)
+        assert is_refused(path, edit.signed()), (place, changed.shape, changed.dtype)
+
+
+STEPS = [0, -0.1, NAN, INF, 1e-9, 10**400]
+ABSURD = {
+    "state_names": [[], ["other"], ["x0", "x0"]],
+    "input_names": [["u"]],
+    "reach": [NAN, -1],
+    "settings": [{}],
+    "settings.sample_step": [*STEPS, "0.02", 1e9],
+    "settings.advice": [[1]],
+    "curves": [{"flow": ["text"]}],
+    "predictor.scaling.time_unit": STEPS,
+    "predictor.scaling.deviation": [np.zeros(2), np.ones(3)],
+    "predictor.angles.period": [np.zeros(1)],
+    "predictor.dynamics.route": ["direct"],
+    "predictor.dynamics.chart_step": STEPS,
+    "predictor.dynamics.latent_step": STEPS,
+    "predictor.dynamics.embedding": [None],
+    "predictor.dynamics.embedding.decoder.refinements": [-1, 10**9, 2.0, True],
+    "predictor.dynamics.embedding.decoder.codes": [np.zeros((3, 8), np.float32)],
+    "predictor.dynamics.chart.flow.angles.0.column": [-1, 2],
+    "predictor.dynamics.chart.flow.angles.0.ends": [np.zeros(2, np.float32)],
+    "predictor.dynamics.chart.modes.0.levels": [np.zeros(1, np.float32)],
+    "predictor.observer.rows": [0, 1, 10**9, 10**400],
+    "predictor.observer.rated": [[], [1], [0, 0]],
+    "predictor.observer.spacing": STEPS,
+    "predictor.observer.flow_error": [NAN],
+    "predictor.direct.horizon": STEPS,
+    "predictor.direct.lags": [np.ones(1)],
+    "others.0.dynamics.chart_step": [0],
+    "others.0.observer.rows": [7],
+    "memory.dt": [np.zeros(1620), np.ones(1620), np.r_[np.full(1619, 1e-20), 0], np.eye(2)[0]],
+    "trials.noise": [np.ones(2)],
+    "trials.runs.0.t": [np.zeros(20), np.arange(5.0)],
+    "trials.runs.0.x": [np.ones((20, 2)), np.full((20, 1), NAN)],
+}
+
+
+@pytest.mark.parametrize("field", ABSURD)
+def test_absurd_values_are_refused(originals, path, field):
+    place = tuple(int(key) if key.isdigit() else key for key in field.split("."))
+    for value in ABSURD[field]:
+        assert is_refused(path, Edit(originals["direct"]).put(place, value).signed()), value
+
+
+def test_the_message_names_the_part_that_is_wrong(originals, path):
+    place = ("predictor", "dynamics", "chart_step")
+    path.write_bytes(Edit(originals["chart"]).put(place, 0).signed())
+    with pytest.raises(InputError, match="is damaged: there is a fault in its chart step"):
+        chyll.load(path)
