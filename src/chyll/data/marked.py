@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chyll.data.angles import Angles, measure_angles
+from chyll.data.driving import input_response
 from chyll.data.jumps import flag_gaps, mark_runs, mode_columns
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Trajectory, step_inputs
@@ -63,9 +64,10 @@ def mark(
     """`jumps` holds flags for the steps of each run, if they are not to be detected."""
     circles = measure_angles(runs, angles)
     unwrapped = [Trajectory(run.t, circles.unwrap(run.x)) for run in runs] if angles else runs
-    noise = noise_deviations(unwrapped, measured_on=runs)
+    responses = input_response(runs)
+    noise = noise_deviations(unwrapped, responses)
     if jumps is None:
-        marks = mark_runs(unwrapped, noise, kinks=kinks, measured_on=runs)
+        marks = mark_runs(unwrapped, noise, responses, kinks=kinks, measured_on=runs)
         flags = [(m.jump, m.gap | m.glitch) for m in marks]
     else:
         flags = [(given, flag_gaps(run) & ~given) for run, given in zip(runs, jumps, strict=True)]

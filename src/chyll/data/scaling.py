@@ -30,8 +30,8 @@ class Scaling:
 def column_scales(runs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and deviation. A constant column is scaled by its own size."""
     x = np.concatenate(runs)
-    size = np.abs(x).max(axis=0)
+    size = np.array([np.abs(column).max() for column in x.T])
     size[size == 0] = 1
     x = x / size  # so that squares neither overflow nor vanish
-    constant = np.ptp(x, axis=0) < 1e-14
+    constant = np.array([np.ptp(column) for column in x.T]) < 1e-14
     return size * np.where(constant, x[0], x.mean(axis=0)), size * np.where(constant, 1, x.std(0))

@@ -46,7 +46,9 @@ def find_jumps(data: Any, *, t: Any = None, u: Any = None) -> list[Jump]:
     does what a change of the inputs explains.
     """
     runs = as_dataset(data, t, u).runs
-    return to_jumps([m.jump for m in mark_runs(runs, noise_deviations(runs), kinks=True)])
+    responses = input_response(runs)
+    marks = mark_runs(runs, noise_deviations(runs, responses), responses, kinks=True)
+    return to_jumps([m.jump for m in marks])
 
 
 def to_jumps(flags: Sequence[np.ndarray]) -> list[Jump]:
@@ -60,16 +62,18 @@ def to_jumps(flags: Sequence[np.ndarray]) -> list[Jump]:
 def mark_runs(
     runs: Sequence[Trajectory],
     noise: np.ndarray,
+    responses: Sequence[np.ndarray] = (),
     *,
     kinks: bool,
     measured_on: Sequence[Trajectory] = (),
 ) -> list[Marks]:
     """For each run, which of its steps are jumps, glitches and gaps.
 
-    The deviations and the effect of inputs come from the runs `measured_on`, or else from these.
+    The deviations come from the runs `measured_on`, or else from these. The `responses` to the
+    inputs are fitted here unless they are given.
     """
     _, deviation = column_scales([run.x for run in measured_on or runs])
-    responses = input_response(measured_on or runs)
+    responses = responses or input_response(runs)
     moving = motions(runs, responses, deviation, noise, mode_columns(runs, noise))
     flagged = list(map(flag_steps, moving))
     steps = credible(moving, list(map(lasting, moving, flagged)))

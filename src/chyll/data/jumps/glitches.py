@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from chyll.data.jumps.motion import Break, Motion, spans
+from chyll.data.narrow import median
 
 _RETURNS = 0.3  # a glitch leaves less than this share of its excursion behind
 _MOST_SKIPPED = 3.5  # samples that a clock may drop unrecorded
@@ -73,15 +74,16 @@ def glitch_flags(motion: Motion, flags: np.ndarray, jump: np.ndarray) -> np.ndar
 
 def _excursion(motion: Motion, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
     """The velocity around these steps, and how far each of them has left the path it gives."""
-    around = np.r_[max(start - 3, 0) : start, stop : min(stop + 3, len(motion.dt))]
-    usual = np.median(motion.velocity[around], axis=0) if len(around) else motion.usual[start]
-    excess = (motion.velocity[start:stop] - usual) * motion.dt[start:stop, None]
+    velocity = motion.velocity
+    around = np.concatenate([velocity[max(start - 3, 0) : start], velocity[stop : stop + 3]])
+    usual = median(around) if len(around) else motion.usual[start]
+    excess = (velocity[start:stop] - usual) * motion.dt[start:stop, None]
     return usual, np.cumsum(excess, axis=0)
 
 
 def _trimmed(motion: Motion, start: int, path: np.ndarray) -> Break:
     """Without the small steps at its ends, where a real structure rings."""
-    steps = np.diff(path, axis=0, prepend=0)
+    steps = np.concatenate([path[:1], path[1:] - path[:-1]])
     sizes = np.linalg.norm(steps, axis=1)
     large = np.flatnonzero(sizes >= _RINGING * sizes.max() * motion.noisy)
     strength = np.abs(path[-1] / (motion.tolerance[start] * motion.dt[start])).max()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from chyll.data.jumps.motion import WIDEST, Break, Marks, Motion, running_median, spans
+from chyll.data.narrow import median
 
 _CONCENTRATION = 3.0  # a kink turns this much more than the stretches beside it
 _NOISY_SIDE = 5  # steps from whose median a noisy velocity is taken
@@ -41,20 +42,19 @@ def find_kinks(motion: Motion, marks: Marks) -> list[Break]:
     kinks = []
     for start, stop in spans(maximum_filter1d(strength > 1, side)):
         peak = start + strength[start:stop].argmax()
-        apex = _apex(velocity @ turn[peak], motion.dt, start, stop)
+        near = slice(max(start - 1, 0), stop + 1)
+        apex = near.start + _apex(velocity[near] @ turn[peak], motion.dt[near])
         if not marks.jump[apex]:
             kinks.append(Break(apex, apex + 1, turn[peak], strength[peak]))
     return kinks
 
 
-def _apex(speed: np.ndarray, dt: np.ndarray, start: int, stop: int) -> int:
+def _apex(speed: np.ndarray, dt: np.ndarray) -> int:
     """The step in which the straight lines before and after a rise in `speed` meet."""
-    first = max(start - 1, 0)
-    speed, dt = speed[first : stop + 1], dt[first : stop + 1]
     side = max((len(speed) - 1) // 3, 1)
-    slow, fast = np.median(speed[:side]), np.median(speed[-side:])
+    slow, fast = median(speed[:side]), median(speed[-side:])
     time_before = np.sum((fast - speed) * dt) / max(fast - slow, 1e-30)
-    return first + min(int(np.searchsorted(np.cumsum(dt), time_before)), len(dt) - 1)
+    return min(int(np.searchsorted(np.cumsum(dt), time_before)), len(dt) - 1)
 
 
 def with_kinks(motion: Motion, marks: Marks, kinks: list[Break]) -> Marks:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import median_filter
 
+from chyll.data.narrow import largest, median
 from chyll.data.trajectory import Trajectory
 
 WIDEST = 8  # steps over which a jump or a glitch may be smeared
@@ -85,7 +86,7 @@ def motions(
     step, floor, blur = 1.0, 1.0, np.sqrt(3) * _NOISE_DEVIATIONS * noise / deviation
     if len(all_steps):
         step = float(np.median(all_steps))
-        speed = np.quantile(np.abs(np.concatenate(recorded)).max(axis=1), 0.75)
+        speed = np.quantile(largest(np.concatenate(recorded)), 0.75)
         floor = max(_SPEED_SHARE * speed, _SMALLEST_JUMP / step)
         scatter = np.abs(all_velocities - np.concatenate(usuals)) * all_steps[:, None]
         # For Gaussian noise, three times this quantile is about `blur`.
@@ -98,7 +99,7 @@ def motions(
             dt=dt,
             floor=floor * np.maximum(dt / step, 1),
             blur=blur / dt[:, None],
-            switch=np.count_nonzero(np.diff(run.x[:, modes], axis=0), axis=1) > 0,
+            switch=(run.x[1:, modes] != run.x[:-1, modes]).any(axis=1),
             gap=flag_gaps(run),
             noisy=bool(blur.max() / step > _NOTICEABLE * floor),
         )
@@ -115,10 +116,11 @@ def running_median(values: np.ndarray, size: int) -> np.ndarray:
 
 def spans(flags: np.ndarray) -> np.ndarray:
     """The (start, stop) of each stretch of true flags."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.concatenate([[False], flags, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def flag_gaps(run: Trajectory) -> np.ndarray:
     """The steps so long that anything may have happened in them."""
     dt = np.diff(run.t)
-    return dt > _GAP * np.median(dt) if len(dt) else dt > 0
+    return dt > _GAP * median(dt) if len(dt) else dt > 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from chyll.data.jumps.motion import WIDEST, Motion, running_median, spans
+from chyll.data.narrow import largest, median
 
 _GROWTH = 3.0  # from one step to the next, smooth motion bends at most this much more
 _EDGE = 0.15  # of a smeared jump's peak velocity: where it ends,
@@ -23,26 +24,29 @@ def _sudden(motion: Motion) -> np.ndarray:
     The first test passes over kinks, the second over phases that are fast but smooth.
     """
     tolerance = motion.tolerance
-    stands_out = (np.abs(motion.velocity - motion.usual) > tolerance).any(axis=1)
+    stands_out = largest(np.abs(motion.velocity - motion.usual) > tolerance)
+    if not stands_out.any():
+        return stands_out
     bends = np.diff(motion.velocity, axis=0) / np.hypot(tolerance[1:], tolerance[:-1])
+    sizes, reverses = largest(bends), np.sum(bends[1:] * bends[:-1], axis=1) < 0
     flags = np.zeros(len(tolerance), dtype=bool)
     for _ in range(2):  # in a burst of jumps, the inner ones show once the outer ones are known
-        smooth_bends = bends * ~(flags[1:] | flags[:-1])[:, None]
-        from_left = _foreseen(bends, smooth_bends)
-        from_right = _foreseen(bends[::-1], smooth_bends[::-1])[::-1]
+        smooth_sizes = sizes * ~(flags[1:] | flags[:-1])
+        from_left = _foreseen(sizes, smooth_sizes, reverses)
+        from_right = _foreseen(sizes[::-1], smooth_sizes[::-1], reverses[::-1])[::-1]
         flags = stands_out & ~from_left & ~from_right
-    sizes = np.abs(bends).max(axis=1)
     flags[[0, -1]] &= sizes[[0, -1]] > _GROWTH * sizes[[1, -2]]  # these have only one side
     return flags
 
 
-def _foreseen(bends: np.ndarray, smooth_bends: np.ndarray) -> np.ndarray:
+def _foreseen(sizes: np.ndarray, smooth_sizes: np.ndarray, reverses: np.ndarray) -> np.ndarray:
     """For each step, whether the bend into it is small, or grew gradually from earlier bends."""
-    earlier = np.concatenate([np.full(3, np.inf), np.abs(smooth_bends).max(axis=1)])
-    allowed = np.min([_GROWTH**lag * earlier[3 - lag : -lag] for lag in (1, 2, 3)], axis=0)
+    allowed = np.full(len(sizes), np.inf)
+    for lag in (1, 2, 3):
+        np.minimum(allowed[lag:], _GROWTH**lag * smooth_sizes[:-lag], out=allowed[lag:])
     allowed[0] = 0
-    allowed[1:][np.sum(bends[1:] * bends[:-1], axis=1) < 0] /= _GROWTH  # a reversal does not grow
-    return np.concatenate([[False], np.abs(bends).max(axis=1) <= np.maximum(allowed, 1)])
+    allowed[1:][reverses] /= _GROWTH  # a reversal does not grow
+    return np.concatenate([[False], sizes <= np.maximum(allowed, 1)])
 
 
 def _smeared(motion: Motion) -> np.ndarray:
@@ -51,10 +55,10 @@ def _smeared(motion: Motion) -> np.ndarray:
     Smooth motion has tails instead, and a phase with its own mode is no jump but two.
     """
     excess = (motion.velocity - running_median(motion.velocity, 2 * WIDEST + 1)) / motion.tolerance
-    size = np.abs(excess).max(axis=1)
+    size = largest(excess)
     flags = np.zeros(len(size), dtype=bool)
     stretches = spans(size > 1)
-    for start, stop in stretches[np.diff(stretches)[:, 0] > 1]:
+    for start, stop in stretches[stretches[:, 1] - stretches[:, 0] > 1]:
         peak = start + size[start:stop].argmax()
         near = slice(max(peak - 2 * WIDEST, 0), peak + 2 * WIDEST)
         if size[peak] < _CLEAR_PEAK or motion.switch[max(start - 2, 0) : stop + 2].any():
@@ -76,5 +80,5 @@ def _smeared(motion: Motion) -> np.ndarray:
 def _is_edge(speed: np.ndarray, noise: float) -> bool:
     """`speed` runs outwards from two steps inside a pulse of height 1."""
     tail = speed[3:10]
-    drift = np.median(tail[:2]) - np.median(tail[-3:])
+    drift = median(tail[:2]) - median(tail[-3:])
     return bool(np.abs(np.diff(speed[:3])).max() > 2 * _EDGE and drift < _CALM + noise)
