@@ -243,6 +243,7 @@ STEPS = [0, -0.1, NAN, INF, 1e-9, 10**400]
 ABSURD = {
     "state_names": [[], ["other"], ["x0", "x0"]],
     "input_names": [["u"]],
+    "held_out.lost_to": [["\x1b[2J"]],
     "reach": [NAN, -1],
     "settings": [{}],
     "settings.sample_step": [*STEPS, "0.02", 1e9],

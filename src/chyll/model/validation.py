@@ -52,6 +52,7 @@ def check_model(model: Any) -> None:
     scores, main = model.held_out, model._predictor
     require(names and set(scores.per_state) == set(names), "state names")
     require(scores.rivals.keys() == scores.standardised_rivals.keys(), "rivals")
+    require(all(name.isidentifier() for name in (*scores.rivals, *scores.lost_to)), "rivals")
     require(0 < model._reach < np.inf, "reach")
     require(main.dynamics.embedding is not None, "embedding")
     for predictor in (main, *model._others):
