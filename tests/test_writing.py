@@ -1,4 +1,5 @@
 import csv
+import io
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ ODD_NAMES = [
     *["t", "trajectory", "T", "time", "run", "id", "step", "dt", "x", "u", "file", "Unnamed: 0"],
     *["=1+1", "+x", "-y", "@z", "'q", "'a'", " padded ", "a,b", 'say "hi"', "a;b\tc", "two\nlines"],
     *["0", "1.5", "#", "*", "^a.*$", "a/b", "θ (°)"],
+    *["\t=a", "\r=b", "\n=c", "a\r\nb", "a\n1,2,3", "a\n# b", "\uff1d1", "\x1b[2J", "\u202ecba"],
 ]
 
 
@@ -53,9 +55,15 @@ def test_csv_text_is_the_long_form():
 
 
 def test_no_name_starts_a_formula():
-    names = ["=SUM(A1)", "+a", "-b", "@c", "\t=d"]
-    text = csv_text(Dataset((Trajectory([0], [[1] * 5]),), names, []))
-    assert next(csv.reader(text.splitlines()))[2:] == [f"'{name}" for name in names]
+    names = ["=SUM(A1)", "+a", "-b", "@c", "\t=d", "\r=e", "\uff1df", "\u200b=g"]
+    text = csv_text(Dataset((Trajectory([0], [[1] * len(names)]),), names, []))
+    assert next(csv.reader(io.StringIO(text, newline="")))[2:] == [f"'{name}" for name in names]
+
+
+@pytest.mark.parametrize("name", ["a\0b", "\udc80"])
+def test_a_name_that_could_not_be_read_back_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match="Rename it"):
+        write(Dataset((Trajectory([0], [1]),), [name], []), tmp_path / "runs.npz")
 
 
 def test_an_unknown_suffix_is_refused(tmp_path):

@@ -2,13 +2,25 @@
 
 import dataclasses
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any, TextIO
 
+_BEYOND_ASCII = re.compile(r"[^\n -~]")
+
 
 def show(figures: Any, text: str, as_json: bool) -> None:
     _print(json.dumps(dataclasses.asdict(figures), indent=2) if as_json else text, sys.stdout)
+
+
+def show_table(text: str) -> None:
+    """A pipe gets the very bytes of a file. A terminal gets nothing that it would act on."""
+    if sys.stdout.isatty():
+        _print(text.removesuffix("\n"), sys.stdout)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())
 
 
 def note(text: str) -> None:
@@ -21,6 +33,6 @@ def saved(files: list[Path]) -> None:
 
 def _print(text: str, stream: TextIO) -> None:
     """Control characters, and those that the stream cannot encode, are shown as escapes."""
-    plain = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    plain = _BEYOND_ASCII.sub(lambda c: c[0] if c[0].isprintable() else repr(c[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
     print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from chyll.cli.printing import note
+from chyll.errors import InputError
 
 if TYPE_CHECKING:
     from chyll.data.trajectory import Dataset
@@ -55,8 +56,14 @@ class Reading:
 
 
 def names(text: str | None) -> list[str] | None:
-    """A name that holds a comma is quoted, as in a CSV file."""
-    return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
+    """A name that holds a comma or a line break is quoted, as in a CSV file."""
+    try:
+        return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
+    except csv.Error:
+        raise InputError(
+            f"{text!r} is not a list of names. Put commas between them, and double quotes "
+            "around any that holds a line break."
+        ) from None
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,7 @@
 """Data sets as long-form tables, `trajectory, t, <states>, <inputs>`, that `read` takes back."""
 
 import io
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +39,10 @@ def _long_form(data: Dataset) -> pl.DataFrame:
     names = [*data.state_names, *data.input_names]
     if not len(data) or len(set(names)) < len(names):
         raise InputError(f"Cannot write {data!r}. Give at least one run, and distinct names.")
+    if unwritable := [name for name in names if re.search(r"[\0\ud800-\udfff]", name)]:
+        raise InputError(
+            f"The name {unwritable[0]!r} is not text that a table can hold. Rename it."
+        )
     lengths = [len(run) for run in data]
     # Inputs may be one row short; that last cell stays empty.
     values = np.full((len(names), sum(lengths)), np.nan)

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from chyll.data.reading import body, bulk, limits, numerals
+from chyll.data.reading import body, bulk, limits, names, numerals
 from chyll.data.reading.encoding import as_utf8
 from chyll.data.reading.layout import Layout, find_layout
 from chyll.data.reading.options import SEPARATOR_NAMES
@@ -15,15 +15,42 @@ from chyll.data.reading.wording import flag, quote
 
 # The layout is told from this much. A shorter file keeps its cells as text, for messages to quote.
 HEAD_LINES, _HEAD_BYTES = 5000, 2**22
+_CELL = rb'"(?:[^"]|"")*+"|[^",\r\n]*+'
+_OWN_HEADER = re.compile(rb"(trajectory,t(?:,(?:" + _CELL + rb"))++)\r?\n")
 
 
 def load_text(content: bytes, table: Table) -> None:
     """Fill `table` from the bytes of a text file."""
     table.layout["Format"] = "delimited text"
     table.line = "line"
+    content, broken = _with_flat_header(content)
     content = as_utf8(content, table)
     announced = re.match(rb'"?sep=([,;|\t])"?\n', content)  # Excel's hint
     load_lines(content, table, table.options.separator or (announced and announced[1].decode()))
+    for column in table.columns:
+        if name := broken.get(column.position):
+            column.name = name[1:] if column.literal else names.tidy(name)
+
+
+def _with_flat_header(content: bytes) -> tuple[bytes, dict[int, str]]:
+    """Take the line breaks out of the names in chyll's own header, and give those by position.
+
+    Else a carriage return would be lost, and a part of a name could pass for a row.
+    """
+    if not (header := _OWN_HEADER.match(content)):
+        return content, {}
+    cells = enumerate(re.findall(rb",(" + _CELL + rb")", header[1]), 2)
+    quoted = {
+        k: cell[1:-1].replace(b'""', b'"') for k, cell in cells if re.search(rb"[\r\n]", cell)
+    }
+    try:
+        broken = {k: name.decode() for k, name in quoted.items()}
+    except UnicodeDecodeError:  # so chyll did not write it
+        broken = {}
+    if not broken:
+        return content, {}
+    flat = re.sub(rb"[\r\n]", b"_", header[1]) + b"\n" * header[1].count(b"\n")
+    return flat + content[header.end(1) :], broken
 
 
 def load_lines(content: bytes, table: Table, separator: str | None) -> None:

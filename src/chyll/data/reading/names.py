@@ -5,6 +5,8 @@ from fractions import Fraction
 
 # A table that starts with exactly these columns needs no guessing. It is what chyll writes.
 STANDARD = ("trajectory", "t")
+# A spreadsheet runs a cell that starts with one of these. East Asian ones take the wide forms too.
+FORMULA_STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
 
 _SECONDS = {
     spelling: Fraction(seconds)
@@ -132,5 +134,6 @@ def escape(name: str, *, whole: bool) -> str:
     That keeps a spreadsheet from running the name as a formula, and the reader from taking it for
     the time, the run or, if its values are `whole` numbers, a row counter.
     """
-    plain = name and name == tidy(name) and name[0] not in "=+-@'" and name not in STANDARD
+    inert = name and name[0].isprintable() and name[0] not in FORMULA_STARTS + "'"
+    plain = inert and name == tidy(name) and name not in STANDARD
     return name if plain and not (whole and means_counter(name)) else f"'{name}"

@@ -10,6 +10,7 @@ from chyll.data.reading.wording import listing
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _DIGITS = r"^[-+\u2212.,]*\d[-+\u2212.,\d'\u2019\seEdD]*$"
+_ESCAPED_FORMULAS = tuple(f"'{start}" for start in names.FORMULA_STARTS)
 
 
 def _spelling(decimal: str, group: str) -> str:
@@ -33,7 +34,7 @@ def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> Non
     standard = tuple(header[:2]) == names.STANDARD
     truths = []
     for k, name in enumerate(header):
-        literal = name.startswith("'" if standard else ("'=", "'+", "'-", "'@"))
+        literal = name.startswith("'" if standard else _ESCAPED_FORMULAS)
         column = Column(name[1:] if literal else names.tidy(name), k + 1, cells[k], numbers[k])
         column.literal = literal
         if (truth := _truth(column)) is not None:
