@@ -23,6 +23,7 @@ from chyll.model.export.graph import Graph
 from chyll.model.export.interface import to_onnx
 from chyll.model.export.translation import call
 from chyll.model.maps import KernelMap, new_network, single
+from chyll.model.observer import Past
 from chyll.scoring.rivals import Memory
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -109,17 +110,19 @@ def test_angles_modes_offsets_and_constant_columns():
 def test_with_history_the_file_follows_forecast_from_the_full_state(kind):
     model, session = exported(kind)
     known = json.loads((FIXTURES / f"format1-{kind}.json").read_text())
-    past = chyll.Trajectory(known["past_t"], known["past_x"], known.get("past_u"))
-    predictor, t = model._predictor, past.t[-1] + 4 * TIMES
+    past = chyll.Trajectory(
+        np.subtract(known["past_t"], known["t"][0]), known["past_x"], known.get("past_u")
+    )
+    predictor, t = model._predictor, 4 * TIMES
     scaling, u = predictor.scaling, None
     start = {"x": scaling.to_user(model._start(past))[None]}
     if kind == "driven":
         u = np.random.default_rng(0).uniform(5, 25, (1, len(t), 1))
     else:
-        assert np.ptp(t) > 2 * predictor.direct.horizon * scaling.time_unit
+        # Samples fall on the very times at which the path starts again.
+        t = np.linspace(0, 7 * predictor.direct.horizon * scaling.time_unit, 141)
         lags = json.loads(session.get_modelmeta().custom_metadata_map["lags"])
-        rows = model._recent(past)
-        rows = rows._replace(t=rows.t[None] - rows.t[-1], x=rows.x[None])
+        rows = Past(past.t[None], past.x[None], np.zeros(0))
         start["changes"] = earlier_than(rows, np.array(lags))
     expected = model.forecast(past, t, None if u is None else u[0])
     assert_matches(model, follow(session, t, u, **start)[0], expected[1:])
@@ -158,6 +161,13 @@ def test_what_predict_refuses_gives_nan(kind):
         x, _ = session.run(None, {**good, name: bad})
         assert np.isnan(x[:2]).all()
         assert_array_equal(x[2], session.run(None, good)[0][2])
+
+
+@pytest.mark.parametrize("kind", ["chart", "latent", "driven", "direct"])
+def test_no_rows_give_no_rows(kind):
+    _, session = exported(kind)
+    empty = {port.name: np.ones((0, *port.shape[1:])) for port in session.get_inputs()}
+    assert [len(rows) for rows in session.run(None, {**empty, "dt": [0.02]})] == [0, 0]
 
 
 def test_an_unknown_primitive_is_named():

@@ -54,7 +54,8 @@ def where(graph: Graph, condition: str, yes: str, no: str, dtype: Any) -> str:
 
 
 def any_along(graph: Graph, flags: str, axes: Shape) -> str:
-    found = graph.op("ReduceMax", graph.cast(flags, np.int32), axes=list(axes), keepdims=0)
+    # The maximum of no rows is not zero, and would keep a loop going for ever.
+    found = graph.op("ReduceSum", graph.cast(flags, np.int32), integers(axes), keepdims=0)
     return graph.cast(found, np.bool_)
 
 

@@ -52,7 +52,11 @@ class LatentRoute:
 
 @dataclass(frozen=True, eq=False)
 class DirectRoute:
-    """The code is the place along the predicted path, in pieces, and then that path's knots."""
+    """The code is the time so far, the pieces before the present path, and that path's knots.
+
+    The path breaks where it starts again. Time is summed as in `Direct.follow`, so that a sample
+    on the break is rounded to the same side.
+    """
 
     direct: Direct
     recorded: int
@@ -64,22 +68,27 @@ class DirectRoute:
         plain = _batch(state[np.flatnonzero(~angles.wraps)])
         features = jnp.hstack([plain, jnp.sin(phases), jnp.cos(phases), _batch(changes.ravel())])
         knots = jnp.clip(state + _code(_mean(self.direct.members, features)), -FAR, FAR)
-        return jnp.append(0.0, knots)
+        return jnp.append(np.zeros(2), knots)
 
     def step(self, code: Array, dt: Array, u: Array) -> Array:
-        code = code.at[0].add(dt / self.direct.horizon * PIECES)
-        return jax.lax.while_loop(lambda code: code[0] >= PIECES, self._start_again, code)
+        return jax.lax.while_loop(
+            lambda code: self._place(code) >= PIECES, self._start_again, code.at[0].add(dt)
+        )
 
     def read(self, code: Array) -> Array:
-        weights = jnp.maximum(1 - jnp.abs(code[0] - np.arange(PIECES + 1.0)), 0)
-        return weights @ code[1:].reshape(PIECES + 1, -1)
+        weights = jnp.maximum(1 - jnp.abs(self._place(code) - np.arange(PIECES + 1.0)), 0)
+        return weights @ code[2:].reshape(PIECES + 1, -1)
+
+    def _place(self, code: Array) -> Array:
+        return code[0] / self.direct.horizon * PIECES - code[1]
 
     def _start_again(self, code: Array) -> Array:
-        knots = code[1:].reshape(PIECES + 1, -1)
+        knots = code[2:].reshape(PIECES + 1, -1)
         times = np.linspace(-self.direct.horizon, 0, PIECES + 1)[None]
         # The changes are linear in the knots, so those of the identity are their matrix.
         matrix = earlier_than(Past(times, np.eye(PIECES + 1)[None], times), self.direct.lags)[0]
-        return self.start(knots[-1], matrix @ knots[:, : self.recorded]).at[0].set(code[0] - PIECES)
+        fresh = self.start(knots[-1], matrix @ knots[:, : self.recorded])
+        return jnp.hstack([code[0], code[1] + PIECES, fresh[2:]])
 
 
 Route = ChartRoute | LatentRoute | DirectRoute
