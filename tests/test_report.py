@@ -24,6 +24,7 @@ from chyll.analysis.rivalry import time_series
 from chyll.analysis.study import Study
 from chyll.analysis.trust import TOLERANCE, error_growth
 from chyll.analysis.verdict import judge, seconds
+from chyll.data.angles import Angles
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
 
@@ -145,6 +146,14 @@ def test_a_dropped_ball_is_drawn_falling_and_landing_as_it_must(ball):
     assert marks(timeline, "|")[:, 0] == pytest.approx([landing], abs=0.005)
     height, velocity = plots.phase_portraits(ball, run).axes[0].lines[2].get_xydata()[:40].T
     assert GRAVITY * height + velocity**2 / 2 == pytest.approx(GRAVITY, rel=0.01)
+
+
+def test_an_angle_that_goes_round_is_no_recorded_jump(ball):
+    t = np.arange(200) / 100
+    run = Trajectory(t, np.c_[(t + 0.305) % 1, 1 + 0 * t])
+    angles = Angles(np.array([1.0, 0]), np.zeros(2), np.array([True, False]))
+    turning = replace(ball, _predictor=replace(ball._predictor, angles=angles))
+    assert [len(Study(model, run).cases[0].jumps) for model in (ball, turning)] == [2, 0]
 
 
 def test_latent_codes_pass_through_the_jumps_at_which_the_states_leap(ball, ball_test):

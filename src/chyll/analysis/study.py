@@ -87,7 +87,9 @@ class Study:
         history = self.model.history
         truths = [run[history - 1 :] for run in self.runs]
         predicted = predict_runs(self._forecast, self.runs, history)
-        marks = mark_runs(truths, noise_deviations(truths), kinks=True)
+        # An angle that goes round is no event to the model, so it is no jump here.
+        unwrapped = [replace(run, x=self.model._predictor.angles.unwrap(run.x)) for run in truths]
+        marks = mark_runs(unwrapped, noise_deviations(unwrapped), kinks=True)
         parts = zip(self.pieces, self.runs, truths, predicted, marks, strict=True)
         return [
             Case(self.model, self._title(piece), run[:history], truth, path, spans(mark.jump))
