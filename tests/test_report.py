@@ -197,7 +197,8 @@ def test_names_stay_text_in_the_other_figures():
 
 def test_the_command_writes_one_closed_page(run_chyll, ball, ball_data):
     settings = ball._settings | {"advice": ["<b>Record more.</b>"], "interrupted": True}
-    replace(ball, state_names=NAMES, _settings=settings).save("<i>.chyll")
+    scores = replace(ball.held_out, per_state=dict.fromkeys(NAMES, 0.0))
+    replace(ball, state_names=NAMES, held_out=scores, _settings=settings).save("<i>.chyll")
     write(replace(ball_data[:4], state_names=NAMES), Path("<u>.parquet"))
     verdict = json.loads(run_chyll("report <i>.chyll <u>.parquet --json").out)
     assert verdict["trusted"] == verdict["tested"] == 2

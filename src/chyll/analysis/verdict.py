@@ -62,7 +62,7 @@ def _trust(trusted: float, tested: float) -> str:
         )
     if trusted:
         return f"The model can be trusted for about {seconds(trusted)} ahead."
-    return "The model cannot be trusted in every state, even for the shortest time measured."
+    return "The model cannot be trusted at any horizon: at least one state is off from the start."
 
 
 def _rivalry(evaluation: Evaluation) -> str:
