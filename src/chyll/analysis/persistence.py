@@ -8,9 +8,9 @@ import numpy as np
 from chyll.errors import missing_extra
 
 Betti = tuple[int, int, int]
+Diagrams = list[np.ndarray]
 
 CLEAR = 1.25  # the least margin at which Betti numbers are given
-_WIDEST_MARGIN = 99.0
 
 
 def load_ripser() -> Callable[..., Any]:
@@ -21,16 +21,26 @@ def load_ripser() -> Callable[..., Any]:
     return ripser
 
 
-def diagrams(distances: np.ndarray, field: int, reach: float) -> list[np.ndarray]:
+def persistence(scales: np.ndarray, field: int, reach: float) -> Diagrams:
     """The (birth, death) of each feature of H0, H1 and H2. Those that outlive `reach` die there."""
-    found = load_ripser()(distances, maxdim=2, thresh=reach, coeff=field, distance_matrix=True)
-    return [np.minimum(diagram, reach) for diagram in found["dgms"]]
+    found = load_ripser()(scales, maxdim=2, thresh=reach, coeff=field, distance_matrix=True)
+    capped = [np.minimum(diagram, reach) for diagram in found["dgms"]]
+    return [diagram[diagram[:, 1] > diagram[:, 0]] for diagram in capped]
 
 
-def read_betti(diagrams: list[np.ndarray], threshold: float) -> tuple[Betti | None, float]:
+def before_collapse(found: dict[int, Diagrams], threshold: float) -> dict[int, Diagrams]:
+    """Without the features born once a lasting one has died, over any field.
+
+    They belong to a cruder shape: filling a Klein bottle's shorter loop encloses a void over Z/3.
+    """
+    births, deaths = np.concatenate([d for diagrams in found.values() for d in diagrams]).T
+    collapse = deaths[deaths - births > threshold].min(initial=np.inf)
+    return {field: [d[d[:, 0] < collapse] for d in diagrams] for field, diagrams in found.items()}
+
+
+def read_betti(diagrams: Diagrams, threshold: float) -> tuple[Betti | None, float]:
     """The count of features that outlive `threshold`, and the factor by which that may move."""
-    lifetimes = [diagram[:, 1] - diagram[:, 0] for diagram in diagrams]
-    ratios = np.concatenate(lifetimes).clip(1e-30) / threshold
-    margin = float(np.maximum(ratios, 1 / ratios).min(initial=_WIDEST_MARGIN))
-    pieces, loops, voids = (int(np.sum(lives > threshold)) for lives in lifetimes)
+    ratios = [(diagram[:, 1] - diagram[:, 0]) / threshold for diagram in diagrams]
+    margin = float(np.exp(np.abs(np.log(np.concatenate(ratios))).min()))
+    pieces, loops, voids = (int(np.sum(ratio > 1)) for ratio in ratios)
     return (pieces, loops, voids) if margin >= CLEAR else None, margin
