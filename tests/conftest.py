@@ -27,6 +27,7 @@ def pytest_collection_modifyitems(items):
         "paper",
         "report",
         "stopping",
+        "topology",
     }
     for item in items:
         half = "fits" if item.path.stem.removeprefix("test_") in fitting else "parts"

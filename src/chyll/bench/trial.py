@@ -61,7 +61,7 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
 
     started = time.perf_counter()
     model = fit(training, t[: TRAINING_STEPS + 1], seed=seed, effort=effort, verbose=False)
-    fit_seconds, peak = time.perf_counter() - started, _peak_megabytes()
+    fit_seconds, peak = time.perf_counter() - started, peak_megabytes()
 
     scores = evaluate(model, [Trajectory(t, x) for x in test])
     started = time.perf_counter()
@@ -87,7 +87,7 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
     )
 
 
-def _peak_megabytes() -> float | None:
+def peak_megabytes() -> float | None:
     if sys.platform == "win32":
         return None
     import resource

@@ -11,7 +11,7 @@ from chyll.cli.reading import Reading, reads_files
 from chyll.errors import InputError
 
 _COMPARISONS = ("accuracy", "ablation", "compare")
-_TABLES = ("fit", "varied", "units", "control", *_COMPARISONS)
+_TABLES = ("fit", "varied", "units", "control", "topology", *_COMPARISONS)
 
 
 @reads_files
@@ -56,6 +56,11 @@ def bench(
 
         costs = run_control(quick, note)
         show(costs, str(costs), as_json)
+    elif table == "topology":
+        from chyll.bench.topology import run_topology
+
+        shapes = run_topology(quick, note)
+        show(shapes, str(shapes), as_json)
     else:
         from chyll.bench.tables import markdown, run_table
 
