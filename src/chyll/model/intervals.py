@@ -93,11 +93,10 @@ def _growth(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Growth:
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """A `cloud`, with the `paths` that were predicted for held-out `runs` to correct it by."""
+    """A `cloud`, with the `paths` that were predicted for recorded `runs` to correct it by."""
 
     cloud: Cloud
     runs: list[Trajectory]
-    independent: int
     paths: list[np.ndarray]
     elapsed: np.ndarray
     miss: np.ndarray
@@ -112,22 +111,22 @@ class Intervals:
         return path - below, path + above
 
     def penalty(self) -> float:
-        """The interval score on the held-out runs: the width, plus a charge for what it misses."""
-        below, above = self._corrected(_JUDGED_AT, self._held_out(_JUDGED_AT), self.elapsed)
+        """The interval score on the runs: the width, plus a charge for what it misses."""
+        below, above = self._corrected(_JUDGED_AT, self._reach_in_runs(_JUDGED_AT), self.elapsed)
         outside = np.maximum(np.maximum(self.miss - above, -self.miss - below), 0)
         return float(np.log((below + above + 2 / (1 - _JUDGED_AT) * outside).mean(axis=0)).sum())
 
     def _corrected(self, level: float, reach: np.ndarray, elapsed: np.ndarray) -> np.ndarray:
         """A reach that is too short gains a multiple of the usual error, and a long one shrinks."""
-        below, above = self._held_out(level)
+        below, above = self._reach_in_runs(level)
         own, size = np.where(self.miss > 0, above, below), np.abs(self.miss)
         inside = size / np.maximum(own, 1e-300) - 1
         scores = np.where(size > own, (size - own) / self.growth(self.elapsed), inside)
-        change = np.quantile(scores, cautious_level(level, self.independent), axis=0)
+        change = np.quantile(scores, cautious_level(level, len(self.runs)), axis=0)
         added = np.maximum(change, 0) * self.growth(elapsed)
         return reach * (1 + np.minimum(change, 0)) + added + _least(self.cloud.members[0])
 
-    def _held_out(self, level: float) -> np.ndarray:
+    def _reach_in_runs(self, level: float) -> np.ndarray:
         if level not in self._reaches:
             reaches: dict[int, np.ndarray] = {}
             for indices, request in requests(self.runs, self.cloud.members[0].history):
@@ -145,16 +144,23 @@ def _least(predictor: Predictor) -> np.ndarray:
 
 
 def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Intervals:
-    """The other members and the `drift` of the jump times count only if they help."""
-    leader = members[0]
-    runs = trials.windows(leader.history)
+    """The other members and the `drift` of the jump times count only if they help.
+
+    Twenty held-out runs fix a 90% quantile only to about 6 points of coverage. They fix the general
+    size of the errors better, so familiar runs are scaled up to that size, and then count too.
+    """
+    leader, runs = members[0], [*trials.runs, *trials.familiar]
     futures = [run[leader.history - 1 :] for run in runs]
     paths = predict_runs(leader.forecast, runs, leader.history)
     elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
     miss = -errors(futures, paths, leader.angles)
-    held_out = runs, len(trials.runs), paths, elapsed, miss, _growth(elapsed, miss, _least(leader))
+    growth = _growth(elapsed, miss, _least(leader))
+    if trials.familiar:
+        new = sum(len(run) - 1 for run in futures[: len(trials.runs)])
+        sizes = np.log(np.abs(miss) / growth(elapsed) + 1e-2)
+        miss[new:] *= max(1, np.exp(sizes[:new].mean() - sizes[new:].mean()))
     candidates = [
-        Intervals(Cloud(members[:count], trials.noise, rate), *held_out)
+        Intervals(Cloud(members[:count], trials.noise, rate), runs, paths, elapsed, miss, growth)
         for count, rate in product(sorted({1, len(members)}), sorted({0.0, drift}))
     ]
     return min(candidates, key=Intervals.penalty)

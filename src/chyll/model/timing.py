@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chyll.data.jumps import find_jumps
-from chyll.data.trajectory import Trajectory
 from chyll.model.events import Event, Jumps, predicted_jumps
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
@@ -43,22 +41,16 @@ class Timing:
 
 
 def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: float) -> Timing:
-    """`step` is the usual time between rows. A recorded jump counts as lying midway in its rows."""
-    history, angles = members[0].history, members[0].angles
+    """`step` is the usual time between rows."""
     if trials is None:
         return Timing(step / 2, 0.0, np.zeros(0), 1)
-    runs = trials.windows(history)
-    recorded: list[list[float]] = [[] for _ in runs]
-    for index, start, stop in find_jumps([Trajectory(r.t, angles.unwrap(r.x), r.u) for r in runs]):
-        t = runs[index].t - runs[index].t[history - 1]
-        recorded[index].append((t[start] + t[stop]) / 2)
-    rows = []
-    for indices, request in requests(runs, history):
+    history, rows = members[0].history, []
+    for indices, request in requests(trials.runs, history):
         for index, (jumps, spread) in zip(indices, _with_spread(members, *request), strict=True):
-            end = runs[index].t[-1] - runs[index].t[history - 1]
+            first, last = trials.runs[index].t[[history - 1, -1]]
             # A jump that is predicted just before a run's end may really have come just after it.
-            miss = _nearest(jumps.elapsed, np.array([*recorded[index], end + step / 2]))
-            rows.append(np.c_[jumps.elapsed, spread, miss][jumps.elapsed < end])
+            miss = _nearest(jumps.elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
+            rows.append(np.c_[jumps.elapsed, spread, miss][jumps.elapsed < last - first])
     elapsed, spread, miss = np.concatenate(rows).T
     rates = np.maximum(miss - step / 2, 0) / (elapsed + step)
     drift = float(np.quantile(rates, _ONE_DEVIATION)) if len(rates) else 0.0

@@ -21,7 +21,7 @@ from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, whole_number
 from chyll.model.model import Model
-from chyll.model.trials import Trials
+from chyll.model.trials import keep_trials
 from chyll.scoring.evaluation import score
 from chyll.scoring.rivals import Memory, remember
 from chyll.training.choosing import typical_error
@@ -30,7 +30,7 @@ from chyll.training.monitor import Monitor
 from chyll.training.paper import PAPER_EFFORTS, paper_predictors
 from chyll.training.progress import Progress
 from chyll.training.recipe import check_effort, choose_recipe
-from chyll.training.routes import as_recorded, best_predictors
+from chyll.training.routes import best_predictors
 
 _FEWEST_ROWS = 20
 _MOST_STATES = 64
@@ -128,10 +128,7 @@ def learn(
         for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
         if span == 0
     ]
-    progress, trials = (
-        monitor.progress,
-        as_recorded(holdout.windows(held_out.runs, history), marked.recorded),
-    )
+    progress, trials = monitor.progress, keep_trials(training, held_out, history)
     try:
         for remark in advice:
             progress.tell(remark)
@@ -143,7 +140,7 @@ def learn(
                 members = paper_predictors(
                     samples, scaling, marked.angles, paper, ensemble, rng, monitor
                 )
-                members = ranked(members, partial(typical_error, runs=trials))
+                members = ranked(members, partial(typical_error, runs=trials.runs))
             else:
                 own = replace(
                     choose_recipe(effort, len(samples.x), samples.x.shape[1], history), **changes
@@ -152,7 +149,7 @@ def learn(
                     training, samples, held_out, scaling, own, ensemble, rng, monitor
                 )
         (predictor, *others), memory = members, remember(samples)
-        evaluation = score(trials, predictor.forecast, data.state_names, predictor, memory)
+        evaluation = score(trials.runs, predictor.forecast, data.state_names, predictor, memory)
     finally:
         progress.close()
     settings = {
@@ -176,7 +173,7 @@ def learn(
         memory,
         reach,
         tuple(others),
-        Trials(tuple(trials), marked.noise[: marked.recorded]),
+        trials,
         monitor.curves,
     )
 

@@ -43,7 +43,7 @@ def best_predictors(
     """`count` members that all take the best route, with the best of them first."""
     history = recipe.history
     checks = to_samples(replace(held_out, runs=holdout.windows(held_out.runs)), scaling)
-    trials = as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
+    trials = _as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
     beside = monitor.aside()
     with _second_core(monitor) as second_core:
         second_core.submit(compile_embedding, samples, recipe)
@@ -70,7 +70,7 @@ def best_predictors(
     by_latent = best.with_dynamics(route="latent")
     judge = partial(typical_error, runs=trials)
     if not precise:
-        familiar = as_recorded(
+        familiar = _as_recorded(
             holdout.overlapping(training.runs, history, _STARTS), samples.recorded
         )
         judge = partial(cautious_error, held_out=trials, familiar=familiar)
@@ -115,5 +115,5 @@ def _second_core(monitor: Monitor) -> Iterator[ThreadPoolExecutor]:
             raise
 
 
-def as_recorded(runs: Sequence[MarkedRun], columns: int) -> list[Trajectory]:
+def _as_recorded(runs: Sequence[MarkedRun], columns: int) -> list[Trajectory]:
     return [run.recorded(columns) for run in runs]
