@@ -57,7 +57,7 @@ def test_losses_by_hand():
         return Window(single([[[x0]], [[x1]]]), single([[[0.5]]]), single([[[]]]), single([1]))
 
     cloud = gluing.Cloud(single([[0], [0.8]]), single([[0.05], [0.75]]))
-    batch = gluing.Pairs(pair(0, 4), pair(4, 0), cloud)
+    batch = gluing.coded(latent, gluing.Pairs(pair(0, 4), pair(4, 0), cloud))
     assert gluing.dynamics_loss(latent, batch) == pytest.approx((2 - 1) ** 2)
     assert gluing.gluing_loss(latent, batch) == pytest.approx((-2 - 1) ** 2)
     assert gluing.stretch_loss(latent, batch) == pytest.approx(np.log(4) ** 2, rel=1e-4)

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from chyll.model.maps import single
-
 _SIZES = (16, 256, 1024)
 
 
@@ -24,5 +22,6 @@ def in_batches(
 
 
 def _padded(array: np.ndarray, size: int) -> Any:
-    padding = [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)
-    return single(np.pad(array, padding, mode="edge" if len(array) else "constant"))
+    padded = np.empty((size, *array.shape[1:]), np.float32)
+    padded[: len(array)], padded[len(array) :] = array, array[-1] if len(array) else 0
+    return padded

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from chyll.data.samples import Samples
 
 MOST_STRIDE = 8
+POOL = 2**16  # rows to draw from
 
-_POOL = 2**16
 _LANDMARKS = 2000
 _FEW_RUNS = 8
 
@@ -41,10 +41,10 @@ class Window(NamedTuple):
     tolerance: Float[Array, " n"]
 
 
-def to_table(samples: Samples, rng: np.random.Generator) -> Table:
+def to_table(samples: Samples, rng: np.random.Generator, pool: int = POOL) -> Table:
     rows = np.flatnonzero(samples.smooth)
-    if len(rows) > _POOL:
-        rows = rng.choice(rows, _POOL, replace=False)
+    if len(rows) > pool:
+        rows = rng.choice(rows, pool, replace=False)
     steps = samples.x[rows + 1] - samples.x[rows]
     weights = rarity(samples.x[rows], rng)
     jumps = np.flatnonzero(samples.jump)
@@ -55,7 +55,7 @@ def to_table(samples: Samples, rng: np.random.Generator) -> Table:
         impulse=samples.impulse,
         smooth_ahead=samples.steps_ahead(),
         unbroken_ahead=samples.steps_ahead(through_jumps=True),
-        smooth_rows=rng.choice(rows, 2 * _POOL, p=weights / weights.sum()),
+        smooth_rows=rng.choice(rows, 2 * pool, p=weights / weights.sum()),
         jump_rows=jumps if len(jumps) else rows,
         tolerance=np.maximum(usual, 0.1 * usual.max() + 1e-6),
     )

@@ -12,7 +12,7 @@ from chyll.model.rollout import roll_out
 from chyll.training.batches import to_table
 from chyll.training.devices import in_threads
 from chyll.training.filtering import filtered
-from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged, step_miss
+from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged, step_misses
 from chyll.training.loop import train, train_members
 from chyll.training.monitor import Monitor
 from chyll.training.recipe import Recipe
@@ -23,6 +23,7 @@ _MOST_TRIALS = 200
 _FIRM_START = 8  # smooth steps from which to judge a noisy start
 _LEAST_GAIN = 0.015
 _HELPS = 0.8
+_OUTCLASSED = 3.0
 _FEW_JUMPS = 100  # for each seam
 
 
@@ -60,12 +61,7 @@ def best_chart(
     flows = [affine_flow(samples, rng)]
     if not is_enough(flows[0], samples, rng):
         corrected, samples = _corrected(flows[0], samples, recipe, rng, monitor)
-        flows = [affine_flow(samples, rng)]
-        # Else the luck of the guards alone could pick the network, which is far slower to run.
-        if samples.is_noisy or step_miss(corrected, samples) < _HELPS * step_miss(
-            flows[0], samples
-        ):
-            flows.append(corrected)
+        flows = _contenders(affine_flow(samples, rng), corrected, samples)
     monitor.progress.begin("guards and resets")
 
     def charted(flow: Flow, rng: np.random.Generator) -> Charted:
@@ -74,6 +70,17 @@ def best_chart(
 
     charts = in_threads(charted, flows, rng.spawn(len(flows)))
     return _simplified(_choose(charts, held_out), held_out, rng)
+
+
+def _contenders(affine: Flow, corrected: Flow, samples: Samples) -> list[Flow]:
+    """The flows that are worth fitting seams to. Under noise, single steps cannot tell."""
+    if samples.is_noisy:
+        return [affine, corrected]
+    plain, bent = step_misses(affine, samples), step_misses(corrected, samples)
+    if bent.mean() > _HELPS * plain.mean():
+        return [affine]  # else the luck of the guards could pick the network, which is slow to run
+    is_nowhere_close = np.quantile(plain, 0.05) > _OUTCLASSED * np.median(bent)
+    return [corrected] if is_nowhere_close else [affine, corrected]
 
 
 def charts_like(
@@ -88,7 +95,7 @@ def charts_like(
     flows = [affine_flow(samples, rng) for samples in subsets]
     if first.chart.flow.correction is not None:
         flows = [_with_network(flow, recipe, rng) for flow in flows]
-        tables = [to_table(samples, rng) for samples in subsets]
+        tables = [to_table(samples, rng, recipe.pool) for samples in subsets]
         parts = round(first.samples.usual_step / first.step)
         for stage in recipe.flow_stages(first.samples, parts):
             flows = train_members(flows, stage, tables, rng, monitor)
@@ -123,10 +130,10 @@ def _corrected(
     *first_rounds, _ = stages = recipe.flow_stages(samples)
     monitor.progress.begin("flow", sum(stage.updates for stage in stages))
     for stage in first_rounds:
-        flow = train(flow, stage, to_table(samples, rng), rng, monitor)
+        flow = train(flow, stage, to_table(samples, rng, recipe.pool), rng, monitor)
         samples = reflagged(flow, samples)
     last_round = recipe.flow_stages(samples, parts_needed(flow, samples, rng))[-1]
-    flow = train(flow, last_round, to_table(samples, rng), rng, monitor)
+    flow = train(flow, last_round, to_table(samples, rng, recipe.pool), rng, monitor)
     return flow, reflagged(flow, samples)
 
 

@@ -36,7 +36,7 @@ def fit_embeddings(
     """One for each of the `subsets` of the samples."""
     starts = [_untrained(recipe, samples.u.shape[1], rng) for samples in subsets]
     latents, guessers = map(list, zip(*starts, strict=True))
-    tables = [to_table(samples, rng) for samples in subsets]
+    tables = [to_table(samples, rng, recipe.pool) for samples in subsets]
     for stage in recipe.latent_stages(subsets[0]):
         monitor.progress.begin(stage.name, stage.updates)
         latents = train_members(latents, stage, tables, rng, monitor)
@@ -64,7 +64,7 @@ def compile_embedding(samples: Samples, recipe: Recipe) -> None:
     """Takes as long as much of the training, and can be done before the data for it exist."""
     rng = np.random.default_rng(0)
     latent, direct = _untrained(recipe, samples.u.shape[1], rng)
-    table = to_table(samples, rng)
+    table = to_table(samples, rng, pool=64)
     for stage in recipe.latent_stages(samples):
         compile_ahead(latent, stage, table)
     compile_ahead(direct, recipe.decoder_stage(), _examples(latent, samples.x[:1024]))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -14,6 +13,7 @@ from chyll.model.batching import in_batches
 from chyll.model.chart import Angle, Flow
 from chyll.model.maps import rk4, single
 from chyll.training.batches import Window
+from chyll.training.integration import integrate
 from chyll.training.regression import least_squares, with_ones
 
 MOST_PARTS = 4
@@ -22,9 +22,10 @@ _STIFF = 0.25  # rate times step, past which one Runge-Kutta step errs by more t
 _DIVERGED = 100.0  # times the squared miss of no flow at all
 _MOST_ROUNDS = 30  # a stiff flow gains only a bit or so in each
 _STRETCH = 0.6  # in standard time
-_MOST_ROWS = 150_000
+_MOST_NOISY_ROWS, _MOST_CLEAN_ROWS = 150_000, 30_000
+_SETTLED = 0.01  # of the usual miss: a change of the field that is not worth another round
 _TRIALS = 20_000
-_BATCH = (256,)  # one size, so one compilation
+_BATCH = (1024,)  # one size, so one compilation
 _EXACT = 1e-5  # residual velocity, in standard units, that leaves a network nothing to add
 _FEWEST_MOVING = 50
 _REGIONS = 64
@@ -48,14 +49,15 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
         trial = least_squares(middle, target, keep * dt[:, 0] ** (2 if samples.is_noisy else 1))
         trial[:, rated] = 0
         trial[rates, rated], trial[-1, rated] = samples.kinematics
-        left = end - _affine_path(trial, start, dt)
+        fastest = np.abs(np.linalg.eigvals(trial[:-1])).max() * np.median(dt)
+        parts = int(np.clip(np.ceil(fastest / _STIFF), 1, MOST_PARTS))
+        left = end - _affine_path(trial, start, dt, parts)
         if np.mean(left**2) > _DIVERGED * np.mean((end - start) ** 2):
             break
-        settled = np.abs(trial - linear).max() < _EXACT / 10
-        linear, miss = trial, left
-        if settled:
-            break
+        change, linear, miss = np.abs(trial - linear).max(), trial, left
         size = np.linalg.norm(miss, axis=1)
+        if change < _EXACT / 10 + _SETTLED * np.median(size[moving] / dt[moving, 0]):
+            break
         keep = moving & (size <= 4 * np.median(size[moving]) + _EXACT * dt[:, 0])
     low, high = (np.r_[f(samples.x, axis=0), f(samples.u, axis=0)] for f in (np.min, np.max))
     margin = _MARGIN * (high - low)
@@ -69,9 +71,7 @@ def affine_flow(samples: Samples, rng: np.random.Generator) -> Flow:
     return Flow(single(linear), None, single(left_over), bounds, angles)
 
 
-def _affine_path(linear: np.ndarray, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
-    fastest = np.abs(np.linalg.eigvals(linear[:-1])).max() * np.median(dt)
-    parts = int(np.clip(np.ceil(fastest / _STIFF), 1, MOST_PARTS))
+def _affine_path(linear: np.ndarray, x: np.ndarray, dt: np.ndarray, parts: int) -> np.ndarray:
     for _ in range(parts):
         x = rk4(lambda x: x @ linear[:-1] + linear[-1], x, dt / parts)
     return x
@@ -82,7 +82,8 @@ def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, 
 
     The noise in the mean is uncorrelated with that in end - start, so it biases no slope.
     """
-    rows = np.sort(rng.permutation(np.flatnonzero(samples.smooth))[:_MOST_ROWS])
+    most = _MOST_NOISY_ROWS if samples.is_noisy else _MOST_CLEAN_ROWS
+    rows = np.sort(rng.permutation(np.flatnonzero(samples.smooth))[:most])
     longest = round(_STRETCH / samples.usual_step) if samples.is_noisy else 1
     steps = np.minimum(samples.steps_ahead()[rows], samples.steady_steps(longest))
     clock = samples.clock
@@ -100,11 +101,12 @@ def _stretches(samples: Samples, rng: np.random.Generator) -> tuple[np.ndarray, 
 
 def is_enough(flow: Flow, samples: Samples, rng: np.random.Generator) -> bool:
     """Whether an affine flow leaves nothing, or only noise that is the same in every region."""
-    if np.max(flow.gain) < _EXACT:
+    gain = np.asarray(flow.gain)
+    if gain.max() < _EXACT:
         return True
     start, end, middle, dt = _stretches(samples, rng)
     linear = np.asarray(flow.linear, dtype=np.float64)
-    miss = (end - start - with_ones(middle) @ linear * dt)[:, flow.gain > _EXACT]
+    miss = (end - start - with_ones(middle) @ linear * dt)[:, gain > _EXACT]
     limit = 4 * np.median(np.abs(miss), axis=0) + 1e-12
     miss = np.clip(miss / limit, -1, 1)
     region = KDTree(rng.choice(middle, _REGIONS)).query(middle, eps=1.0)[1]
@@ -121,7 +123,7 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
         return samples
     rows = np.flatnonzero(samples.smooth | samples.jump)
     start, end = samples.points(rows), np.hstack([samples.x[rows + 1], samples.u[rows]])
-    expected = in_batches(_flow_for, flow, start, samples.dt[rows, None], sizes=_BATCH)
+    expected = flow_for(flow, start, samples.dt[rows], parts=1)
     close = 0.3 * samples.usual_step + 4 * np.linalg.norm(samples.noise)
     doubtful = np.linalg.norm(end - expected, axis=1) > close
     expected[doubtful] = flow_for(flow, start[doubtful], samples.dt[rows[doubtful]])
@@ -139,28 +141,22 @@ def parts_needed(flow: Flow, samples: Samples, rng: np.random.Generator) -> int:
     """Into how many Runge-Kutta steps a sample must be cut to follow the fastest phases."""
     rows = rng.choice(np.flatnonzero(samples.smooth | samples.jump), 4096)
     x, dt = samples.points(rows), samples.dt[rows]
-    coarse = in_batches(_flow_for, flow, x, dt[:, None], sizes=_BATCH)
+    coarse = flow_for(flow, x, dt, parts=1)
     error = np.linalg.norm(coarse - flow_for(flow, x, dt), axis=1).mean() / samples.usual_step
     return int(np.clip(np.ceil((error / _STEP_ERROR) ** 0.25), 1, MOST_PARTS))
 
 
-def step_miss(flow: Flow, samples: Samples) -> float:
-    """The mean distance by which the flow misses a smooth step."""
+def step_misses(flow: Flow, samples: Samples) -> np.ndarray:
+    """The distances by which the flow misses smooth steps."""
     rows = np.flatnonzero(samples.smooth)
     rows = rows[:: 1 + len(rows) // _TRIALS]
     end = flow_for(flow, samples.points(rows), samples.dt[rows])[:, : samples.x.shape[1]]
-    return float(np.linalg.norm(end - samples.x[rows + 1], axis=1).mean())
+    return np.linalg.norm(end - samples.x[rows + 1], axis=1)
 
 
 def window_errors(flow: Flow, batch: Window, parts: int) -> Float[Array, " batch"]:
     """How far each window strays from the flow, less the offset that a noisy start explains."""
-
-    def step(x: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
-        dt, u = drive
-        x = jax.lax.fori_loop(0, parts, lambda _, x: rk4(flow.under(u), x, dt / parts), x)
-        return x, x
-
-    _, path = jax.lax.scan(step, batch.x[0], (batch.dt, batch.u))
+    path = integrate(lambda x, u: flow.under(u)(x), batch.x[0], batch, parts)
     miss = jnp.concatenate([0 * path[:1], path - batch.x[1:]]) / batch.tolerance
     counted = jnp.concatenate([jnp.ones_like(batch.dt[:1]), jnp.sign(batch.dt)])
     miss -= jnp.sum(miss * counted, axis=0) / counted.sum(axis=0)
@@ -177,10 +173,12 @@ class FlowLoss:
         return window_errors(flow, batch, self.parts).mean()
 
 
-def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray) -> np.ndarray:
+def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = MOST_PARTS) -> np.ndarray:
     """Each point of `x` after its own time `dt`, of about one sample, with no regard for guards."""
-    for _ in range(MOST_PARTS):
-        x = in_batches(_flow_for, flow, x, dt[:, None] / MOST_PARTS, sizes=_BATCH)
+    if flow.correction is None:  # too little work to be worth compiling
+        return _affine_path(np.asarray(flow.linear, np.float64), x, dt[:, None], parts)
+    for _ in range(parts):
+        x = in_batches(_flow_for, flow, x, dt[:, None] / parts, sizes=_BATCH)
     return x
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from chyll.model.latent import Latent
 from chyll.model.maps import Network, joined, solve_definite
 from chyll.training.batches import Table, Window, window
+from chyll.training.integration import integrate
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
 _CLOUD = 64
@@ -78,51 +79,61 @@ def _length(x: Array) -> Array:
     return jnp.sqrt(jnp.sum(x**2, axis=-1) + 1e-12)
 
 
-def _slope_error(latent: Latent, pairs: Window) -> Float[Array, ""]:
+class Coded(NamedTuple):
+    """A batch, with the codes of the states in each of its windows and in its cloud."""
+
+    batch: Any
+    paths: list[Array]
+    x: Float[Array, "points m"]
+    beside: Float[Array, "points m"]
+
+
+def coded(latent: Latent, batch: Pairs | Windows) -> Coded:
+    """One pass of the encoder for all the losses compiles and runs much faster than one each."""
+    states = [*(part.x for part in batch if isinstance(part, Window)), *batch.cloud]
+    rows = [x.reshape(-1, x.shape[-1]) for x in states]
+    codes = jnp.split(latent.encoder(jnp.concatenate(rows)), np.cumsum(list(map(len, rows[:-1]))))
+    *paths, x, beside = (z.reshape(*x.shape[:-1], -1) for z, x in zip(codes, states, strict=True))
+    return Coded(batch, paths, x, beside)
+
+
+def _slope_error(latent: Latent, pairs: Window, z: Array) -> Float[Array, ""]:
     """|(z1 - z0) / h - V((z0 + z1) / 2, u)|^2"""
-    z0, z1 = latent.encoder(pairs.x)
-    velocity = latent.field(joined((z0 + z1) / 2, pairs.u[0]))
-    return jnp.sum(((z1 - z0) / pairs.dt[0] - velocity) ** 2, axis=-1).mean()
+    velocity = latent.field(joined((z[0] + z[1]) / 2, pairs.u[0]))
+    return jnp.sum(((z[1] - z[0]) / pairs.dt[0] - velocity) ** 2, axis=-1).mean()
 
 
-def dynamics_loss(latent: Latent, batch: Pairs) -> Float[Array, ""]:
-    return _slope_error(latent, batch.smooth)
+def dynamics_loss(latent: Latent, codes: Coded) -> Float[Array, ""]:
+    return _slope_error(latent, codes.batch.smooth, codes.paths[0])
 
 
-def gluing_loss(latent: Latent, batch: Pairs) -> Float[Array, ""]:
+def gluing_loss(latent: Latent, codes: Coded) -> Float[Array, ""]:
     """A jump must be an ordinary step of the latent flow, which pulls its two ends together."""
-    return _slope_error(latent, batch.jumps)
+    return _slope_error(latent, codes.batch.jumps, codes.paths[1])
 
 
-def stretch_loss(latent: Latent, batch: Pairs | Windows) -> Float[Array, ""]:
+def stretch_loss(_: Latent, codes: Coded) -> Float[Array, ""]:
     """log(|E(x + d) - E(x)| / |d|)^2: the encoder keeps short distances."""
-    change = latent.encoder(batch.cloud.beside) - latent.encoder(batch.cloud.x)
-    return jnp.mean(jnp.log(_length(change) / _PROBE) ** 2)
+    return jnp.mean(jnp.log(_length(codes.beside - codes.x) / _PROBE) ** 2)
 
 
-def collapse_loss(latent: Latent, batch: Pairs | Windows) -> Float[Array, ""]:
+def collapse_loss(_: Latent, codes: Coded) -> Float[Array, ""]:
     """Two states stay at least half of min(|dx|, 1) apart, unless gluing overrules it."""
-    x = batch.cloud.x
-    z = latent.encoder(x)
+    x, z = codes.batch.cloud.x, codes.x
     wanted = jnp.minimum(_length(x[:, None] - x), 1) / 2
     return jnp.mean(jax.nn.relu(wanted - _length(z[:, None] - z)) ** 2)
 
 
-def rollout_loss(latent: Latent, batch: Windows) -> Float[Array, ""]:
+def rollout_loss(latent: Latent, codes: Coded) -> Float[Array, ""]:
     """The latent error at step k of K, weighted (k / K)^2, which leaves a push time to fade.
 
     Each window counts by its root, so that small errors keep shrinking beside a few large ones.
     """
-    z = latent.encoder(batch.path.x)
+    batch, z = codes.batch, codes.paths[0]
     pushed = len(batch.push)
-    push = _normal_part(latent.encoder, batch.path.x[0, :pushed], batch.push)
-
-    def step(z: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
-        z = latent.advance(z, *drive)
-        return z, z
-
-    start = z[0].at[:pushed].add(jax.lax.stop_gradient(push))
-    _, path = jax.lax.scan(step, start, (batch.path.dt, batch.path.u))
+    push = _normal_part(jax.lax.stop_gradient(latent.encoder), batch.path.x[0, :pushed], batch.push)
+    start = z[0].at[:pushed].add(push)
+    path = integrate(lambda z, u: latent.field(joined(z, u)), start, batch.path)
     weights = (jnp.arange(1, len(path) + 1, dtype=z.dtype) / len(path))[:, None] ** 2
     errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(batch.path.dt[..., 0])
     return jnp.sqrt(jnp.sum(weights * errors, axis=0) + 1e-6).mean()

@@ -42,7 +42,10 @@ class Term:
 
 @dataclass(frozen=True)
 class Stage:
-    """`sampler(data, rng)` draws the batch on which each of the `terms` is evaluated."""
+    """`sampler(data, rng)` draws the batch on which each of the `terms` is evaluated.
+
+    If they have work in common, they get `shared(part, batch)` in its place.
+    """
 
     name: str
     sampler: Callable[[Any, np.random.Generator], Any]
@@ -50,6 +53,7 @@ class Stage:
     updates: int
     peak_rate: float
     optimiser: str = "soap"
+    shared: Callable[[Any, Any], Any] | None = None
 
 
 class _Standing(NamedTuple):
@@ -96,8 +100,8 @@ def train_members(
         members = list(zip(now.states, rests, batches(call, recoveries), strict=True))
         results = _updated(members, stage, schedule[call], 3.0**-recoveries)
         batches(call + 1, recoveries)  # while the updates run
-        loss = np.mean([float(loss) for _, loss in results])
-        if np.isfinite(loss):
+        loss = np.mean([np.asarray(losses, np.float64) for _, losses in results])
+        if np.isfinite(loss) and all(_is_finite(state[0]) for state, _ in results):
             losses = np.where(np.arange(calls) == call, loss, now.losses)
             now = now._replace(states=[state for state, _ in results], losses=losses)
             monitor.progress.advance(UPDATES_PER_CALL)
@@ -133,8 +137,15 @@ def _is_network(node: Any) -> bool:
     return isinstance(node, Network)
 
 
-def _optimiser(name: str) -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(1.0), _OPTIMISERS[name]())
+def _clipped(grads: Any) -> Any:
+    """To a length of 1. Optax's own takes a sum for each matrix, and each is compiled apart."""
+    flat = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(grads)])
+    scale = jax.lax.rsqrt(jnp.maximum(flat @ flat, 1))
+    return jax.tree.map(lambda leaf: scale * leaf, grads)
+
+
+def _is_finite(networks: Any) -> bool:
+    return all(np.isfinite(np.asarray(leaf)).all() for leaf in jax.tree.leaves(networks))
 
 
 def _rates(done: np.ndarray, peak: float) -> np.ndarray:
@@ -143,7 +154,7 @@ def _rates(done: np.ndarray, peak: float) -> np.ndarray:
 
 def _start(part: Any, stage: Stage) -> tuple[Any, Any]:
     networks, rest = eqx.partition(part, _is_network, is_leaf=_is_network)
-    return (networks, _optimiser(stage.optimiser).init(networks)), rest
+    return (networks, _OPTIMISERS[stage.optimiser]().init(networks)), rest
 
 
 def _draw(stage: Stage, data: Any, rng: np.random.Generator) -> Any:
@@ -155,27 +166,26 @@ def _updated(members: list[Any], stage: Stage, done: np.ndarray, caution: float)
     losses = tuple(term.loss for term in stage.terms)
     weights = single(np.transpose([term.weight_at(done) for term in stage.terms]))
     rates = single(_rates(done, caution * stage.peak_rate))
-    return side_by_side(_run, members, losses, weights, rates, stage.optimiser)
+    return side_by_side(_run, members, losses, stage.shared, weights, rates, stage.optimiser)
 
 
 @eqx.filter_jit
 def _run(
-    member: Any, losses: tuple, weights: Array, rates: Array, optimiser: str
+    member: Any, losses: tuple, shared: Any, weights: Array, rates: Array, optimiser: str
 ) -> tuple[Any, Array]:
-    """The state after the updates, and their mean loss, which is NaN if anything went wrong."""
+    """The state after the updates, and the loss at each."""
     state, rest, batches = member
 
     def objective(networks: Any, batch: Any, weights: Array) -> Array:
         part = eqx.combine(networks, rest, is_leaf=_is_network)
+        batch = shared(part, batch) if shared else batch
         return weights @ jnp.stack([loss(part, batch) for loss in losses])
 
     def update(state: Any, inputs: Any) -> tuple[Any, Array]:
         networks, moments = state
         batch, weights, rate = inputs
         loss, grads = jax.value_and_grad(objective)(networks, batch, weights)
-        steps, moments = _optimiser(optimiser).update(grads, moments)
+        steps, moments = _OPTIMISERS[optimiser]().update(_clipped(grads), moments)
         return (jax.tree.map(lambda w, step: w - rate * step, networks, steps), moments), loss
 
-    state, values = jax.lax.scan(update, state, (batches, weights, rates))
-    sums = jnp.stack([leaf.sum() for leaf in jax.tree.leaves(state[0])])
-    return state, jnp.where(jnp.isfinite(sums).all(), values.mean(), jnp.nan)
+    return jax.lax.scan(update, state, (batches, weights, rates))

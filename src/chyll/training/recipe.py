@@ -1,6 +1,6 @@
 """What is trained, for how long and on what: the recipe, sized to the data and the effort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from chyll.data.samples import Samples
 from chyll.errors import InputError
 from chyll.training import gluing
-from chyll.training.batches import MOST_STRIDE, SmoothWindows
+from chyll.training.batches import MOST_STRIDE, POOL, SmoothWindows
 from chyll.training.devices import batch_factor
 from chyll.training.flow import FlowLoss
 from chyll.training.loop import Stage, Term
@@ -51,6 +51,11 @@ class Recipe:
     def hidden(self) -> int:
         return max(64, 2 * self.size)
 
+    @property
+    def pool(self) -> int:
+        """Weighing rows takes time, and few updates would never draw most of them."""
+        return round(POOL * np.clip(self.budget * self.batch, 0.25, 4))
+
     def flow_stages(self, samples: Samples, parts: int = 1) -> list[Stage]:
         """Single steps are the cheapest. Under noise it takes long windows to see the slope."""
         sampler = SmoothWindows(count=192 * self.batch // parts, steps=1)
@@ -84,6 +89,7 @@ class Recipe:
             self._stage("gluing", pair_sampler, pairs, 3000, 1e-2),
             self._stage("latent flow", sampler, windows, 1800, 3e-3),
         ]
+        stages = [replace(stage, shared=gluing.coded) for stage in stages]
         return stages[:1] if self.without == "rollouts" else stages
 
     def decoder_stage(self) -> Stage:

@@ -65,10 +65,10 @@ def radius(x: np.ndarray) -> float:
 
 def least_squares(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The affine map from `x` to `y`, with its bias in the last row."""
-    origin = np.average(x, axis=0, weights=weights)
-    root = np.sqrt(weights)[:, None]
-    slopes = np.linalg.lstsq((x - origin) * root, y * root, rcond=1e-5)[0]
-    return np.vstack([slopes, np.average(y, axis=0, weights=weights) - origin @ slopes])
+    origin = weights @ x / weights.sum()
+    weighted = (x - origin).T * weights
+    slopes = np.linalg.lstsq(weighted @ (x - origin), weighted @ y, rcond=1e-10)[0]
+    return np.vstack([slopes, weights @ y / weights.sum() - origin @ slopes])
 
 
 @dataclass(frozen=True)

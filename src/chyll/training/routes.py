@@ -51,7 +51,8 @@ def best_predictors(
         observer = fit_observer(charted, history, rng) if history > 1 else None
         dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
         best = Predictor(scaling, training.angles, observer, dynamics, None)
-        precise = typical_error(best, trials) <= _PRECISE
+        error = typical_error(best, trials)
+        precise = error <= _PRECISE
         faithful = is_faithful(charted, rng)
         direct = None
         if not precise and not samples.u.size:
@@ -74,14 +75,16 @@ def best_predictors(
             holdout.overlapping(training.runs, history, _STARTS), samples.recorded
         )
         judge = partial(cautious_error, held_out=trials, familiar=familiar)
-    if not np.isfinite(latent_error := judge(by_latent)):
-        raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
-    # A latent flow that imitates the chart beats it narrowly only by chance.
-    routes = [(judge(best), best), (latent_error * (2 if faithful else 1), by_latent)]
+    routes = [(error if precise else judge(best), best)]
+    # A latent flow that imitates the chart beats it only by chance, unless the chart goes astray.
+    if not (faithful and precise):
+        routes.append((judge(by_latent) * (2 if faithful else 1), by_latent))
     if direct and not isinstance(direct.exception(), TrainingError):
         by_direct = replace(best, direct=direct.result())
         routes.append((judge(by_direct), by_direct))
-    best = min(routes, key=lambda route: route[0])[1]
+    error, best = min(routes, key=lambda route: route[0])
+    if not np.isfinite(error):
+        raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
     if count == 1 or monitor.stop.is_set():
         return [best]
 

@@ -70,7 +70,7 @@ def _accumulate(m: _Moments, grad: Array) -> _Moments:
 
 
 def _eigenbasis(covariance: Array) -> Array:
-    return jnp.linalg.eigh(covariance / (jnp.trace(covariance) + 1e-30))[1]
+    return jnp.linalg.eigh(covariance, symmetrize_input=False)[1]
 
 
 def _rotated_adam(m: _Moments, grad: Array, count: Array) -> tuple[Array, _Moments]:
