@@ -28,6 +28,7 @@ def pytest_collection_modifyitems(items):
         "report",
         "stopping",
         "topology",
+        "docs",
     }
     for item in items:
         half = "fits" if item.path.stem.removeprefix("test_") in fitting else "parts"

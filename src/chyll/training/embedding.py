@@ -60,14 +60,14 @@ def _anchors(x: np.ndarray, samples: Samples, rng: np.random.Generator) -> np.nd
     return np.concatenate([anchors, spread_out(ends, _SEAM_ANCHORS)])
 
 
-def compile_embedding(samples: Samples, recipe: Recipe) -> None:
+def compile_embedding(samples: Samples, recipe: Recipe, monitor: Monitor) -> None:
     """Takes as long as much of the training, and can be done before the data for it exist."""
     rng = np.random.default_rng(0)
     latent, direct = _untrained(recipe, samples.u.shape[1], rng)
     table = to_table(samples, rng, pool=64)
     for stage in recipe.latent_stages(samples):
-        compile_ahead(latent, stage, table)
-    compile_ahead(direct, recipe.decoder_stage(), _examples(latent, samples.x[:1024]))
+        compile_ahead(latent, stage, table, monitor)
+    compile_ahead(direct, recipe.decoder_stage(), _examples(latent, samples.x[:1024]), monitor)
 
 
 def _untrained(recipe: Recipe, inputs: int, rng: np.random.Generator) -> tuple[Latent, Network]:

@@ -121,8 +121,10 @@ def train_members(
     ]
 
 
-def compile_ahead(part: Any, stage: Stage, data: Any) -> None:
+def compile_ahead(part: Any, stage: Stage, data: Any, monitor: Monitor) -> None:
     """Have `train` ready for parts and batches of these shapes, whatever their values."""
+    if monitor.stop.is_set():
+        return
     member = *_start(part, stage), _draw(stage, data, np.random.default_rng(0))
     _updated([member], stage, np.zeros(UPDATES_PER_CALL), 0.0)
 

@@ -46,7 +46,7 @@ def best_predictors(
     trials = _as_recorded(holdout.overlapping(held_out.runs, history), held_out.recorded)
     beside = monitor.aside()
     with _second_core(monitor) as second_core:
-        second_core.submit(compile_embedding, samples, recipe)
+        second_core.submit(compile_embedding, samples, recipe, monitor)
         charted = best_chart(samples, checks, recipe, rng, monitor)
         observer = fit_observer(charted, history, rng) if history > 1 else None
         dynamics = Dynamics(charted.chart, None, "chart", charted.step, samples.usual_step)
