@@ -57,7 +57,8 @@ def desk(run_chyll, ball, ball_data):
         for name in names.split():
             write(content, Path(f"{name}.csv"))
     ball.save("ball.chyll")
-    return {"chyll": chyll, "np": np, "model": ball, "data": data, "x0": data[0].x[0], "t": t}
+    robot = {"measure": lambda: [0.1, 0.0], "send": lambda _: None, "goal": 0.3, "u": u}
+    return {"chyll": chyll, "np": np, "model": ball, "data": data, "x0": [0.5, 0], "t": t} | robot
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
@@ -65,7 +66,8 @@ def desk(run_chyll, ball, ball_data):
 def test_the_examples_run(page, desk, short_fits, run_chyll):
     commands = typer.main.get_command(app).commands
     for language, text in examples(page):
-        if language == "python":
+        # tests/test_control.py runs the Gymnasium example, with a whole fit.
+        if language == "python" and "gymnasium" not in text:
             exec(text, desk)
         for line in text.splitlines() if language == "sh" else ():
             program, *words = shlex.split(line, comments=True)

@@ -21,7 +21,7 @@ def bench(
     data: Annotated[list[str] | None, typer.Argument(help="Recordings, for compare.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="One seed at the quick effort.")] = False,
     effort: Annotated[
-        str | None, typer.Option(help="Of a comparison: quick, default, thorough or published.")
+        str | None, typer.Option(help="quick, default, thorough or, of a comparison, published.")
     ] = None,
     output: Annotated[
         Path | None,
