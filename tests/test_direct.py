@@ -28,3 +28,8 @@ def test_the_direct_route_follows_a_rotation_past_its_horizon():
     path = direct.follow(truth[:, 0], past, np.full((5, 399), 0.01 / scaling.time_unit))
     assert_allclose(direct.horizon * scaling.time_unit, 1)
     assert_allclose(path, truth[:, 1:], atol=0.1)
+    # Even from a start that it has never seen the like of, it goes on where it ended.
+    around = direct.follow(
+        truth[:1, 0] + 5, past.part(np.arange(1), 1), np.array([[direct.horizon - 1e-6, 2e-6]])
+    )
+    assert_allclose(around[0, 0], around[0, 1], atol=1e-3)

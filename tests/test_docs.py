@@ -21,6 +21,7 @@ from chyll.training import fitting
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOW = {"bench", "demo", "juggle"}
+RUN_ELSEWHERE = ("gymnasium", "sawtooth")  # with whole fits, in test_control.py and test_cli.py
 
 
 def examples(page):
@@ -57,6 +58,7 @@ def desk(run_chyll, ball, ball_data):
         for name in names.split():
             write(content, Path(f"{name}.csv"))
     ball.save("ball.chyll")
+    ball.save("model.chyll")
     robot = {"measure": lambda: [0.1, 0.0], "send": lambda _: None, "goal": 0.3, "u": u}
     return {"chyll": chyll, "np": np, "model": ball, "data": data, "x0": [0.5, 0], "t": t} | robot
 
@@ -66,8 +68,7 @@ def desk(run_chyll, ball, ball_data):
 def test_the_examples_run(page, desk, short_fits, run_chyll):
     commands = typer.main.get_command(app).commands
     for language, text in examples(page):
-        # tests/test_control.py runs the Gymnasium example, with a whole fit.
-        if language == "python" and "gymnasium" not in text:
+        if language == "python" and not any(word in text for word in RUN_ELSEWHERE):
             exec(text, desk)
         for line in text.splitlines() if language == "sh" else ():
             program, *words = shlex.split(line, comments=True)

@@ -59,7 +59,11 @@ class Direct:
         result = np.empty((*intervals.shape, states.shape[1]))
         for first in range(0, int(places.max(initial=0)) + 1, PIECES):
             features = features_of(states, earlier_than(past, self.lags), self.angles)
-            knots = np.clip(states[:, None] + in_batches(_mean, self.members, features), -FAR, FAR)
+            knots = np.clip(
+                states[:, None] + in_batches(mean_path, self.members, features), -FAR, FAR
+            )
+            if first:  # far from the data, the first knot can lie well off the state
+                knots[:, 0] = states
             run, row = np.nonzero((places >= first) & (places < first + PIECES))
             piece, share = np.divmod(places[run, row] - first, 1)
             before, after = (knots[run, piece.astype(int) + offset] for offset in (0, 1))
@@ -69,5 +73,5 @@ class Direct:
 
 
 @eqx.filter_jit
-def _mean(members: tuple[Paths, ...], features: Array) -> Array:
+def mean_path(members: tuple[Paths, ...], features: Array) -> Array:
     return jnp.stack([member(features) for member in members]).mean(axis=0)

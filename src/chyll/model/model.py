@@ -29,7 +29,7 @@ from chyll.model.trials import Trials
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.rivals import Memory
 
-_MOST_STEPS = 20_000_000
+MOST_STEPS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -232,10 +232,10 @@ class Model:
     def _count_steps(self, seconds: np.ndarray, largest_step: float) -> int:
         step = largest_step * self._predictor.scaling.time_unit
         count = step_counts(seconds, step).sum()
-        if count > _MOST_STEPS:
+        if count > MOST_STEPS:
             raise InputError(
                 f"{seconds.sum():.4g} s would take {count:.3g} steps of {step:.3g} s, "
-                f"and the limit is {_MOST_STEPS:.0e}. Are the times in the training data's unit?"
+                f"and the limit is {MOST_STEPS:.0e}. Are the times in the training data's unit?"
             )
         return int(count)
 

@@ -16,11 +16,11 @@ Advance = Callable[[Any, Array, Array, Array], Array]
 FAR = 1e6  # in deviations: a state that runs away stops here, short of overflow
 _STEPS_PER_CALL = 50
 _BATCH_SIZES = (1, 16, 208)
-_SLACK = 1.25  # an interval this much over the largest step is still taken whole
+SLACK = 1.25  # an interval this much over the largest step is still taken whole
 
 
 def step_counts(intervals: np.ndarray, largest_step: float) -> np.ndarray:
-    return np.maximum(np.ceil(intervals / (largest_step * _SLACK)), 1)
+    return np.maximum(np.ceil(intervals / (largest_step * SLACK)), 1)
 
 
 def roll_out(
@@ -47,14 +47,14 @@ def roll_out(
             interval = np.minimum(np.searchsorted(ends, steps, side="right"), len(ends) - 1)
             dt = intervals[np.ix_(rows, interval)] / counts[interval] * (steps < ends[-1])
             u = inputs[np.ix_(rows, interval)].swapaxes(0, 1)
-            state, path = _steps(advance, part, state, single(dt.T[..., None]), single(u))
+            state, path = take_steps(advance, part, state, single(dt.T[..., None]), single(u))
             asked = steps + 1 == ends[interval]
             result[np.ix_(rows, interval[asked])] = np.asarray(path)[asked].swapaxes(0, 1)
     return result
 
 
 @eqx.filter_jit
-def _steps(
+def take_steps(
     advance: Advance,
     part: Any,
     state: Float[Array, "batch n"],

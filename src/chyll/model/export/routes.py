@@ -11,12 +11,12 @@ import numpy as np
 from jaxtyping import Array
 
 from chyll.model.chart import Chart
-from chyll.model.direct import PIECES, Direct, _mean, earlier_than
+from chyll.model.direct import PIECES, Direct, earlier_than, mean_path
 from chyll.model.dynamics import Embedding
 from chyll.model.latent import Latent
 from chyll.model.observer import Past
 from chyll.model.predictor import Predictor
-from chyll.model.rollout import _SLACK, FAR, Advance, _steps
+from chyll.model.rollout import FAR, SLACK, Advance, take_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +52,7 @@ class LatentRoute:
 
 @dataclass(frozen=True, eq=False)
 class DirectRoute:
-    """The code is the time so far, the pieces before the present path, and that path's knots.
-
-    The path breaks where it starts again. Time is summed as in `Direct.follow`, so that a sample
-    on the break is rounded to the same side.
-    """
+    """The code is the time so far, the pieces before the present path, and that path's knots."""
 
     direct: Direct
     recorded: int
@@ -67,7 +63,7 @@ class DirectRoute:
         phases = _batch(2 * np.pi * (turns - jnp.floor(turns)))
         plain = _batch(state[np.flatnonzero(~angles.wraps)])
         features = jnp.hstack([plain, jnp.sin(phases), jnp.cos(phases), _batch(changes.ravel())])
-        knots = jnp.clip(state + _code(_mean(self.direct.members, features)), -FAR, FAR)
+        knots = jnp.clip(state + _code(mean_path(self.direct.members, features)), -FAR, FAR)
         return jnp.append(np.zeros(2), knots)
 
     def step(self, code: Array, dt: Array, u: Array) -> Array:
@@ -88,7 +84,7 @@ class DirectRoute:
         # The changes are linear in the knots, so those of the identity are their matrix.
         matrix = earlier_than(Past(times, np.eye(PIECES + 1)[None], times), self.direct.lags)[0]
         fresh = self.start(knots[-1], matrix @ knots[:, : self.recorded])
-        return jnp.hstack([code[0], code[1] + PIECES, fresh[2:]])
+        return jnp.hstack([code[0], code[1] + PIECES, knots[-1], fresh[2 + knots.shape[1] :]])
 
 
 Route = ChartRoute | LatentRoute | DirectRoute
@@ -107,11 +103,11 @@ def _in_parts(
     advance: Advance, part: Chart | Latent, largest_step: float, code: Array, dt: Array, u: Array
 ) -> Array:
     """As `roll_out` over one interval, except that a `dt` of zero takes no step."""
-    parts = jnp.ceil(dt / (largest_step * _SLACK))
+    parts = jnp.ceil(dt / (largest_step * SLACK))
     drive = _batch((dt / parts).reshape(1, 1)), _batch(u[None])
 
     def one(_: Array, state: Array) -> Array:
-        return _steps(advance, part, state, *drive)[0]
+        return take_steps(advance, part, state, *drive)[0]
 
     return _code(jax.lax.fori_loop(0, parts.astype(jnp.int64), one, _batch(code)))
 

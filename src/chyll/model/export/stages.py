@@ -13,7 +13,7 @@ from jaxtyping import Array
 from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
 from chyll.model.export.routes import Route, route_of
-from chyll.model.model import _MOST_STEPS, Model
+from chyll.model.model import MOST_STEPS, Model
 from chyll.model.rollout import FAR
 
 
@@ -63,7 +63,7 @@ class Stages:
 def stages_of(model: Model) -> Stages:
     predictor = model._predictor
     spans = np.ptp(model._memory.x[:, : len(model.state_names)], axis=0)
-    longest = _MOST_STEPS * predictor.dynamics.chart_step * predictor.scaling.time_unit
+    longest = MOST_STEPS * predictor.dynamics.chart_step * predictor.scaling.time_unit
     constant = np.flatnonzero(spans == 0)
     return Stages(route_of(predictor), predictor.scaling, predictor.angles, constant, longest)
 

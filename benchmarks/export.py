@@ -1,0 +1,90 @@
+"""How closely an exported file, run in onnxruntime, follows `predict`.
+
+Usage: python benchmarks/export.py [MODEL ...]
+Besides any models without history that are given, it fits simulated systems at the quick effort.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import equinox as eqx
+import numpy as np
+import onnxruntime
+
+import chyll
+from chyll.bench.printing import table
+from chyll.model.batching import in_batches
+from chyll.model.chart import Chart
+from chyll.model.export.interface import to_onnx
+from chyll.model.model import Model
+from chyll.systems.catalogue import record
+
+RUNS, STEPS, HELD = 100, 500, 10
+SYSTEMS = ("ball", "torus", "klein", "bucket", "thermostat", "walker")
+
+
+def exported_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray | None) -> np.ndarray:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString(), options)
+    feed, path = {"x": x0}, [x0]
+    for row, dt in enumerate(np.diff(t)):
+        held = {} if u is None else {"u": u[:, row]}
+        x, feed["z"] = session.run(None, feed | held | {"dt": np.array([dt])})
+        path.append(x)
+    return np.stack(path, axis=1)
+
+
+def away_from_jumps(model: Model, path: np.ndarray, dt: float, u: np.ndarray) -> np.ndarray:
+    """For each row, whether no jump, however small, lies within two rows of it."""
+    predictor, jumps = model._predictor, np.zeros((RUNS, STEPS), bool)
+    chart, scaling = predictor.dynamics.chart, predictor.scaling
+    if predictor.route == "latent":
+        for run, start, stop in chyll.find_jumps(path, t=dt):
+            jumps[run, start:stop] = True
+    elif predictor.route == "chart" and chart.seams:
+        x, steps = np.vstack(scaling.to_standard(path[:, :-1])), np.full((jumps.size, 1), dt)
+        arrays = x, steps / scaling.time_unit, np.vstack(scaling.standard_inputs(u))
+        times = in_batches(eqx.filter_jit(Chart.jumps), chart, *arrays)[:, 0, 0]
+        jumps = np.isfinite(times).reshape(jumps.shape)
+    padded = np.pad(jumps, ((0, 0), (2, 2)))
+    return ~np.lib.stride_tricks.sliding_window_view(padded, 4, axis=1).any(axis=2)
+
+
+def measure(name: str, model: Model) -> list[str]:
+    """From training states, under training inputs that are held for a few steps."""
+    rng, scaling, size = np.random.default_rng(0), model._predictor.scaling, len(model.state_names)
+    x0 = scaling.to_user(rng.choice(model._memory.x, RUNS)[:, :size])
+    standard = rng.choice(model._memory.x, (RUNS, STEPS // HELD))[..., size:].repeat(HELD, axis=1)
+    inputs = standard * scaling.input_deviation + scaling.input_mean
+    dt, u = model._settings["sample_step"], inputs if model.input_names else None
+    t = np.arange(STEPS + 1) * dt
+    path = model.predict(x0, t, u)
+    away = away_from_jumps(model, path, dt, inputs)
+
+    def misses(other: np.ndarray) -> np.ndarray:
+        apart = model._predictor.angles.shortest(other - path) / scaling.deviation
+        return np.abs(apart).max(axis=2) * away
+
+    miss = misses(exported_path(model, x0, t, u))
+    own = misses(model.predict(x0 + 1e-7 * scaling.deviation, t, u))
+    worst = [f"{values.max():.1e}" for values in (miss[:, :11], miss[:, :101], miss, own)]
+    return [name, model._predictor.route, *worst, f"{np.mean(miss.max(axis=1) <= 1e-4):.0%}"]
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", ".*far (from|outside)")
+    header = ["Model", "Route", "10 steps", "100 steps", "500 steps", "`predict` itself"]
+    rows = [[*header, "Runs within 1e-4"]]
+    for name in SYSTEMS:
+        model = chyll.fit(record(name, runs=800, steps=200), effort="quick", verbose=False)
+        rows.append(measure(name, model))
+        if name in SYSTEMS[:2]:
+            rows.append(measure(name, model._latent_only()))
+    rows += [measure(Path(file).stem, chyll.load(file)) for file in sys.argv[1:]]
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    main()
