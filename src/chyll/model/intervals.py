@@ -88,7 +88,7 @@ def _growth(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Growth:
     sizes = np.maximum.accumulate(np.maximum(sizes, least))
     middle = len(bins) // 2 - 1
     power = np.log(sizes[-1] / sizes[middle]) / (np.log(times[-1] / times[middle]) + 1e-9)
-    return Growth(times, sizes, np.clip(power, 0.5, 2))
+    return Growth(times, sizes, np.clip(power, 1, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,21 +144,15 @@ def _least(predictor: Predictor) -> np.ndarray:
 
 
 def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Intervals:
-    """The other members and the `drift` of the jump times count only if they help.
-
-    Twenty held-out runs fix a 90% quantile only to about 6 points of coverage. They fix the general
-    size of the errors better, so familiar runs are scaled up to that size, and then count too.
-    """
-    leader, runs = members[0], [*trials.runs, *trials.familiar]
+    """The other members and the `drift` of the jump times count only if they help."""
+    leader, runs = members[0], list(trials.runs)
     futures = [run[leader.history - 1 :] for run in runs]
     paths = predict_runs(leader.forecast, runs, leader.history)
     elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
     miss = -errors(futures, paths, leader.angles)
     growth = _growth(elapsed, miss, _least(leader))
-    if trials.familiar:
-        new = sum(len(run) - 1 for run in futures[: len(trials.runs)])
-        sizes = np.log(np.abs(miss) / growth(elapsed) + 1e-2)
-        miss[new:] *= max(1, np.exp(sizes[:new].mean() - sizes[new:].mean()))
+    origin = np.repeat(np.arange(len(runs)), [len(run) - 1 for run in futures])
+    miss *= trials.inflation(np.abs(miss) / growth(elapsed) + 1e-2, origin)[:, None]
     candidates = [
         Intervals(Cloud(members[:count], trials.noise, rate), runs, paths, elapsed, miss, growth)
         for count, rate in product(sorted({1, len(members)}), sorted({0.0, drift}))

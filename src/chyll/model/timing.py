@@ -17,7 +17,7 @@ _ONE_DEVIATION = 0.68
 class Timing:
     """A jump is off by about `resolution + drift * elapsed`, plus the disagreement of the members.
 
-    The `scores` are the misses in `runs` held-out runs, as multiples of that.
+    The `scores` are the misses in `runs` recorded runs, as multiples of that.
     """
 
     resolution: float
@@ -50,8 +50,10 @@ def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: 
             first, last = trials.runs[index].t[[history - 1, -1]]
             # A jump that is predicted just before a run's end may really have come just after it.
             miss = _nearest(jumps.elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
-            rows.append(np.c_[jumps.elapsed, spread, miss][jumps.elapsed < last - first])
-    elapsed, spread, miss = np.concatenate(rows).T
+            found = np.c_[jumps.elapsed, spread, miss, np.full(len(miss), index)]
+            rows.append(found[jumps.elapsed < last - first])
+    elapsed, spread, miss, origin = np.concatenate(rows).T
+    miss = miss * trials.inflation(miss + step / 4, origin)
     rates = np.maximum(miss - step / 2, 0) / (elapsed + step)
     drift = float(np.quantile(rates, _ONE_DEVIATION)) if len(rates) else 0.0
     return Timing(step / 2, drift, miss / (step / 2 + drift * elapsed + spread), len(trials.runs))

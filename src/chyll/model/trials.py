@@ -14,25 +14,37 @@ _ENOUGH_HELD_OUT = 60
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Held-out `runs`, with the times of their `jumps`, in the user's units.
+    """`runs` with the times of their `jumps`, and each column's `noise`, in the user's units.
 
-    If they are few, `familiar` holds training runs too. `noise` is that of each recorded column.
+    The first `held_out` were not trained on. Twenty of those fix a 90% quantile only to about 6
+    points of coverage, so where they are few, training runs follow.
     """
 
     runs: tuple[Trajectory, ...]
     jumps: list[list[float]]
-    familiar: tuple[Trajectory, ...]
+    held_out: int
     noise: np.ndarray
+
+    def inflation(self, misses: np.ndarray, run: np.ndarray) -> np.ndarray:
+        """A factor for each of the `misses`, which gives training runs those of held-out ones.
+
+        Few runs do fix the general size of the errors. `run` says where each miss is from.
+        """
+        new = run < self.held_out
+        if new.all() or not new.any():
+            return np.ones(len(run))
+        sizes = np.log(misses)
+        return np.where(new, 1, max(1, np.exp(sizes[new].mean() - sizes[~new].mean())))
 
 
 def keep_trials(training: Marked, held_out: Marked, history: int) -> Trials:
     """A jump counts as lying midway between its rows."""
-    columns, runs = held_out.recorded, holdout.windows(held_out.runs, history)
-    familiar = holdout.windows(training.runs, history) if len(runs) < _ENOUGH_HELD_OUT else []
+    columns, new = held_out.recorded, holdout.windows(held_out.runs, history)
+    runs = new + (holdout.windows(training.runs, history) if len(new) < _ENOUGH_HELD_OUT else [])
     return Trials(
         tuple(run.recorded(columns) for run in runs),
         [run.t[spans(run.jump)].mean(axis=1).tolist() for run in runs],
-        tuple(run.recorded(columns) for run in familiar),
+        len(new),
         held_out.noise[:columns],
     )
 

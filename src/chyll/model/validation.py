@@ -166,10 +166,9 @@ def _memory(memory: Memory, point: int, sample: float) -> None:
 def _trials(trials: Trials, recorded: int, inputs: int, history: int) -> None:
     part = "held-out runs"
     require(trials.runs and (_shape(trials.noise, "noise", recorded) >= 0).all(), part)
-    require(len(trials.jumps) == len(trials.runs), part)
+    require(0 < trials.held_out <= len(trials.jumps) == len(trials.runs), part)
     for run, times in zip(trials.runs, trials.jumps, strict=True):
         require((np.diff([run.t[0], *times, run.t[-1]]) >= 0).all(), "times of jumps")
-    for run in (*trials.runs, *trials.familiar):
         widths = run.x.shape[1], 0 if run.u is None else run.u.shape[1]
         require(len(run) > history and widths == (recorded, inputs), part)
 

@@ -129,6 +129,7 @@ def learn(
         if span == 0
     ]
     progress, trials = monitor.progress, keep_trials(training, held_out, history)
+    checks = trials.runs[: trials.held_out]
     try:
         for remark in advice:
             progress.tell(remark)
@@ -140,7 +141,7 @@ def learn(
                 members = paper_predictors(
                     samples, scaling, marked.angles, paper, ensemble, rng, monitor
                 )
-                members = ranked(members, partial(typical_error, runs=trials.runs))
+                members = ranked(members, partial(typical_error, runs=checks))
             else:
                 own = replace(
                     choose_recipe(effort, len(samples.x), samples.x.shape[1], history), **changes
@@ -149,7 +150,7 @@ def learn(
                     training, samples, held_out, scaling, own, ensemble, rng, monitor
                 )
         (predictor, *others), memory = members, remember(samples)
-        evaluation = score(trials.runs, predictor.forecast, data.state_names, predictor, memory)
+        evaluation = score(checks, predictor.forecast, data.state_names, predictor, memory)
     finally:
         progress.close()
     settings = {
