@@ -11,7 +11,8 @@ from chyll.systems.catalogue import record
 
 # The shapes and types in these packages' annotations are checked while the tests run.
 typechecker = beartype(conf=BeartypeConf(is_pep484_tower=True))
-install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
+if sys.version_info < (3, 15):  # where the hook of jaxtyping 0.3.11 fails
+    install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,7 +10,6 @@ from pathlib import Path
 import jax
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -25,6 +24,8 @@ from chyll.model.export.translation import call
 from chyll.model.maps import KernelMap, new_network, single
 from chyll.model.observer import Past
 from chyll.scoring.rivals import Memory
+
+onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STARTS = np.array([[1.0, 0.0], [0.5, -1.0], [1.8, 1.5]])

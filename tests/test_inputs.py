@@ -149,3 +149,10 @@ def test_the_commands_carry_the_inputs(run_chyll):
     assert "Give --u" in run_chyll(start, status=2).err
     Path("bare.csv").write_text("t,level\n0,0.3\n0.02,0.32\n0.04,0.34\n")
     assert "'valve'" in run_chyll("predict model.chyll bare.csv", status=2).err
+
+
+def test_a_file_with_unnamed_inputs_is_continued(run_chyll, model):
+    model.save("tank.chyll")
+    Path("past.csv").write_text("t,x0,u0\n0,0.28,1\n0.02,0.3,1\n")
+    last = run_chyll("predict tank.chyll past.csv --inputs u0 --duration 0.2 --u 1").out.split()[-1]
+    assert float(last.split(",")[2]) == pytest.approx(0.6, abs=1e-3)

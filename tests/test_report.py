@@ -259,3 +259,9 @@ def test_plots_are_figures_that_pyplot_never_sees(ball):
     assert figure.canvas.manager is None
     with pytest.raises(chyll.InputError, match=r"chyll\.load"):
         plots.predictions("ball.chyll", None)
+
+
+def test_a_row_of_units_reaches_the_labels(ball, ball_test, tmp_path):
+    rows = [f"{t},{h},{v}" for t, (h, v) in zip(ball_test[0].t, ball_test[0].x, strict=True)]
+    (tmp_path / "run.csv").write_text("\n".join(["t,h,v", "s,m,m/s", *rows]))
+    assert Study(ball, chyll.read(tmp_path / "run.csv")).names == ["h (m)", "v (m/s)"]

@@ -28,6 +28,12 @@ def split_unit(name: str) -> tuple[str, str]:
     return (name[: found.start()], found[1][1:-1]) if found else (name, "")
 
 
+def with_unit(name: str, unit: str) -> str:
+    """The name as it is if it has a unit already, or if `split_unit` would not find this one."""
+    whole = f"{name} ({unit})"
+    return whole if unit and not split_unit(name)[1] and split_unit(whole)[1] == unit else name
+
+
 def shortened(text: str, width: int) -> str:
     """Without its middle, since names that are alike mostly differ at one end."""
     if _width(text) <= width:

@@ -15,7 +15,7 @@ from chyll.analysis.trust import TOLERANCE
 from chyll.analysis.verdict import Verdict, judge, seconds
 from chyll.data.reading.wording import counted
 from chyll.model.model import Model
-from chyll.training.fitting import _ROUTES
+from chyll.training.fitting import ROUTES
 
 _SETTINGS = ("recipe", "effort", "seed")
 _MOST_LISTED = 10
@@ -82,7 +82,7 @@ def _facts(study: Study, sources: Sequence[str]) -> dict[str, list[str]]:
         "Predicted": [f"{what} with {min(used, rows):,} rows, each from {start}{given}"],
         "Inputs": _listed(model.input_names),
         "Reading": _listed(study.data.notes),
-        "Predictions follow": [_ROUTES[model._predictor.route]],
+        "Predictions follow": [ROUTES[model._predictor.route]],
         "Fitted to": [f"{settings['rows']:,} rows with {counted(settings['jumps'], 'jump')}"],
         "Settings": [", ".join(f"{k} {settings[k]}" for k in _SETTINGS if k in settings)],
     }

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from chyll.analysis.labels import with_unit
 from chyll.analysis.pieces import Piece, choose_pieces, spread
 from chyll.analysis.trust import Growth, error_growth
 from chyll.data.arrays import as_dataset, default_names, with_columns
@@ -15,9 +16,8 @@ from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.errors import InputError
 from chyll.model.events import Event
 from chyll.model.model import Model
-from chyll.scoring.evaluation import Evaluation, predict_runs, score
+from chyll.scoring.evaluation import Evaluation, by_increments, predict_runs, score
 from chyll.scoring.measures import errors
-from chyll.scoring.rivals import nearest_increment
 
 LEVEL = 0.9  # of the bands
 
@@ -76,7 +76,8 @@ class Study:
         self.model = model
         self.data: Dataset = with_columns(given, model.state_names, model.input_names)
         unnamed = model.state_names == default_names(size) and len(given.state_names) == size
-        self.names = given.state_names if unnamed else model.state_names
+        names = given.state_names if unnamed else model.state_names
+        self.names = [with_unit(name, given._units.get(name, "")) for name in names]
         self.deviation = model._predictor.scaling.deviation[:size]
         self.pieces = choose_pieces(self.data.runs, model.history, model._settings["sample_step"])
         self.runs = [self.data[run][first:stop] for run, first, stop in self.pieces]
@@ -134,9 +135,10 @@ class Study:
     @cached_property
     def rival_growth(self) -> dict[str, Growth]:
         mean = self.model._predictor.scaling.mean[: len(self.names)]
+        rule = by_increments(self.model._predictor, self.model._memory)
         paths = {
             "mean": [np.broadcast_to(mean, case.truth.x.shape) for case in self.cases],
-            "nearest_increment": predict_runs(self._by_increments, self.runs, self.model.history),
+            "nearest_increment": predict_runs(rule, self.runs, self.model.history),
         }
         return {name: self._growth(self._misses(self.cases, paths[name])) for name in paths}
 
@@ -175,10 +177,3 @@ class Study:
         if t.shape not in self._forecasts:
             self._forecasts[t.shape] = self.model._forecast(t, x, u)
         return self._forecasts[t.shape]
-
-    def _by_increments(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
-        predictor, now = self.model._predictor, self.model.history - 1
-        ahead = (t[:, now:] - t[:, [now]]) / predictor.scaling.time_unit
-        inputs = predictor.scaling.standard_inputs(u[:, now:])
-        starts = predictor.starts(t, x, u)
-        return predictor.to_user(nearest_increment(self.model._memory, starts, ahead, inputs))

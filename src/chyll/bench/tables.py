@@ -8,6 +8,7 @@ from statistics import median
 
 from chyll.bench.printing import machine, table
 from chyll.bench.trial import Case, Trial, run_trial
+from chyll.training.recipe import check_effort
 
 _VARIED = ("thermostat", "neuron", "cistern", "pendulum", "billiard", "relaxation")
 
@@ -49,10 +50,10 @@ class Report:
     trials: list[Trial]
 
 
-def run_table(name: str, quick: bool, tell: Callable[[str], None]) -> Report:
+def run_table(name: str, effort: str, quick: bool, tell: Callable[[str], None]) -> Report:
     """One trial at a time, each in a process of its own, so that its time and memory are true."""
     cases, seeds = TABLES[name]
-    effort = "quick" if quick else "default"
+    check_effort(effort)
     jobs = [(case, seed) for seed in range(1 if quick else seeds) for case in cases]
     trials = []
     for number, (case, seed) in enumerate(jobs, 1):

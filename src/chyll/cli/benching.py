@@ -11,7 +11,8 @@ from chyll.cli.reading import Reading, reads_files
 from chyll.errors import InputError
 
 _COMPARISONS = ("accuracy", "ablation", "compare")
-_TABLES = ("fit", "varied", "units", "control", "topology", *_COMPARISONS)
+_FITS = ("fit", "varied", "units")
+_TABLES = (*_FITS, "control", "topology", *_COMPARISONS)
 
 
 @reads_files
@@ -37,11 +38,12 @@ def bench(
         raise InputError(f"There is no table {table!r}. Choose from {', '.join(_TABLES)}.")
     if data and table != "compare":
         raise InputError(f"The table {table} simulates its data. For yours: chyll bench compare.")
+    usual_effort = "quick" if quick else "default"
     if table in _COMPARISONS:
         from chyll.bench.comparisons import Request, run_comparison
         from chyll.bench.figures import draw_comparison
 
-        effort, folder = effort or ("quick" if quick else "default"), output or Path("chyll-bench")
+        effort, folder = effort or usual_effort, output or Path("chyll-bench")
         request = Request(table, effort, quick, reading.read(data) if data else None)
         comparison, outcomes = run_comparison(request, folder, scheduler, note)
         show(comparison, str(comparison), as_json)
@@ -49,8 +51,10 @@ def bench(
             saved(draw_comparison(outcomes, folder))
         if any(cell.failures for cell in comparison.cells):
             raise typer.Exit(1)
-    elif effort or output or scheduler:
-        raise InputError(f"--effort, -o and --scheduler go with {', '.join(_COMPARISONS)}.")
+    elif output or scheduler:
+        raise InputError(f"-o and --scheduler go with {', '.join(_COMPARISONS)}.")
+    elif effort and table not in _FITS:
+        raise InputError(f"--effort goes with {', '.join(_FITS + _COMPARISONS)}.")
     elif table == "control":
         from chyll.bench.control import run_control
 
@@ -64,5 +68,5 @@ def bench(
     else:
         from chyll.bench.tables import markdown, run_table
 
-        report = run_table(table, quick, note)
+        report = run_table(table, effort or usual_effort, quick, note)
         show(report, markdown(report), as_json)

@@ -1,14 +1,13 @@
 """The arguments that several commands share, and the checks on the files they name."""
 
 import csv
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from chyll.cli.printing import saved
+from chyll.cli.printing import saved, show_table
 from chyll.errors import InputError
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def write_table(data: "Dataset", path: Path | None) -> None:
     from chyll.data.writing import csv_text, write
 
     if path is None:
-        sys.stdout.write(csv_text(data))
+        show_table(csv_text(data))
     else:
         write(data, path)
         saved([path])

@@ -1,7 +1,7 @@
 """One run, and a set of runs that share their columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import overload
 
 import numpy as np
@@ -106,6 +106,7 @@ class Dataset:
     input_names: list[str]
     notes: tuple[str, ...] = ()
     _layout: tuple[str, ...] = ()  # how the source was read, for `chyll inspect`
+    _units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units
 
     def __len__(self) -> int:
         return len(self.runs)

@@ -138,6 +138,18 @@ def _held(u: np.ndarray, length: int) -> np.ndarray:
     return np.pad(u, ((0, length - len(u)), (0, 0)), "edge" if u.size else "constant")
 
 
+def by_increments(observer: Observes, memory: Memory) -> Forecast:
+    """The nearest-increment rule, from the same estimate of the state as the model's."""
+    now, scaling = observer.history - 1, observer.scaling
+
+    def forecast(t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        ahead = (t[:, now:] - t[:, [now]]) / scaling.time_unit
+        inputs = scaling.standard_inputs(u[:, now:])
+        return observer.to_user(nearest_increment(memory, observer.starts(t, x, u), ahead, inputs))
+
+    return forecast
+
+
 def score(
     whole: Sequence[Trajectory],
     forecast: Forecast,
@@ -145,21 +157,15 @@ def score(
     observer: Observes,
     memory: Memory,
 ) -> Evaluation:
-    """The rivals start from the same estimate of the state as the model does."""
     history, scaling, angles = observer.history, observer.scaling, observer.angles
     mean, deviation = scaling.mean[: len(names)], scaling.deviation[: len(names)]
-
-    def by_increments(t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
-        ahead = (t[:, history - 1 :] - t[:, [history - 1]]) / scaling.time_unit
-        inputs = scaling.standard_inputs(u[:, history - 1 :])
-        return observer.to_user(nearest_increment(memory, observer.starts(t, x, u), ahead, inputs))
-
+    rule = by_increments(observer, memory)
     runs = [run[history - 1 :] for run in whole]
     predicted = predict_runs(forecast, whole, history)
     own = errors(runs, predicted, angles)
     rivals = {
         "mean": errors(runs, [np.broadcast_to(mean, run.x.shape) for run in runs], angles),
-        "nearest_increment": errors(runs, predict_runs(by_increments, whole, history), angles),
+        "nearest_increment": errors(runs, predict_runs(rule, whole, history), angles),
     }
     raw = {name: _mean_square(miss) for name, miss in rivals.items()}
     standard = {name: _mean_square(miss / deviation) for name, miss in rivals.items()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chyll.data.angles import Angles
+from chyll.data.driving import input_response
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Trajectory
@@ -32,10 +33,11 @@ def errors(
 
 
 def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> JumpScores:
-    noise = noise_deviations(truth)
+    responses = input_response(truth)
+    noise = noise_deviations(truth, responses)
     guesses = [Trajectory(run.t, x, run.u) for run, x in zip(truth, predicted, strict=True)]
     real_count, guessed_count, delays = 0, 0, []
-    marked = (mark_runs(runs, noise, kinks=True) for runs in (truth, guesses))
+    marked = mark_runs(truth, noise, responses, kinks=True), mark_runs(guesses, noise, kinks=True)
     for run, *marks in zip(truth, *marked, strict=True):
         real, guessed = (spans(mark.jump)[:, 0] for mark in marks)
         real_count += len(real)

@@ -37,7 +37,7 @@ _MOST_STATES = 64
 _MOST_HISTORY = 200
 _MOST_MEMBERS = 32
 
-_ROUTES = {
+ROUTES = {
     "chart": "the learned flow, guards and resets",
     "latent": "the latent flow",
     "direct": "a direct fit of the expected path, which blurs jumps of uncertain timing",
@@ -85,7 +85,7 @@ def summary(model: Model) -> str:
     settings, count = model._settings, 1 + len(model._others)
     lines = [
         f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
-        f"Predictions follow {_ROUTES[model._predictor.route]}.",
+        f"Predictions follow {ROUTES[model._predictor.route]}.",
         *([f"They are the best of {count} members'."] if count > 1 else []),
         f"On held-out data:\n{model.held_out}",
     ]

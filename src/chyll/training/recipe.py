@@ -99,7 +99,8 @@ class Recipe:
 
     @property
     def direct_updates(self) -> int:
-        return self._updates(2000)
+        """With fewer, the far end of the path stays where it began."""
+        return max(self._updates(2000), 500)
 
     def _stage(
         self, name: str, sampler: Any, terms: tuple[Term, ...], updates: float, rate: float

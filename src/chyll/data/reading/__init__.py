@@ -110,4 +110,5 @@ def _read_one(name: str, source: object, options: Options) -> Part:
         {column.name for column in table.columns},
         table.notes,
         [f"{topic}: {fact}" for topic, fact in table.layout.items()],
+        {column.name: column.unit for column in roles.states if column.unit},
     )

@@ -23,6 +23,7 @@ class Part:
     columns: set[str]  # also those that were left out
     notes: list[Note]
     layout: list[str]
+    units: dict[str, str]
 
 
 def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
@@ -49,7 +50,7 @@ def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
     ]
     runs = tuple(run for part in parts for run in _in_order(part, states, first.inputs))
     texts = tuple(note.text for note in notes)
-    return Dataset(runs, states, first.inputs, texts, tuple(layout)), notes
+    return Dataset(runs, states, first.inputs, texts, tuple(layout), first.units), notes
 
 
 def _sources_of(pairs: Iterable[tuple[Item, str]]) -> dict[Item, str]:
