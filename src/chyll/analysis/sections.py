@@ -163,4 +163,5 @@ def _betti(shape: Topology) -> str:
     doubt = " Unclear means that a mark lies near the strip's edge." * (
         None in shape.betti.values()
     )
-    return f"Betti numbers of the region that these runs visit: {counts}.{surface}{doubt}"
+    fine = f" Holes under {shape.resolution:.0%} of its width go unseen."
+    return f"Betti numbers of the region that these runs visit: {counts}.{surface}{doubt}{fine}"

@@ -15,6 +15,7 @@ from chyll.training.filtering import filtered
 from chyll.training.flow import affine_flow, is_enough, parts_needed, reflagged, step_misses
 from chyll.training.loop import train, train_members
 from chyll.training.monitor import Monitor
+from chyll.training.polishing import polished
 from chyll.training.recipe import Recipe
 from chyll.training.seams import fit_chart
 
@@ -69,7 +70,7 @@ def best_chart(
         return Charted(fit_chart(flow, samples, rng), step, samples)
 
     charts = in_threads(charted, flows, rng.spawn(len(flows)))
-    return _simplified(_choose(charts, held_out), held_out, rng)
+    return _finished(_choose(charts, held_out), held_out, recipe, rng)
 
 
 def _contenders(affine: Flow, corrected: Flow, samples: Samples) -> list[Flow]:
@@ -102,9 +103,19 @@ def charts_like(
 
     def chart(flow: Flow, samples: Samples, rng: np.random.Generator) -> Chart:
         charted = Charted(fit_chart(flow, samples, rng), first.step, samples)
-        return _simplified(charted, held_out, rng).chart
+        return _finished(charted, held_out, recipe, rng).chart
 
     return in_threads(chart, flows, subsets, rng.spawn(len(flows)))
+
+
+def _finished(
+    charted: Charted, held_out: Samples, recipe: Recipe, rng: np.random.Generator
+) -> Charted:
+    charted = _simplified(charted, held_out, rng)
+    chart, step, samples = charted.chart, charted.step, charted.samples
+    if not (recipe.polish and samples.is_noisy):
+        return charted
+    return replace(charted, chart=polished(chart, step, samples, held_out, recipe.budget, rng))
 
 
 def _simplified(best: Charted, held_out: Samples, rng: np.random.Generator) -> Charted:

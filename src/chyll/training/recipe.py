@@ -30,6 +30,8 @@ _LOSSES: dict[str | None, Any] = {
 class Recipe:
     """`budget` multiplies the updates and `batch` their batches. `size` counts the states.
 
+    With `polish`, a chart of noisy data ends with a fit of all its affine parts together.
+
     The other fields are for ablations. `without` names a loss, "rollouts", "imitation" or
     "local jumps".
     """
@@ -38,6 +40,7 @@ class Recipe:
     size: int
     history: int = 1
     batch: int = 1
+    polish: bool = False
     latent_size: int | None = None
     without: str | None = None
     optimiser: str = "soap"
@@ -126,4 +129,4 @@ def choose_recipe(effort: str, rows: int, size: int, history: int = 1) -> Recipe
     """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
     amount = float(np.clip(np.sqrt(rows / 2000), 0.3, 1))
     budget = EFFORTS[effort] * amount * min(1, np.sqrt(3 / size))
-    return Recipe(budget, size, history, batch_factor())
+    return Recipe(budget, size, history, batch_factor(), polish=effort != "quick")
