@@ -4,19 +4,17 @@ Usage: python benchmarks/speed.py [help] [arithmetic] [scaling]
 Every fit runs in a new process. Run it on a quiet machine.
 """
 
-import multiprocessing
-import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 from typing import Any
 
 import numpy as np
 
 from chyll.bench.printing import machine, table
+from chyll.machine import in_new_process, peak_megabytes
 from chyll.systems.catalogue import record
 
 
@@ -78,7 +76,7 @@ def watched_fit(system: str, runs: int, effort: str, count: bool) -> dict[str, A
     result = {
         "fit": time.perf_counter() - started,
         "preparation": marks[0] - started,
-        "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3,
+        "megabytes": peak_megabytes(),
         "updates": loop.UPDATES_PER_CALL,
         "times": times,
     }
@@ -98,11 +96,6 @@ def product_rate() -> float:
     on_device = jax.device_put(matrix)
     ways = (lambda: matrix @ matrix, lambda: (on_device @ on_device).block_until_ready())
     return 2 * 2048**3 / min(min(seconds_of(way, 8)) for way in ways)
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def arithmetic() -> str:

@@ -5,14 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from test_chart import FLOOR, affine_map, flow
 
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
+from chyll.data.scaling import Scaling
+from chyll.model.chart import Chart
 from chyll.model.maps import single
 from chyll.systems.catalogue import record
 from chyll.training.charting import best_chart
 from chyll.training.guard import fit_guard
 from chyll.training.monitor import Monitor
+from chyll.training.polishing import polished
 from chyll.training.recipe import choose_recipe
 from chyll.training.regression import fit_map
 
@@ -62,3 +66,18 @@ def test_a_reset_is_fitted_despite_stray_examples(truth):
     y = truth(x)
     y[:8] += 3
     assert_allclose(fit_map(x, y)(single(probe)), truth(probe), atol=2e-3)
+
+
+def test_polishing_recovers_the_restitution_from_noisy_bounces():
+    marked = mark(record("ball", runs=60, steps=100, noise=0.01, seed=2).runs)
+    scaling = Scaling(np.zeros(2), np.ones(2), 1.0)
+    training, held_out = (
+        to_samples(replace(marked, runs=runs), scaling)
+        for runs in (marked.runs[:50], marked.runs[50:])
+    )
+    wrong = replace(FLOOR, shift=affine_map([0, 0], [0, -1.89], [0, 0]))
+    chart = Chart(flow([0, 0], [1, 0], [0, -9.78]), (wrong,), ())
+    chart = polished(chart, 0.01, training, held_out, 1.0, np.random.default_rng(0))
+    assert_allclose(chart.flow.linear, [[0, 0], [1, 0], [0, -9.81]], atol=0.006)
+    assert chart.flow.linear[0, 1] == 0
+    assert chart.seams[0].shift.linear[1, 1] == pytest.approx(-1.9, abs=1e-3)

@@ -32,13 +32,12 @@ def originals(tmp_path_factory):
         chart = replace(model._predictor.dynamics.chart, modes=(Mode(1, single([0, 1])),))
         model = model._with_dynamics(chart=chart)
         size, u = len(model.state_names), np.ones(20) if model.input_names else None
+        run = chyll.Trajectory(np.arange(20), np.ones((20, size)), u)
         model = replace(
             model,
             held_out=replace(model.held_out, mse=INF, median_abs=NAN),
             _others=(model._with_dynamics(embedding=None)._predictor,),
-            _trials=Trials(
-                (chyll.Trajectory(np.arange(20), np.ones((20, size)), u),), np.ones(size)
-            ),
+            _trials=Trials((run,), [[4.5]], 1, np.ones(size)),
             _curves={"flow": [1.0, NAN]},
         )
         path = tmp_path_factory.mktemp("originals") / kind
@@ -270,6 +269,8 @@ ABSURD = {
     "others.0.dynamics.chart_step": [0],
     "others.0.observer.rows": [7],
     "memory.dt": [np.zeros(1620), np.ones(1620), np.r_[np.full(1619, 1e-20), 0], np.eye(2)[0]],
+    "trials.held_out": [0, 2],
+    "trials.jumps": [[], [[NAN]], [[99.0]], [[5.0, 4.0]]],
     "trials.noise": [np.ones(2)],
     "trials.runs.0.t": [np.zeros(20), np.arange(5.0)],
     "trials.runs.0.x": [np.ones((20, 2)), np.full((20, 1), NAN)],

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import chyll
 from chyll import InputError, Trajectory
 from chyll.systems.catalogue import random_runs, record
+from chyll.systems.simulator import simulate
+from chyll.systems.varied import PENDULUM
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SPEED = np.sqrt(2 * 9.81)  # after a fall of 1 m
@@ -91,12 +93,11 @@ def test_an_ensemble_stays_sharp_and_is_saved_whole(ensemble, tmp_path):
 
 def test_a_file_of_format_1_gives_events_but_asks_for_a_new_fit_for_intervals():
     model = chyll.load(FIXTURES / "format1-chart.chyll")
-    t = np.arange(model.history) * 0.01
-    past = Trajectory(t, np.c_[1 - 4.905 * t**2, -9.81 * t][:, : len(model.state_names)])
-    (event,) = model.predict_events(past, [t[-1], 1])
-    assert event.time == pytest.approx(BOUNCES[0], abs=0.01) and event.latest == np.inf
+    ((impact,),) = simulate(PENDULUM, np.array([[1.0, 0.0]]), np.arange(101) * 0.01).events
+    (event,) = model.predict_events([1, 0], [0, 1])
+    assert event.time == pytest.approx(impact, abs=0.01) and event.latest == np.inf
     with pytest.raises(InputError, match="Fit the model again"):
-        model.predict_interval(past, [t[-1], 1])
+        model.predict_interval([1, 0], [0, 1])
 
 
 @pytest.mark.parametrize("level", [0, 1, 90, np.nan])

@@ -1,13 +1,12 @@
 """The benchmark tables: which trials each holds, and how they are printed."""
 
-import multiprocessing
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from statistics import median
 
 from chyll.bench.printing import machine, table
 from chyll.bench.trial import Case, Trial, run_trial
+from chyll.machine import in_new_process
 from chyll.training.recipe import check_effort
 
 _VARIED = ("thermostat", "neuron", "cistern", "pendulum", "billiard", "relaxation")
@@ -57,9 +56,7 @@ def run_table(name: str, effort: str, quick: bool, tell: Callable[[str], None]) 
     jobs = [(case, seed) for seed in range(1 if quick else seeds) for case in cases]
     trials = []
     for number, (case, seed) in enumerate(jobs, 1):
-        # Forking after JAX has started can deadlock.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            trial = process.submit(run_trial, case, seed, effort).result()
+        trial = in_new_process(run_trial, case, seed, effort)
         trials.append(trial)
         tell(
             f"{number}/{len(jobs)} {case.name}, seed {seed}: "

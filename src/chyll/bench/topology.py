@@ -1,9 +1,7 @@
 """Whether learned latent spaces have the Betti numbers that their systems are known to have."""
 
-import multiprocessing
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +12,8 @@ import numpy as np
 from chyll.analysis.persistence import Betti, load_ripser
 from chyll.analysis.topology import topology
 from chyll.bench.printing import machine, table
-from chyll.bench.trial import TRAINING_RUNS, TRAINING_STEPS, peak_megabytes
+from chyll.bench.trial import TRAINING_RUNS, TRAINING_STEPS
+from chyll.machine import in_new_process, peak_megabytes
 from chyll.model.model import load
 from chyll.systems.catalogue import record
 from chyll.training.fitting import fit
@@ -105,13 +104,8 @@ def examine(shape: Shape, seed: int, effort: str) -> Finding:
     with TemporaryDirectory() as folder:
         file = Path(folder, "model.chyll")
         if shape.glued:
-            _apart(_fit, shape, seed, effort, file)
-        return _apart(_analyse, shape, seed, file)
-
-
-def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(work, *arguments).result()
+            in_new_process(_fit, shape, seed, effort, file)
+        return in_new_process(_analyse, shape, seed, file)
 
 
 def _fit(shape: Shape, seed: int, effort: str, file: Path) -> None:

@@ -1,6 +1,5 @@
 """One fit of one simulated system, measured by the benchmark protocol."""
 
-import sys
 import time
 import warnings
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chyll.data.trajectory import Trajectory
+from chyll.machine import peak_megabytes
 from chyll.scoring.evaluation import Evaluation, evaluate
 from chyll.systems.catalogue import random_runs
 from chyll.training.fitting import fit
@@ -85,12 +85,3 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
             0.0, float(np.max(np.maximum(low - long_run, long_run - high) / (high - low)))
         ),
     )
-
-
-def peak_megabytes() -> float | None:
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6

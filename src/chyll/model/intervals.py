@@ -19,7 +19,7 @@ from chyll.scoring.measures import errors
 
 _ROLLOUTS = 64
 _MOST_NUMBERS = 4_000_000  # in one cloud
-_BINS = 5
+_BINS = np.array([0.04, 0.12, 0.3, 0.5, 0.75])  # of the horizon, in which errors grow fast at first
 _USUAL = 0.75  # the quantile of the errors that stands for their size
 _ROUNDING = 1e-6  # in deviations
 _JUDGED_AT = 0.9
@@ -82,13 +82,14 @@ class Growth:
 
 
 def _growth(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Growth:
-    bins = np.array_split(np.argsort(elapsed), min(_BINS, len(elapsed)))
+    bins = np.split(np.argsort(elapsed), (_BINS * len(elapsed)).astype(int))
+    bins = [rows for rows in bins if len(rows)]
     times = np.array([elapsed[rows].mean() for rows in bins])
     sizes = np.array([np.quantile(np.abs(miss[rows]), _USUAL, axis=0) for rows in bins])
     sizes = np.maximum.accumulate(np.maximum(sizes, least))
-    middle = len(bins) // 2 - 1
+    middle = (len(bins) - 1) // 2
     power = np.log(sizes[-1] / sizes[middle]) / (np.log(times[-1] / times[middle]) + 1e-9)
-    return Growth(times, sizes, np.clip(power, 1, 2))
+    return Growth(np.r_[0, times], np.vstack([least, sizes]), np.clip(power, 1, 2))
 
 
 @dataclass(frozen=True, eq=False)
