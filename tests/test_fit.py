@@ -48,7 +48,11 @@ def test_data_that_never_move():
 
 def test_pure_noise_gives_a_finite_model_with_an_honest_score():
     x = np.random.default_rng(0).standard_normal((10, 50, 2))
-    model = chyll.fit(x, t=0.1, effort="quick", verbose=False)
+    model = chyll.fit(x, t=0.1, effort="quick", ensemble=2, verbose=False)
+    first, second = (
+        m.forecast(T[None, :9], x[:1, :1], np.zeros((1, 8, 0))) for m in model._members
+    )
+    assert model._others[0].route == model._predictor.route and (first != second).any()
     assert model.held_out.mse > 0.8 and model.held_out.rivals["mean"] < 1.3
     assert np.isfinite(model.predict(x[0, 0], T)).all()
 

@@ -50,6 +50,16 @@ def test_only_the_last_rows_count_and_they_may_be_uneven(model, ball_test):
     assert_allclose(model.decode(model.encode(past)), past.x[-1], atol=0.01)
 
 
+def test_events_and_intervals_start_from_a_past(model, ball_test):
+    run, (_, start, stop) = heights(ball_test)[0][:150], chyll.find_jumps(ball_test[0])[0]
+    first = model.predict_events(run[:10], run.t[9:])[0]
+    assert run.t[start] < first.time < run.t[stop] and abs(first.before[0]) < 1e-3
+    low, high = model.predict_interval(run[:10], run.t[9:], level=0.99)
+    assert np.mean((low <= run.x[9:]) & (run.x[9:] <= high)) > 0.8 and np.max(high - low) < 0.05
+    with pytest.raises(InputError, match=r"Give a chyll\.Trajectory"):
+        model.predict_interval([1.0], run.t)
+
+
 def test_a_model_with_history_is_saved_whole(model, ball_test, tmp_path):
     run = heights(ball_test)[0]
     model.save(tmp_path / "model")

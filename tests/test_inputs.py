@@ -136,6 +136,12 @@ def test_faults_in_the_inputs_are_named(model):
         model.predict([0.5], T[:2], [50])
 
 
+def test_events_follow_the_inputs(model):
+    (event,) = model.predict_events([0.4], [0, 0.2, 0.8], [0.0, 0.5])
+    assert event.time == pytest.approx(0.7, abs=2e-3)
+    assert_allclose([event.before, event.after], [[1], [0.35]], atol=5e-3)
+
+
 def test_the_commands_carry_the_inputs(run_chyll):
     x, u = tanks(100, seed=0)
     rows = [f"{k},{u[k, i, 0]},{T[i]:.2f},{x[k, i, 0]}" for k, i in np.ndindex(100, 100)]

@@ -48,8 +48,9 @@ def test_every_format_still_gives_its_recorded_values(version, kind):
     z = model.step(model.encode(past), 0.05, u and u[0])
     assert_allclose(z, known["stepped"], atol=1e-4)
     assert_allclose(model.decode(z), known["decoded"], atol=1e-3)
-    if version >= 2:
-        assert len(model._members) == known["members"] and model._curves["gluing"]
+    assert len(model._members) == known.get("members", 1)
+    if "events" in known:
+        assert model._curves["gluing"]
         events = model.predict_events(past, known["t"], u)
         assert_allclose([event.time for event in events], known["events"], atol=1e-3)
         low, high = model.predict_interval(past, known["t"], u)

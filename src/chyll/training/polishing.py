@@ -26,11 +26,12 @@ _ROUNDS = 4
 _MOST_WEIGHTS = 100
 _MOST_SLOPES = 8_000_000  # at the default effort
 _STRAY = 4.0  # in deviations of the noise: a sample on the wrong side of a jump must not pull
+_MISFIT = 0.2  # noise alone costs 0.06. Far more is a fault of form, which no weight can mend
 _LEAST_NOISE = 1e-3
 _STRIDE = 0.01, 0.1  # the expected size of a step in a weight, and in a start
 
 
-def _matrices(chart: Chart) -> list[Array]:
+def _matrices(chart: Chart) -> list:
     return [chart.flow.linear, *(m.linear for s in chart.seams for m in (s.guard, s.shift))]
 
 
@@ -90,7 +91,7 @@ class _Stretches:
     index: np.ndarray
 
     def fit(self, change: np.ndarray, weights_too: bool) -> tuple[np.ndarray, float]:
-        """The change in the weights, and the cost at the best start for each stretch."""
+        """The change in the weights, and the mean cost of a sample, from the best starts."""
         starts = filtered(self.chart.flow, self.samples, self.index[:, 0], from_past=False)
         own, theirs = slice(len(change)), slice(len(change), None)
         for _ in range(_ROUNDS):
@@ -105,7 +106,7 @@ class _Stretches:
                 reduced += np.eye(len(change)) / _STRIDE[0] ** 2
                 step = np.linalg.solve(reduced, pull[:, own].sum(axis=0) - through[:, 0])
             change, starts = change + step, starts + solved[..., 0] - solved[..., 1:] @ step
-        return change, float(cost.sum())
+        return change, float(cost.sum() / np.diff(self.index).sum())
 
     def _linearised(self, change: np.ndarray, starts: np.ndarray) -> _Linearised:
         samples, read, counted = self.samples, self.samples.recorded, np.diff(self.index)
@@ -134,7 +135,7 @@ def polished(
     budget: float,
     rng: np.random.Generator,
 ) -> Chart:
-    """The chart as it is, unless it is affine and small, and the held-out runs gain."""
+    """The chart as it is, unless it is affine, small and nearly right, and held-out runs gain."""
     free, size = _free(chart, samples), samples.x.shape[1]
     if chart.flow.correction is not None or not 0 < len(free) <= _MOST_WEIGHTS:
         return chart
@@ -152,7 +153,10 @@ def polished(
     trials, none = stretches(held_out, _BATCH), np.zeros(len(free))
     if not len(trials.index):
         return chart
+    _, cost = trials.fit(none, weights_too=False)
+    if cost > _MISFIT:
+        return chart
     change, _ = stretches(samples, most).fit(none, weights_too=True)
-    if trials.fit(change, weights_too=False)[1] < trials.fit(none, weights_too=False)[1]:
+    if trials.fit(change, weights_too=False)[1] < cost:
         return _moved(chart, jax.device_put(free), single(change))
     return chart
