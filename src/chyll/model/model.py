@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -163,7 +163,7 @@ class Model:
 
     @property
     def _embedding(self) -> Embedding:
-        return cast(Embedding, self._predictor.dynamics.embedding)
+        return self._predictor.embedding
 
     @property
     def _latent_size(self) -> int:

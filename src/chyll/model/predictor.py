@@ -1,14 +1,14 @@
 """From recorded rows to a predicted path: the parts of a model, put together."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
 from chyll.model.direct import Direct
-from chyll.model.dynamics import Dynamics
+from chyll.model.dynamics import Dynamics, Embedding
 from chyll.model.observer import Observer, Past
 from chyll.model.rollout import FAR
 
@@ -34,6 +34,11 @@ class Predictor:
     @property
     def route(self) -> str:
         return "direct" if self.direct else self.dynamics.route
+
+    @property
+    def embedding(self) -> Embedding:
+        """The member that leads an ensemble always has one."""
+        return cast(Embedding, self.dynamics.embedding)
 
     def with_dynamics(self, **changes: Any) -> "Predictor":
         return replace(self, dynamics=replace(self.dynamics, **changes))

@@ -70,7 +70,7 @@ def best_chart(
         return Charted(fit_chart(flow, samples, rng), step, samples)
 
     charts = in_threads(charted, flows, rng.spawn(len(flows)))
-    return _finished(_choose(charts, held_out), held_out, recipe, rng)
+    return _finished(_choose(charts, held_out), held_out, recipe, rng, monitor)
 
 
 def _contenders(affine: Flow, corrected: Flow, samples: Samples) -> list[Flow]:
@@ -103,17 +103,17 @@ def charts_like(
 
     def chart(flow: Flow, samples: Samples, rng: np.random.Generator) -> Chart:
         charted = Charted(fit_chart(flow, samples, rng), first.step, samples)
-        return _finished(charted, held_out, recipe, rng).chart
+        return _finished(charted, held_out, recipe, rng, monitor).chart
 
     return in_threads(chart, flows, subsets, rng.spawn(len(flows)))
 
 
 def _finished(
-    charted: Charted, held_out: Samples, recipe: Recipe, rng: np.random.Generator
+    charted: Charted, held_out: Samples, recipe: Recipe, rng: np.random.Generator, monitor: Monitor
 ) -> Charted:
     charted = _simplified(charted, held_out, rng)
     chart, step, samples = charted.chart, charted.step, charted.samples
-    if not (recipe.polish and samples.is_noisy):
+    if not (recipe.polish and samples.is_noisy) or monitor.stop.is_set():
         return charted
     return replace(charted, chart=polished(chart, step, samples, held_out, recipe.budget, rng))
 

@@ -1,6 +1,6 @@
 """Judge ways of predicting by their errors on recorded runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from chyll.data.trajectory import Trajectory
 from chyll.model.predictor import Predictor
 from chyll.scoring.evaluation import predict_runs
 from chyll.scoring.measures import errors
+
+Judge = Callable[[Predictor], float]
 
 
 def typical_error(predictor: Predictor, runs: Sequence[Trajectory]) -> float:

@@ -6,12 +6,12 @@ import time
 # The share of a fit's time that each phase usually takes.
 _PHASES = {
     "finding jumps": 0.04,
-    "flow": 0.22,
-    "guards and resets": 0.1,
-    "gluing": 0.22,
-    "latent flow": 0.3,
-    "decoder": 0.06,
-    "scoring": 0.06,
+    "flow": 0.3,
+    "guards and resets": 0.15,
+    "gluing": 0.2,
+    "latent flow": 0.21,
+    "decoder": 0.05,
+    "scoring": 0.05,
 }
 _LOG_EVERY = 10.0  # seconds, where a line cannot be rewritten
 _BAR = 24

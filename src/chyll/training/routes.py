@@ -16,11 +16,11 @@ from chyll.data.trajectory import Trajectory
 from chyll.errors import TrainingError
 from chyll.model.dynamics import Dynamics
 from chyll.model.predictor import Predictor
-from chyll.training.charting import best_chart, charts_like
-from chyll.training.choosing import cautious_error, typical_error
+from chyll.training.charting import best_chart
+from chyll.training.choosing import Judge, cautious_error, typical_error
 from chyll.training.directing import fit_direct
 from chyll.training.embedding import compile_embedding, fit_embeddings
-from chyll.training.ensemble import ranked, thinned
+from chyll.training.ensemble import other_members, ranked
 from chyll.training.imitation import imagined, is_faithful
 from chyll.training.monitor import Monitor
 from chyll.training.observing import fit_observer
@@ -68,16 +68,16 @@ def best_predictors(
     monitor.curves.update(beside.curves)
 
     best = best.with_dynamics(embedding=embedding)
-    by_latent = best.with_dynamics(route="latent")
-    judge = partial(typical_error, runs=trials)
+    judge: Judge = partial(typical_error, runs=trials)
     if not precise:
-        familiar = _as_recorded(
-            holdout.overlapping(training.runs, history, _STARTS), samples.recorded
+        familiar = holdout.overlapping(training.runs, history, _STARTS)
+        judge = partial(
+            cautious_error, held_out=trials, familiar=_as_recorded(familiar, training.recorded)
         )
-        judge = partial(cautious_error, held_out=trials, familiar=familiar)
     routes = [(error if precise else judge(best), best)]
     # A latent flow that imitates the chart beats it only by chance, unless the chart goes astray.
     if not (faithful and precise):
+        by_latent = best.with_dynamics(route="latent")
         routes.append((judge(by_latent) * (2 if faithful else 1), by_latent))
     if direct and not isinstance(direct.exception(), TrainingError):
         by_direct = replace(best, direct=direct.result())
@@ -87,23 +87,7 @@ def best_predictors(
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
     if count == 1 or monitor.stop.is_set():
         return [best]
-
-    monitor.progress.close()
-    monitor.progress.tell(f"Training {count - 1} more for the ensemble, on the {best.route} route.")
-    aside = monitor.aside()
-    subsets = [
-        thinned(source if best.route == "latent" else charted.samples, rng)
-        for _ in range(count - 1)
-    ]
-    if best.route == "direct":
-        directs = [fit_direct(part, best.observe, recipe, rng, aside) for part in subsets]
-        others = [replace(best, direct=other) for other in directs]
-    elif best.route == "latent":
-        embeddings = fit_embeddings(subsets, seams, recipe, rng, aside)
-        others = [best.with_dynamics(embedding=other) for other in embeddings]
-    else:
-        charts = charts_like(charted, subsets, checks, recipe, rng, aside)
-        others = [best.with_dynamics(chart=other) for other in charts]
+    others = other_members(best, count - 1, charted, source, checks, recipe, rng, monitor)
     return ranked([best, *others], judge)
 
 
