@@ -220,4 +220,5 @@ def test_the_output_is_checked_first_and_never_replaces_the_model(run_chyll):
 
 def test_a_missing_extra_is_named(run_chyll, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "[export]" in run_chyll("export model.chyll", status=2).err
+    printed = run_chyll("export model.chyll", status=2).err
+    assert 'pip install "onnx>=' in printed and 'pip install ".[export]"' in printed

@@ -1,8 +1,10 @@
 """A fit that is interrupted, killed or out of disk loses little, and ends as an unbroken one."""
 
 import errno
+import io
 import os
 import signal
+import sys
 from itertools import count
 from pathlib import Path
 
@@ -10,14 +12,21 @@ import numpy as np
 import pytest
 
 import chyll
+from chyll.cli.printing import note
+from chyll.data.digests import digest_fit
 from chyll.data.writing import write
 from chyll.training import checkpoint, loop
+from chyll.training.progress import Progress
 
 FIT = "fit runs.npz --effort quick"
 
 
 class Killed(BaseException):
     """Nothing catches it, so nothing is saved on the way out."""
+
+
+def interrupt():
+    signal.raise_signal(signal.SIGINT)
 
 
 def kill():
@@ -47,9 +56,11 @@ def unbroken(run_chyll, ball, ball_data):
     return Path("old.chyll").read_bytes()
 
 
-def test_a_fit_is_interrupted_killed_and_resumed(run_chyll, unbroken, calls, ball, ball_test):
+def test_a_fit_is_interrupted_killed_and_resumed(
+    run_chyll, unbroken, calls, ball, ball_test, monkeypatch
+):
     total = sum(map(len, ball._curves.values()))
-    calls[5] = lambda: signal.raise_signal(signal.SIGINT)
+    calls[5] = interrupt
     printed = run_chyll(f"{FIT} -o old.chyll", status=130)
     assert "so far is in 'old2.chyll'" in printed.err and "--resume" in printed.err
     assert chyll.evaluate(chyll.load("old2.chyll"), ball_test).median_abs < 0.005
@@ -65,6 +76,13 @@ def test_a_fit_is_interrupted_killed_and_resumed(run_chyll, unbroken, calls, bal
     with pytest.raises(Killed):
         run_chyll(f"{FIT} --resume")
     assert not Path("model.chyll").exists()
+    Path("model_other.chyll.checkpoint").write_text("another fit's")
+    with monkeypatch.context() as patch:  # Ctrl-C at once keeps what the checkpoint holds
+        patch.setattr(
+            Progress, "begin", lambda _, phase, *__: phase == "finding jumps" and interrupt()
+        )
+        run_chyll(f"{FIT} --resume", status=130)
+    assert chyll.load("model.chyll")._curves["latent flow"] == ball._curves["latent flow"]
     run_chyll(f"{FIT} --resume")
     assert calls["made"] == total + 1  # only the killed call was made twice
     assert Path("model.chyll").read_bytes() == unbroken == Path("old.chyll").read_bytes()
@@ -87,9 +105,22 @@ def test_a_full_disk_keeps_the_earlier_model(run_chyll, unbroken, calls, monkeyp
     ]
 
 
-def test_the_fingerprint_sees_one_changed_value(ball_data):
+def test_a_log_that_cannot_be_written_stops_nothing(monkeypatch):
+    class Closed(io.StringIO):
+        def write(self, text):
+            tried.append(text)
+            raise BrokenPipeError
+
+    tried = []
+    monkeypatch.setattr(sys, "stderr", Closed())
+    Progress(True).begin("flow")
+    Progress(True).tell("advice")
+    note("saved")
+    assert "flow" in tried[0] and tried[1:] == ["advice", "saved"]
+
+
+def test_the_digest_of_a_fit_sees_one_changed_value(ball_data):
     changed = ball_data[0].x.copy()
     changed[7, 1] = np.nextafter(changed[7, 1], 9)
     runs = (chyll.Trajectory(ball_data[0].t, changed), *ball_data.runs[1:])
-    other = type(ball_data)(runs, ball_data.state_names, [])
-    assert checkpoint.fingerprint(other, {}) != checkpoint.fingerprint(ball_data, {})
+    assert digest_fit(runs, {}) != digest_fit(ball_data, {}) == digest_fit(list(ball_data), {})

@@ -48,10 +48,11 @@ def test_events_are_the_bounces_however_coarse_the_times(ball):
 def test_a_ball_at_rest_makes_no_events(ball):
     times = [event.time for event in ball.predict_events([0.2, 0], [0, 10])]
     assert 15 < len(times) < 60 and max(times) < 4.2  # the true bounces end at 3.84 s
+    assert ball.predict_events([1, 0], [0, 30])[-1].time < 9  # and these at 8.58 s
 
 
 def test_the_latent_route_has_events_too(ball):
-    events = ball._latent_only().predict_events([1, 0], [0, 1.5])
+    events = ball._latent_only().predict_events([1, 0], np.r_[np.linspace(0, 0.1, 200), 1.5])
     assert_allclose([event.time for event in events], BOUNCES[:2], atol=0.05)
     assert events[0].before[1] < -4 and events[0].after[1] > 3
 

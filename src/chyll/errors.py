@@ -13,8 +13,16 @@ class TrainingError(RuntimeError):
 
 
 def missing_extra(feature: str, error: ImportError, extra: str) -> InputError:
+    """The packages are named too, for those who installed from a wheel or a git URL."""
+    from importlib.metadata import requires
+
+    lines = (line.partition(";") for line in requires("chyll") or [])
+    packages = " ".join(
+        f'"{name}"' for name, _, when in lines if f"'{extra}'" in when.replace('"', "'")
+    )
     return InputError(
-        f'{feature} needs {error.name}. In a clone of chyll, run: pip install ".[{extra}]"'
+        f"{feature} needs {error.name}. Run: pip install {packages} "
+        f'(or, in a clone of chyll: pip install ".[{extra}]")'
     )
 
 

@@ -9,10 +9,10 @@ from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.jumps import spans
 from chyll.data.marked import MarkedRun, mark
 from chyll.data.trajectory import Trajectory
-from chyll.errors import InputError
 from chyll.model.batching import in_batches
 from chyll.model.dynamics import encode
-from chyll.model.model import Model
+from chyll.model.model import Model, check_is_model
+from chyll.scoring.forecasting import long_enough
 
 _MOST_ROWS = 200_000
 _MOST_VALUES = 1_200_000  # over all columns, and all the rows of history that each state needs
@@ -36,14 +36,9 @@ class Encoded:
 
 
 def encode_runs(model: Model, data: Any, t: Any, u: Any) -> list[Encoded]:
-    if not isinstance(model, Model):
-        raise InputError(
-            f"The model is a {type(model).__name__}. Give one from chyll.fit or chyll.load."
-        )
+    check_is_model(model)
     data = with_columns(as_dataset(data, t, u), model.state_names, model.input_names)
-    runs = [run for run in data if len(run) > model.history]
-    if not runs:
-        raise InputError(f"A run needs at least {model.history + 1} rows, and none has. Give more.")
+    runs = long_enough(data, model.history)
     most_rows = min(_MOST_ROWS, _MOST_VALUES // (len(model.state_names) * model.history))
     pieces = _some_pieces(runs, model.history, max(most_rows, _PIECE))
     angles = model._predictor.angles

@@ -9,13 +9,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.analysis.encoding import Encoded, encode_runs
-from chyll.data.reading.wording import counted
 from chyll.model.batching import in_batches
 from chyll.model.dynamics import decode, encode
-from chyll.model.latent import Latent
 from chyll.model.maps import Network
 from chyll.model.model import Model
-from chyll.model.rollout import roll_out
+from chyll.wording import counted
 
 _PROBES = 1024  # states at which the Jacobian is taken
 _ROLLOUTS = 16
@@ -139,10 +137,7 @@ def _drift(model: Model, runs: list[Encoded]) -> tuple[np.ndarray, np.ndarray]:
 
 def _rollouts(model: Model, runs: list[Encoded], times: np.ndarray) -> np.ndarray:
     """The latent flow (runs, times, m) from each run's first code, under its recorded inputs."""
-    predictor, middles = model._predictor, (times[1:] + times[:-1]) / 2
+    middles = (times[1:] + times[:-1]) / 2
     held = [run.u[np.searchsorted(run.t[1:-1] - run.t[0], middles)] for run in runs]
     starts = np.array([run.codes[0] for run in runs])
-    intervals = np.tile(np.diff(times) / predictor.scaling.time_unit, (len(runs), 1))
-    inputs, step = predictor.inputs(np.array(held)), predictor.dynamics.latent_step
-    later = roll_out(Latent.advance, model._embedding.latent, starts, intervals, inputs, step)
-    return np.concatenate([starts[:, None], later], axis=1)
+    return model._predictor.latent_path(starts, np.tile(times, (len(runs), 1)), np.array(held))

@@ -8,6 +8,7 @@ import numpy as np
 
 from chyll.data.trajectory import Trajectory
 from chyll.errors import InputError
+from chyll.scoring.forecasting import long_enough
 
 Item = TypeVar("Item")
 
@@ -29,8 +30,7 @@ class Piece(NamedTuple):
 
 def choose_pieces(runs: Sequence[Trajectory], history: int, sample_step: float) -> list[Piece]:
     """Whole runs where possible. Long ones are cut, since one start alone says little."""
-    if not any(len(run) > history for run in runs):
-        raise InputError(f"A run needs over {history} rows to leave any to predict, and none has.")
+    long_enough(runs, history)
     unbroken = [
         piece
         for index, run in enumerate(runs)

@@ -13,9 +13,9 @@ from chyll.analysis.sections import sections
 from chyll.analysis.study import Study
 from chyll.analysis.trust import TOLERANCE
 from chyll.analysis.verdict import Verdict, judge, seconds
-from chyll.data.reading.wording import counted
 from chyll.model.model import Model
-from chyll.training.fitting import ROUTES
+from chyll.model.summary import ROUTES
+from chyll.wording import counted
 
 _SETTINGS = ("recipe", "effort", "seed")
 _MOST_LISTED = 10

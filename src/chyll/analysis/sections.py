@@ -21,8 +21,8 @@ from chyll.analysis.plots.training import NO_CURVES, curves_of, draw_training
 from chyll.analysis.saving import picture
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.topology import Topology, topology
-from chyll.data.reading.wording import counted
 from chyll.errors import InputError
+from chyll.wording import counted
 
 _DPI = 160
 _CAPTIONS = {

@@ -13,10 +13,10 @@ from chyll.data.arrays import as_dataset, default_names, with_columns
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Dataset, Trajectory, step_inputs
-from chyll.errors import InputError
 from chyll.model.events import Event
-from chyll.model.model import Model
-from chyll.scoring.evaluation import Evaluation, by_increments, predict_runs, score
+from chyll.model.model import Model, check_is_model
+from chyll.scoring.evaluation import Evaluation, by_increments, score
+from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.measures import errors
 
 LEVEL = 0.9  # of the bands
@@ -56,7 +56,7 @@ class Case:
         """The path in which the `events` happen. For the direct route, it is the chart's."""
         if self.model._predictor.direct is None:
             return self.predicted
-        chart = replace(self.model._predictor, direct=None).with_dynamics(route="chart")
+        chart = self.model._predictor.by_route("chart")
         return replace(self.model, _predictor=chart).forecast(self.past, self.truth.t, self._inputs)
 
     @property
@@ -68,10 +68,7 @@ class Study:
     """`runs` are the `pieces` of `data` that are predicted. `names` label their columns."""
 
     def __init__(self, model: Model, data: Any, t: Any = None, u: Any = None) -> None:
-        if not isinstance(model, Model):
-            raise InputError(
-                f"The model is a {type(model).__name__}. Give one from chyll.fit or chyll.load."
-            )
+        check_is_model(model)
         given, size = as_dataset(data, t, u), len(model.state_names)
         self.model = model
         self.data: Dataset = with_columns(given, model.state_names, model.input_names)

@@ -7,8 +7,8 @@ from chyll.analysis.labels import printable, shortened
 from chyll.analysis.overlap import count_trained_on
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.trust import SHARE, TOLERANCE
-from chyll.data.reading.wording import counted
 from chyll.scoring.evaluation import Evaluation
+from chyll.wording import counted
 
 _FEW = 10  # predictions
 _LOW_COVERAGE = 0.8

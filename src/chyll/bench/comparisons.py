@@ -1,10 +1,8 @@
 """Which jobs make up the paper's Tables 1 and 2, and the comparison on a user's own data."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,8 @@ from chyll.bench.results import Comparison, Outcome, summarise
 from chyll.bench.runner import Task, run_tasks
 from chyll.bench.trial import TEST_RUNS, TEST_STEPS, TRAINING_RUNS, TRAINING_STEPS
 from chyll.data import holdout
-from chyll.data.trajectory import Dataset, Trajectory, step_inputs
+from chyll.data.digests import digest_fit
+from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
 from chyll.systems.catalogue import record
 from chyll.training.paper import PAPER_EFFORTS
@@ -128,19 +127,6 @@ def _simulated(system: str, seed: int) -> tuple[Dataset, list[Trajectory]]:
 
 
 def _key(job: Job) -> str:
-    """Of all that decides a result, so that new data or code never get an old one."""
-    settings = job.method, job.seed, job.effort, job.changes, len(job.training), version("jax")
-    digest = hashlib.sha256(repr(settings).encode() + _source_digest())
-    for run in (*job.training, *job.test):
-        for array in (run.t, run.x, step_inputs(run)):
-            digest.update(repr(array.shape).encode() + array.tobytes())
-    return digest.hexdigest()[:24]
-
-
-@cache
-def _source_digest() -> bytes:
-    package = Path(__file__).parents[1]
-    parts = ("data", "scoring", "model", "training", "bench/baselines")
-    files = [file for part in parts for file in sorted((package / part).rglob("*.py"))]
-    files.append(package / "bench" / "methods.py")
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+    settings = job.method, job.seed, job.effort, job.changes, len(job.training)
+    source = "bench/baselines/*.py", "bench/methods.py"
+    return digest_fit([*job.training, *job.test], settings, *source)[:24]

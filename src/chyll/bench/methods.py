@@ -16,7 +16,7 @@ from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.model.model import Model
-from chyll.scoring.evaluation import predict_runs
+from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.rivals import nearest_increment, remember
 from chyll.training.fitting import learn
 from chyll.training.monitor import Monitor

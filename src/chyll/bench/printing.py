@@ -3,8 +3,8 @@
 import platform
 from importlib.metadata import version
 
-from chyll.data.reading.wording import counted
 from chyll.machine import usable_cores
+from chyll.wording import counted
 
 
 def machine() -> str:

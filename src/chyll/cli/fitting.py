@@ -1,9 +1,10 @@
 """`chyll fit`: where the model goes, and what becomes of a fit that is stopped."""
 
 import os
+import re
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from threading import Event
@@ -12,15 +13,17 @@ from typing import Any
 import typer
 
 from chyll.cli.printing import note, saved, show
+from chyll.data.digests import digest_fit
 from chyll.data.files import check_writable
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
-from chyll.training.checkpoint import Checkpoint, checkpoint_of, fingerprint
+from chyll.training.checkpoint import Checkpoint, checkpoint_of
 from chyll.training.monitor import Monitor
 from chyll.training.progress import Progress
 
 _INTERRUPTED = 128 + signal.SIGINT
 _DEFAULT = Path("model.chyll")
+_DEFAULT_CHECKPOINT = re.compile(r"model\d*\.chyll\.checkpoint")
 
 
 def fit_and_save(
@@ -28,10 +31,12 @@ def fit_and_save(
 ) -> None:
     output = output or _default_name(resume)
     _check_output(output)
-    checkpoint = _checkpoint(output, fingerprint(data, options), resume)
+    fit = digest_fit(data, (data.state_names, sorted(options.items())))
+    checkpoint = _checkpoint(output, fit, resume)
     monitor = Monitor(Progress(True), checkpoint)
     with _stopping_gently(monitor.stop):
-        from chyll.training.fitting import learn, summary
+        from chyll.model.summary import summary
+        from chyll.training.fitting import learn
 
         model = learn(data, monitor=monitor, **options)
         stopped = model._settings["interrupted"]
@@ -65,8 +70,8 @@ def _unused_name(path: Path) -> Path:
 
 
 def _default_name(resume: bool) -> Path:
-    stopped = list(Path().glob(checkpoint_of(_DEFAULT.with_stem("model*")).name)) if resume else []
-    if stopped:
+    stopped = [path for path in Path().glob("model*") if _DEFAULT_CHECKPOINT.fullmatch(path.name)]
+    if resume and stopped:
         return max(stopped, key=lambda path: path.stat().st_mtime).with_suffix("")
     return _unused_name(_DEFAULT)
 
@@ -95,7 +100,8 @@ def _stopping_gently(stop: Event) -> Iterator[None]:
         stop.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
         # Not by `print`, which may be the very thing that was interrupted.
-        os.write(2, b"\nStopping, to save the best model so far. Ctrl-C again quits at once.\n")
+        with suppress(OSError):  # the same Ctrl-C ends any reader, such as `tee`
+            os.write(2, b"\nStopping, to save the best model so far. Ctrl-C again quits.\n")
 
     usual = signal.signal(signal.SIGINT, on_interrupt)
     try:

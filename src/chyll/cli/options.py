@@ -57,15 +57,20 @@ def check_picture(path: Path | None) -> None:
 def check_table(path: Path | None, keep: Sequence[str | Path] = ()) -> None:
     """`keep` holds the files, folders and globs that are read."""
     from chyll.data.files import check_writable
-    from chyll.data.reading.sources import find_sources
     from chyll.data.writing import check_suffix
 
     if path is not None:
         check_suffix(path)
         check_writable(path)
-        inputs = find_sources(list(keep))[0].values() if keep and path.exists() else ()
-        if any(isinstance(kept, Path) and path.samefile(kept) for kept in inputs):
-            raise InputError(f"{str(path)!r} is also an input. Choose another name for the output.")
+        check_not_read(path, keep)
+
+
+def check_not_read(path: Path, read: Sequence[str | Path]) -> None:
+    from chyll.data.reading.sources import find_sources
+
+    inputs = find_sources(list(read))[0].values() if read and path.exists() else ()
+    if any(isinstance(kept, Path) and path.samefile(kept) for kept in inputs):
+        raise InputError(f"{str(path)!r} is also an input. Choose another name for the output.")
 
 
 def write_table(data: "Dataset", path: Path | None) -> None:

@@ -6,7 +6,7 @@ from chyll.data.arrays import with_columns
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
 from chyll.model.model import Model
-from chyll.scoring.evaluation import predict_runs
+from chyll.scoring.forecasting import predict_runs
 
 _MOST_ROWS = 10_000_000
 

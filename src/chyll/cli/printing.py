@@ -4,6 +4,7 @@ import dataclasses
 import json
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,7 +25,8 @@ def show_table(text: str) -> None:
 
 
 def note(text: str) -> None:
-    _print(text, sys.stderr)
+    with suppress(OSError):  # a closed pipe or a full log must not cost the result
+        _print(text, sys.stderr)
 
 
 def saved(files: list[Path]) -> None:

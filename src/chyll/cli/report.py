@@ -44,11 +44,8 @@ def report(
 
 def _check_page(path: Path, model: Path, data: Sequence[str]) -> None:
     from chyll.data.files import check_writable
-    from chyll.data.reading.sources import find_sources
 
     check_writable(path)
-    inputs = [model, *find_sources(list(data))[0].values()] if path.exists() else []
-    if any(isinstance(read, Path) and read.exists() and path.samefile(read) for read in inputs):
-        raise InputError(f"{str(path)!r} is also an input. Choose another name for the report.")
+    opt.check_not_read(path, [model, *data] if model.is_file() else data)
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"The report is a web page. End the name {str(path)!r} with .html.")

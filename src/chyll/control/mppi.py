@@ -16,7 +16,7 @@ from chyll.control.planning import improve, new_search
 from chyll.control.plant import Plant, plant_of
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError, whole_number
-from chyll.model.model import Model
+from chyll.model.model import Model, check_is_model
 from chyll.model.novelty import far_input
 
 _COLD_ROUNDS = 4  # planning steps for the first command, which has no plan to start from
@@ -150,8 +150,7 @@ def _plant(model: Any, dt: Any) -> Plant:
     """The benchmarks hand in the plants of their rivals."""
     if isinstance(model, Plant):
         return model
-    if not isinstance(model, Model):
-        raise InputError(f"The model is a {type(model).__name__}. Give one from chyll.fit or load.")
+    check_is_model(model)
     if not model.input_names:
         raise InputError(
             "This model was fitted without inputs, so there is nothing to control. Fit it with "

@@ -12,6 +12,7 @@ from chyll.model.chart import Chart
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import roll_out, step_counts
 
+_CHATTER = 4  # samples
 _ROUGHNESS = 0.5  # of a usual step: what decoding may add to a path, as if it were noise
 
 _jumps_in_step = eqx.filter_jit(Chart.jumps)
@@ -47,15 +48,8 @@ def predicted_jumps(
     intervals = np.diff(t[:, known:]) / scaling.time_unit
     if not intervals.size or not (by_latent or dynamics.chart.seams):
         return [Jumps(np.zeros(0), rows[:0], rows[:0]) for rows in x]
-    largest = dynamics.latent_step if by_latent else dynamics.chart_step
-    counts = step_counts(intervals.max(axis=0), largest).astype(int)
-    steps = np.repeat(intervals / counts, counts, axis=1)
-    inputs = np.repeat(predictor.inputs(u[:, known:]), counts, axis=1)
-    starts = predictor.starts(t, x, u)
-    if by_latent:
-        found = _in_paths(predictor, starts, steps, inputs)
-    else:
-        found = _in_chart(predictor, starts, steps, inputs)
+    find = _in_paths if by_latent else _in_chart
+    found = find(predictor, predictor.starts(t, x, u), intervals, predictor.inputs(u[:, known:]))
     return [
         Jumps(when * scaling.time_unit, predictor.to_user(before), predictor.to_user(after))
         for when, before, after in found
@@ -63,29 +57,46 @@ def predicted_jumps(
 
 
 def _in_chart(
-    predictor: Predictor, starts: np.ndarray, steps: np.ndarray, inputs: np.ndarray
+    predictor: Predictor, starts: np.ndarray, intervals: np.ndarray, inputs: np.ndarray
 ) -> list[Jumps]:
-    """Each is located inside its step.
-
-    One that moves the state less than a sample of the flow does is left out, since no recording
-    could show it. A state at rest on a guard makes those without end.
-    """
+    """Each is located inside its step."""
     chart, sample = predictor.dynamics.chart, predictor.dynamics.latent_step
+    counts = step_counts(intervals.max(axis=0), predictor.dynamics.chart_step).astype(int)
+    steps, inputs = (np.repeat(values, counts, axis=1) for values in (intervals / counts, inputs))
     later = roll_out(Chart.advance, chart, starts, steps, inputs, predictor.dynamics.chart_step)
     found = []
     for start, path, dt, u in zip(starts, later, steps, inputs, strict=True):
         begins = np.vstack([start, path[:-1]])
         table = in_batches(_jumps_in_step, chart, begins, dt[:, None], u, sizes=(256,))
-        when, speed, (before, after) = table[..., 0], table[..., 1], np.split(table[..., 2:], 2, 2)
-        seen = np.isfinite(when) & (np.linalg.norm(after - before, axis=2) > speed * sample)
-        found.append(Jumps((when + (np.cumsum(dt) - dt)[:, None])[seen], before[seen], after[seen]))
+        table[..., 0] += (np.cumsum(dt) - dt)[:, None]
+        table = table[np.isfinite(table[..., 0])]
+        when, speed, (before, after) = table[:, 0], table[:, 1], np.split(table[:, 2:], 2, axis=1)
+        seen = _visible(when / sample, np.linalg.norm(after - before, axis=1), speed * sample)
+        found.append(Jumps(when[seen], before[seen], after[seen]))
     return found
 
 
+def _visible(row: np.ndarray, size: np.ndarray, travel: np.ndarray) -> np.ndarray:
+    """Could a recording show them? A state at rest on a guard keeps making jumps that none could.
+
+    Those are smaller than the flow's `travel` in a sample, or small and close to one another.
+    """
+    gaps = np.diff(row, prepend=-np.inf, append=np.inf)
+    crowded = np.minimum(gaps[:-1], gaps[1:]) < _CHATTER
+    return size > np.where(crowded, _CHATTER, 1) * travel
+
+
 def _in_paths(
-    predictor: Predictor, starts: np.ndarray, steps: np.ndarray, inputs: np.ndarray
+    predictor: Predictor, starts: np.ndarray, intervals: np.ndarray, inputs: np.ndarray
 ) -> list[Jumps]:
     """The latent flow has no jumps, so they are found in the decoded path, to within a step."""
+    ends = np.cumsum(intervals, axis=1)
+    count = max(1, round(ends.max() / predictor.dynamics.latent_step))
+    steps = np.repeat(ends[:, -1:] / count, count, axis=1)  # even, as the detector expects
+    middles = np.cumsum(steps, axis=1) - steps / 2
+    inputs = np.array(
+        [u[rows] for u, rows in zip(inputs, map(np.searchsorted, ends, middles), strict=True)]
+    )
     paths = np.hstack([starts[:, None], predictor.dynamics.follow(starts, steps, inputs)])
     angles = predictor.angles.standard(predictor.scaling.mean, predictor.scaling.deviation)
     found = []

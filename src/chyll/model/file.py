@@ -5,7 +5,6 @@ inside it therefore needs a new FORMAT, a step in `migration` and a check in `va
 """
 
 import dataclasses
-import hashlib
 import json
 import sys
 import types
@@ -18,6 +17,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from chyll.data.digests import digest_arrays
 from chyll.data.files import write_atomically
 from chyll.errors import InputError
 from chyll.model.migration import migrated
@@ -103,10 +103,7 @@ def _check_version(version: Any, name: str) -> None:
 
 
 def _digest(description: Any, arrays: Arrays) -> str:
-    digest = hashlib.sha256(json.dumps(description).encode())
-    for key, array in sorted(arrays.items()):
-        digest.update(f"{key} {array.dtype} {array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()
+    return digest_arrays(arrays, json.dumps(description))
 
 
 def _describe(value: Any, place: str, arrays: Arrays) -> Any:

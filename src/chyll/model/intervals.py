@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from chyll.data.trajectory import Trajectory
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
-from chyll.scoring.evaluation import predict_runs, requests
+from chyll.scoring.forecasting import predict_runs, requests
 from chyll.scoring.measures import errors
 
 _ROLLOUTS = 64
@@ -27,7 +27,7 @@ _MOST_DRIFT = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class Rollouts:
     """Rollouts by the `members` from noisy starts, on clocks that run fast or slow by `drift`."""
 
     members: Sequence[Predictor]
@@ -42,13 +42,13 @@ class Cloud:
         size = max(1, _MOST_NUMBERS // (_ROLLOUTS * path[0].size))
         for first in range(0, len(path), size):
             part = slice(first, first + size)
-            rollouts = self._rollouts(*(values[part] for values in request))
+            rollouts = self._paths(*(values[part] for values in request))
             offsets = self.members[0].angles.shortest(rollouts - path[part])
             shares = [(1 - level) / 2, (1 + level) / 2]
             reach[:, part] = np.quantile(offsets, shares, axis=0, method="hazen")
         return np.maximum(reach * np.reshape([-1, 1], (2, 1, 1, 1)), 0)
 
-    def _rollouts(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+    def _paths(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         rng, history = np.random.default_rng(0), x.shape[1]
         x = x + self.noise * _normal(rng, (1, *x.shape[1:]))
         ahead = np.maximum(t - t[:, [history - 1]], 0)
@@ -69,7 +69,7 @@ def _normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Growth:
+class UsualError:
     """The usual size (bins, n) of the errors at the `times`, and after them a power of the time."""
 
     times: np.ndarray
@@ -81,7 +81,7 @@ class Growth:
         return within * np.maximum(elapsed / self.times[-1], 1)[..., None] ** self.power
 
 
-def _growth(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Growth:
+def _usual_error(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> UsualError:
     bins = np.split(np.argsort(elapsed), (_BINS * len(elapsed)).astype(int))
     bins = [rows for rows in bins if len(rows)]
     times = np.array([elapsed[rows].mean() for rows in bins])
@@ -89,19 +89,19 @@ def _growth(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Growth:
     sizes = np.maximum.accumulate(np.maximum(sizes, least))
     middle = (len(bins) - 1) // 2
     power = np.log(sizes[-1] / sizes[middle]) / (np.log(times[-1] / times[middle]) + 1e-9)
-    return Growth(np.r_[0, times], np.vstack([least, sizes]), np.clip(power, 1, 2))
+    return UsualError(np.r_[0, times], np.vstack([least, sizes]), np.clip(power, 1, 2))
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
     """A `cloud`, with the `paths` that were predicted for recorded `runs` to correct it by."""
 
-    cloud: Cloud
+    cloud: Rollouts
     runs: list[Trajectory]
     paths: list[np.ndarray]
     elapsed: np.ndarray
     miss: np.ndarray
-    growth: Growth
+    usual: UsualError
     _reaches: dict[float, np.ndarray] = field(default_factory=dict, init=False)
 
     def __call__(
@@ -122,9 +122,9 @@ class Intervals:
         below, above = self._reach_in_runs(level)
         own, size = np.where(self.miss > 0, above, below), np.abs(self.miss)
         inside = size / np.maximum(own, 1e-300) - 1
-        scores = np.where(size > own, (size - own) / self.growth(self.elapsed), inside)
+        scores = np.where(size > own, (size - own) / self.usual(self.elapsed), inside)
         change = np.quantile(scores, cautious_level(level, len(self.runs)), axis=0)
-        added = np.maximum(change, 0) * self.growth(elapsed)
+        added = np.maximum(change, 0) * self.usual(elapsed)
         return reach * (1 + np.minimum(change, 0)) + added + _least(self.cloud.members[0])
 
     def _reach_in_runs(self, level: float) -> np.ndarray:
@@ -151,11 +151,11 @@ def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Int
     paths = predict_runs(leader.forecast, runs, leader.history)
     elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
     miss = -errors(futures, paths, leader.angles)
-    growth = _growth(elapsed, miss, _least(leader))
+    usual = _usual_error(elapsed, miss, _least(leader))
     origin = np.repeat(np.arange(len(runs)), [len(run) - 1 for run in futures])
-    miss *= trials.inflation(np.abs(miss) / growth(elapsed) + 1e-2, origin)[:, None]
+    miss *= trials.inflation(np.abs(miss) / usual(elapsed) + 1e-2, origin)[:, None]
     candidates = [
-        Intervals(Cloud(members[:count], trials.noise, rate), runs, paths, elapsed, miss, growth)
+        Intervals(Rollouts(members[:count], trials.noise, rate), runs, paths, elapsed, miss, usual)
         for count, rate in product(sorted({1, len(members)}), sorted({0.0, drift}))
     ]
     return min(candidates, key=Intervals.penalty)

@@ -144,6 +144,11 @@ class Model:
         step = self._settings["sample_step"]
         return Asking(self.state_names, self.input_names, self.history, step)
 
+    @cached_property
+    def _constant(self) -> np.ndarray:
+        """The columns that never changed in the training data."""
+        return np.flatnonzero(np.ptp(self._memory.x[:, : len(self.state_names)], axis=0) == 0)
+
     @property
     def _members(self) -> tuple[Predictor, ...]:
         return self._predictor, *self._others
@@ -174,8 +179,7 @@ class Model:
         return self._with_dynamics(embedding=replace(self._embedding, decoder=decoder))
 
     def _latent_only(self) -> "Model":
-        model = self._with_dynamics(route="latent")
-        return replace(model, _predictor=replace(model._predictor, direct=None))
+        return replace(self, _predictor=self._predictor.by_route("latent"))
 
     def _with_dynamics(self, **changes: Any) -> "Model":
         return replace(self, _predictor=self._predictor.with_dynamics(**changes))
@@ -224,7 +228,7 @@ class Model:
         ):
             warnings.warn(remark, stacklevel=3)
         path = self._predictor.to_user(states)
-        constant = np.ptp(self._memory.x[:, : x.shape[2]], axis=0) == 0
+        constant = self._constant
         path[..., constant] = x[:, -1:, constant]
         path[:, 0] = x[:, -1]
         return path
@@ -243,6 +247,11 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file. It holds numbers and JSON only, so no code is run."""
     return read_model(Model, Path(path))
+
+
+def check_is_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"The model is a {type(model).__name__}. Give one from chyll.fit or load.")
 
 
 def _checked_level(level: Any) -> float:

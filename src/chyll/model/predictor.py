@@ -9,8 +9,9 @@ from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
 from chyll.model.direct import Direct
 from chyll.model.dynamics import Dynamics, Embedding
+from chyll.model.latent import Latent
 from chyll.model.observer import Observer, Past
-from chyll.model.rollout import FAR
+from chyll.model.rollout import FAR, roll_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,10 @@ class Predictor:
     def embedding(self) -> Embedding:
         """The member that leads an ensemble always has one."""
         return cast(Embedding, self.dynamics.embedding)
+
+    def by_route(self, route: str) -> "Predictor":
+        """Made to follow the "chart" or the "latent" flow."""
+        return replace(self.with_dynamics(route=route), direct=None)
 
     def with_dynamics(self, **changes: Any) -> "Predictor":
         return replace(self, dynamics=replace(self.dynamics, **changes))
@@ -74,6 +79,12 @@ class Predictor:
         else:
             later = self.dynamics.follow(starts, intervals, self.inputs(u[:, self.history - 1 :]))
         return np.concatenate([starts[:, None], later], axis=1)
+
+    def latent_path(self, codes: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """The latent flow (N, T, m) from the `codes` at the first of the times `t` (N, T)."""
+        drive = np.diff(t) / self.scaling.time_unit, self.inputs(u), self.dynamics.latent_step
+        later = roll_out(Latent.advance, self.embedding.latent, codes, *drive)
+        return np.concatenate([codes[:, None], later], axis=1)
 
     def to_user(self, states: np.ndarray) -> np.ndarray:
         return self.angles.wrap(self.scaling.to_user(states)[..., : len(self.angles.period)])

@@ -8,7 +8,8 @@ import numpy as np
 from chyll.model.events import Event, Jumps, predicted_jumps
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
-from chyll.scoring.evaluation import requests
+from chyll.scoring.forecasting import requests
+from chyll.scoring.measures import nearest
 
 _ONE_DEVIATION = 0.68
 
@@ -49,7 +50,7 @@ def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: 
         for index, (jumps, spread) in zip(indices, _with_spread(members, *request), strict=True):
             first, last = trials.runs[index].t[[history - 1, -1]]
             # A jump that is predicted just before a run's end may really have come just after it.
-            miss = _nearest(jumps.elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
+            miss = _distance(jumps.elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
             found = np.c_[jumps.elapsed, spread, miss, np.full(len(miss), index)]
             rows.append(found[jumps.elapsed < last - first])
     elapsed, spread, miss, origin = np.concatenate(rows).T
@@ -65,11 +66,10 @@ def _with_spread(
     """The first member's jumps in each run, and how far off the other members usually put them."""
     result = []
     for own, *others in zip(*(predicted_jumps(m, *request) for m in members), strict=True):
-        apart = [_nearest(own.elapsed, other.elapsed) for other in others if len(other.elapsed)]
+        apart = [_distance(own.elapsed, other.elapsed) for other in others if len(other.elapsed)]
         result.append((own, np.median(apart, axis=0) if apart else 0 * own.elapsed))
     return result
 
 
-def _nearest(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
-    """The distance from each of the `times` to the nearest of the others."""
-    return np.abs(times - ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, times)])
+def _distance(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    return np.abs(times - nearest(ascending, times))

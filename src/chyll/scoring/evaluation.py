@@ -1,6 +1,6 @@
 """Score a model's open-loop predictions, beside those of the simple rivals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,14 +9,10 @@ import numpy as np
 from chyll.data.angles import Angles
 from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.scaling import Scaling
-from chyll.data.trajectory import Trajectory, step_inputs
-from chyll.errors import InputError
+from chyll.data.trajectory import Trajectory
+from chyll.scoring.forecasting import Forecast, long_enough, predict_runs
 from chyll.scoring.measures import JumpScores, errors, score_jumps
 from chyll.scoring.rivals import Memory, nearest_increment
-
-# From times (N, history - 1 + T), the rows (N, history, n) at the first of them and the inputs
-# between them, to (N, T, n).
-Forecast = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Observes(Protocol):
@@ -98,44 +94,8 @@ def evaluate(model: Predicts, data: Any, *, t: Any = None, u: Any = None) -> Eva
     """
     history = model._predictor.history
     data = with_columns(as_dataset(data, t, u), model.state_names, model.input_names)
-    runs = [r for r in data if len(r) > history]
-    if not runs:
-        raise InputError(f"A run needs over {history} rows to leave any to predict, and none has.")
+    runs = long_enough(data, history)
     return score(runs, model._forecast, model.state_names, model._predictor, model._memory)
-
-
-def predict_runs(forecast: Forecast, runs: Sequence[Trajectory], history: int) -> list[np.ndarray]:
-    """Each run from its first `history` rows."""
-    predicted: dict[int, np.ndarray] = {}
-    for indices, request in requests(runs, history):
-        for index, path in zip(indices, forecast(*request), strict=True):
-            predicted[index] = path[: len(runs[index]) - history + 1]
-    return [predicted[index] for index in range(len(runs))]
-
-
-def requests(
-    runs: Sequence[Trajectory], history: int
-) -> Iterator[tuple[list[int], tuple[np.ndarray, np.ndarray, np.ndarray]]]:
-    """Runs of like length in one batch: their indices, and what a `Forecast` takes for them."""
-    sizes = np.log2([len(run) for run in runs]).astype(int)
-    for size in np.unique(sizes):
-        indices = np.flatnonzero(sizes == size).tolist()
-        group = [runs[index] for index in indices]
-        longest = max(map(len, group))
-        times = np.array([_extended(run.t, longest) for run in group])
-        rows = np.array([run.x[:history] for run in group])
-        inputs = np.array([_held(step_inputs(run), longest - 1) for run in group])
-        yield indices, (times, rows, inputs)
-
-
-def _extended(t: np.ndarray, length: int) -> np.ndarray:
-    t = t - t[0]
-    step = np.median(np.diff(t)) if len(t) > 1 else 1.0
-    return np.concatenate([t, t[-1] + step * np.arange(1, length - len(t) + 1)])
-
-
-def _held(u: np.ndarray, length: int) -> np.ndarray:
-    return np.pad(u, ((0, length - len(u)), (0, 0)), "edge" if u.size else "constant")
 
 
 def by_increments(observer: Observes, memory: Memory) -> Forecast:

@@ -55,10 +55,11 @@ def _matches(real: np.ndarray, guessed: np.ndarray) -> list[tuple[int, int]]:
     """The pairs of rows that are each other's nearest, and near enough."""
     if not len(real) or not len(guessed):
         return []
-    partner = _nearest(guessed, real)
-    close = (_nearest(real, partner) == real) & (np.abs(partner - real) <= _MATCH_WITHIN)
+    partner = nearest(guessed, real)
+    close = (nearest(real, partner) == real) & (np.abs(partner - real) <= _MATCH_WITHIN)
     return list(zip(real[close], partner[close], strict=True))
 
 
-def _nearest(ascending: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, rows)]
+def nearest(ascending: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each of the `values`, the entry of `ascending` that is closest to it."""
+    return ascending[np.searchsorted((ascending[1:] + ascending[:-1]) / 2, values)]

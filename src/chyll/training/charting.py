@@ -113,7 +113,10 @@ def _finished(
 ) -> Charted:
     charted = _simplified(charted, held_out, rng)
     chart, step, samples = charted.chart, charted.step, charted.samples
-    if not (recipe.polish and samples.is_noisy) or monitor.stop.is_set():
+    if not (recipe.polish and samples.is_noisy):
+        return charted
+    (rng,) = rng.spawn(1)  # so that the later stages keep their seeds if this one is skipped
+    if monitor.stop.is_set():
         return charted
     return replace(charted, chart=polished(chart, step, samples, held_out, recipe.budget, rng))
 

@@ -4,11 +4,9 @@ A fit is a pure function of its data and options. To resume is therefore to run 
 stage picking up at its last recorded state. What lies between the stages takes a few seconds.
 """
 
-import hashlib
 import time
 import warnings
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -17,8 +15,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from chyll.data.digests import digest_arrays
 from chyll.data.files import write_atomically
-from chyll.data.trajectory import Dataset, step_inputs
 from chyll.errors import InputError
 
 _EVERY = 3.0  # seconds
@@ -28,18 +26,8 @@ def checkpoint_of(model: Path) -> Path:
     return model.with_name(f"{model.name}.checkpoint")
 
 
-def fingerprint(data: Dataset, options: dict[str, Any]) -> str:
-    """Of everything that decides the result of a fit."""
-    settings = version("chyll"), data.state_names, sorted(options.items())
-    digest = hashlib.sha256(repr(settings).encode())
-    for run in data:
-        for array in (run.t, run.x, step_inputs(run)):
-            digest.update(repr(array.shape).encode() + array.tobytes())
-    return digest.hexdigest()
-
-
 class Checkpoint:
-    """Lists of arrays by key, for the fit whose fingerprint is `fit`."""
+    """Lists of arrays by key, for the fit whose digest is `fit`."""
 
     def __init__(self, path: Path, fit: str) -> None:
         self.path, self._fit = path, fit
@@ -61,7 +49,7 @@ class Checkpoint:
                 fit, digest = file.metadata()["chyll checkpoint"].split()
                 keys = file.keys()
                 arrays = {key: file.get_tensor(key) for key in keys}
-            if digest != _digest(arrays):
+            if digest != digest_arrays(arrays):
                 raise ValueError("wrong checksum")
         except (OSError, safetensors.SafetensorError, ValueError, KeyError, TypeError):
             raise InputError(
@@ -90,7 +78,7 @@ class Checkpoint:
         """A full disk is no reason to give up the fit."""
         with self._lock:
             self._written = time.monotonic()
-            header = {"chyll checkpoint": f"{self._fit} {_digest(self._arrays)}"}
+            header = {"chyll checkpoint": f"{self._fit} {digest_arrays(self._arrays)}"}
             try:
                 write_atomically(self.path, safetensors.numpy.save(self._arrays, header))
             except InputError as error:
@@ -101,10 +89,3 @@ class Checkpoint:
     def discard(self) -> None:
         with suppress(OSError):
             self.path.unlink()
-
-
-def _digest(arrays: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256()
-    for key, array in sorted(arrays.items()):
-        digest.update(f"{key} {array.dtype} {array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()

@@ -6,7 +6,7 @@ import numpy as np
 
 from chyll.data.trajectory import Trajectory
 from chyll.model.predictor import Predictor
-from chyll.scoring.evaluation import predict_runs
+from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.measures import errors
 
 Judge = Callable[[Predictor], float]

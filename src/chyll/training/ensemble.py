@@ -32,10 +32,8 @@ def other_members(
     """`latent_source` is what the first one's latent space was learned from."""
     monitor.progress.close()
     monitor.progress.tell(f"Training {count} more for the ensemble, on the {first.route} route.")
-    monitor, samples = (
-        monitor.aside(),
-        latent_source if first.route == "latent" else charted.samples,
-    )
+    monitor = monitor.aside()
+    samples = latent_source if first.route == "latent" else charted.samples
     subsets = [_thinned(samples, rng) for _ in range(count)]
     if first.route == "direct":
         directs = [fit_direct(part, first.observe, recipe, rng, monitor) for part in subsets]

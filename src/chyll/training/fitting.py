@@ -21,6 +21,7 @@ from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, whole_number
 from chyll.model.model import Model
+from chyll.model.summary import summary
 from chyll.model.trials import keep_trials
 from chyll.scoring.evaluation import score
 from chyll.scoring.rivals import Memory, remember
@@ -36,12 +37,6 @@ _FEWEST_ROWS = 20
 _MOST_STATES = 64
 _MOST_HISTORY = 200
 _MOST_MEMBERS = 32
-
-ROUTES = {
-    "chart": "the learned flow, guards and resets",
-    "latent": "the latent flow",
-    "direct": "a direct fit of the expected path, which blurs jumps of uncertain timing",
-}
 
 
 def fit(
@@ -79,17 +74,6 @@ def fit(
     if verbose:
         print(summary(model), file=sys.stderr)
     return model
-
-
-def summary(model: Model) -> str:
-    settings, count = model._settings, 1 + len(model._others)
-    lines = [
-        f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
-        f"Predictions follow {ROUTES[model._predictor.route]}.",
-        *([f"They are the best of {count} members'."] if count > 1 else []),
-        f"On held-out data:\n{model.held_out}",
-    ]
-    return "\n".join(lines + settings["advice"])
 
 
 def learn(

@@ -81,8 +81,6 @@ def train_members(
     Updates that end in non-finite numbers are undone, and retried at a lower rate.
     """
     seed = int(rng.integers(2**63))
-    if monitor.stop.is_set():
-        return list(parts)
     states, rests = zip(*(_start(part, stage) for part in parts), strict=True)
     calls = max(1, round(stage.updates / UPDATES_PER_CALL))
     schedule = np.linspace(0, 1, calls * UPDATES_PER_CALL + 2)[1:-1].reshape(calls, -1)

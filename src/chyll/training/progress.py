@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 
 # The share of a fit's time that each phase usually takes.
 _PHASES = {
@@ -42,12 +43,11 @@ class Progress:
         self._show()
 
     def tell(self, remark: str) -> None:
-        if self._stream is not None:
-            print(remark, file=self._stream, flush=True)
+        self._write(f"{remark}\n")
 
     def close(self) -> None:
         if self._stream is not None and self._stream.isatty():
-            print("\r" + " " * 79, end="\r", file=self._stream, flush=True)
+            self._write("\r" + " " * 79 + "\r")
 
     def _show(self) -> None:
         if self._stream is None:
@@ -58,7 +58,13 @@ class Progress:
         if done > 0.06:
             line += f", about {elapsed * (1 - done) / done:.0f} s left"
         if self._stream.isatty():
-            print(f"\r{line:<79}", end="", file=self._stream, flush=True)
+            self._write(f"\r{line:<79}")
         elif elapsed - self._logged >= _LOG_EVERY or self._phase == "scoring":
             self._logged = elapsed
-            print(line, file=self._stream, flush=True)
+            self.tell(line)
+
+    def _write(self, text: str) -> None:
+        if self._stream is not None:
+            with suppress(OSError):  # a closed pipe or a full log must not end the fit
+                self._stream.write(text)
+                self._stream.flush()

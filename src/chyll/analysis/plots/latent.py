@@ -20,9 +20,7 @@ from chyll.analysis.labels import label, label_axes
 from chyll.analysis.pieces import spread
 from chyll.analysis.plots.layout import broken, key, new_figure
 from chyll.analysis.study import Study
-from chyll.model.latent import Latent
 from chyll.model.model import Model
-from chyll.model.rollout import roll_out
 
 _MOST_STATES = 3
 _MOST_RUNS = 40
@@ -72,13 +70,8 @@ def _leaping(run: Encoded, size: int) -> np.ndarray:
 
 
 def _flow(model: Model, run: Encoded) -> np.ndarray:
-    predictor = model._predictor
-    intervals = np.diff(run.t)[None] / predictor.scaling.time_unit
-    inputs, step = predictor.inputs(run.u[None, : len(run.t) - 1]), predictor.dynamics.latent_step
-    later = roll_out(
-        Latent.advance, model._embedding.latent, run.codes[:1], intervals, inputs, step
-    )
-    return np.concatenate([run.codes[:1], later[0]])
+    inputs = run.u[None, : len(run.t) - 1]
+    return model._predictor.latent_path(run.codes[:1], run.t[None], inputs)[0]
 
 
 def _stack(part: SubFigure, count: int, title: str, jump_times: np.ndarray) -> list[Axes]:

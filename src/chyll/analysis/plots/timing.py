@@ -9,6 +9,7 @@ from chyll.analysis.drawing import BLUE, ORANGE
 from chyll.analysis.pieces import spread
 from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark, remark_alone
 from chyll.analysis.study import LEVEL, Case, Study
+from chyll.scoring.measures import nearest
 
 NO_JUMPS = "No jumps are recorded in these runs, and none are predicted."
 
@@ -37,8 +38,7 @@ def delays(cases: list[Case]) -> np.ndarray:
     for case in cases:
         if case.events:
             times, guesses = _recorded(case), _predicted(case)
-            nearest = np.searchsorted((guesses[1:] + guesses[:-1]) / 2, times)
-            found.append(np.stack([times, guesses[nearest] - times]))
+            found.append(np.stack([times, nearest(guesses, times) - times]))
     return np.hstack(found)
 
 

@@ -7,10 +7,10 @@ from chyll.analysis.drawing import BLUE
 from chyll.analysis.labels import label, write
 from chyll.analysis.plots.layout import panels, remark_alone
 from chyll.model.model import Model
+from chyll.training.loop import UPDATES_PER_CALL
 
 NO_CURVES = "This model's file holds no training curve."
 
-_UPDATES = 50  # that each recorded loss is the mean of
 _MOST_STAGES = 15
 
 
@@ -24,7 +24,7 @@ def draw_training(model: Model) -> Figure:
         return remark_alone(NO_CURVES)
     figure, grid = panels(min(len(curves), _MOST_STAGES), height=2.3)
     for axes, (stage, losses) in zip(grid, curves, strict=False):
-        updates = _UPDATES * np.arange(1, len(losses) + 1)
+        updates = UPDATES_PER_CALL * np.arange(1, len(losses) + 1)
         axes.plot(updates, losses, ".-", color=BLUE, markersize=3)
         wide = max(losses) > 10 * min(losses) > 0
         axes.set(xlabel="updates", ylabel="loss", yscale="log" if wide else "linear")

@@ -10,7 +10,7 @@ import polars as pl
 
 from chyll.data.reading import limits, names, numerals
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import listing, quote
+from chyll.wording import listing, quote
 
 _DAMAGE = (ValueError, EOFError, OSError, MemoryError, RuntimeError, SyntaxError, TokenError)
 _STACKED = {"t", "dt", "x", "u", "state_names", "input_names"}

@@ -8,7 +8,7 @@ import polars as pl
 from chyll.data.reading import bulk, dialect
 from chyll.data.reading.layout import Layout
 from chyll.data.reading.table import MISSING, Table
-from chyll.data.reading.wording import counted, flag, quote
+from chyll.wording import counted, flag, quote
 
 _CUT_OFF = "The file seems cut off: copy it again, or remove this line."
 

@@ -10,7 +10,7 @@ import polars as pl
 from chyll.data.reading import names
 from chyll.data.reading.table import Column, Table
 from chyll.data.reading.units import tick_length
-from chyll.data.reading.wording import flag, quote
+from chyll.wording import flag, quote
 
 _NANOSECOND = Fraction(1, 10**9)
 _TIMES = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z", "%I:%M:%S%.f %p", "%I:%M %p")

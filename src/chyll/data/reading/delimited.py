@@ -11,7 +11,7 @@ from chyll.data.reading.encoding import as_utf8
 from chyll.data.reading.layout import Layout, find_layout
 from chyll.data.reading.options import SEPARATOR_NAMES
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import flag, quote
+from chyll.wording import flag, quote
 
 # The layout is told from this much. A shorter file keeps its cells as text, for messages to quote.
 HEAD_LINES, _HEAD_BYTES = 5000, 2**22

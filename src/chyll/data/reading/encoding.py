@@ -4,7 +4,7 @@ import codecs
 import re
 
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import flag, quote
+from chyll.wording import flag, quote
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",

@@ -9,7 +9,7 @@ import polars as pl
 
 from chyll.data.reading import names
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.wording import counted, listing
+from chyll.wording import counted, listing
 
 _RUN_TAG = re.compile(r"(?i)(?<![a-z])(?:(?:run|trial|take|data ?set)[ _]?#?\d+|latest)(?![a-z\d])")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from chyll.data.reading import dialect, names, stacking, timebase
 from chyll.data.reading.dialect import Row, is_comment, is_value
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import counted, flag, quote
+from chyll.wording import counted, flag, quote
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from chyll.data.reading import dialect, limits, timebase
 from chyll.data.reading.dialect import Row, is_comment, is_value
 from chyll.data.reading.header import Header, Shape, find_header, given_header, names_time
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import counted, flag
+from chyll.wording import counted, flag
 
 _SAMPLE_ROWS, _TAIL_ROWS = 400, 40
 _STREAK = 10  # so many rows of numbers together are a table, not a part of a title

@@ -5,7 +5,7 @@ import numpy as np
 from chyll.data.reading.clock import Clock
 from chyll.data.reading.roles import Roles
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.wording import counted, flag, quote
+from chyll.wording import counted, flag, quote
 
 
 def complete(table: Table, columns: list[Column]) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from chyll.data.reading import limits, names
 from chyll.data.reading.records import Record, load_records
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import flag, listing
+from chyll.wording import flag, listing
 
 _COMPRESSED = 15
 _DEEPEST = 8

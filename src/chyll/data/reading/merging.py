@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from chyll.data.reading.table import Note
-from chyll.data.reading.wording import counted, flag, listing
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
+from chyll.wording import counted, flag, listing
 
 Item = TypeVar("Item")
 

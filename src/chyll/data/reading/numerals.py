@@ -6,7 +6,7 @@ import polars as pl
 
 from chyll.data.reading import limits, names
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.wording import listing
+from chyll.wording import listing
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _DIGITS = r"^[-+\u2212.,]*\d[-+\u2212.,\d'\u2019\seEdD]*$"

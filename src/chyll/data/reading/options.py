@@ -7,8 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from chyll.data.reading import names
-from chyll.data.reading.wording import flag, quote
 from chyll.errors import InputError
+from chyll.wording import flag, quote
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from chyll.data.reading import limits, names, numerals, timebase
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import flag, listing, quote
+from chyll.wording import flag, listing, quote
 
 Record = dict[str, np.ndarray]
 

@@ -9,7 +9,7 @@ from chyll.data.reading.options import Options
 from chyll.data.reading.states import default_states
 from chyll.data.reading.table import Column, Table
 from chyll.data.reading.timing import guess_time
-from chyll.data.reading.wording import counted, flag, listing, quote
+from chyll.wording import counted, flag, listing, quote
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from chyll.data.reading.options import Options
 from chyll.data.reading.roles import Roles
 from chyll.data.reading.table import Column, Table
 from chyll.data.reading.units import stated_step
-from chyll.data.reading.wording import counted, flag, quote
 from chyll.data.trajectory import Trajectory
+from chyll.wording import counted, flag, quote
 
 
 def cut_runs(table: Table, roles: Roles, options: Options) -> list[Trajectory]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from chyll.data.reading.frames import is_frame
 from chyll.data.reading.table import Note
-from chyll.data.reading.wording import listing, quote
 from chyll.errors import InputError
+from chyll.wording import listing, quote
 
 _SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".dat", ".mot", ".sto", ".trc", ".lvm"),

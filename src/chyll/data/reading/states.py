@@ -4,7 +4,7 @@ import numpy as np
 
 from chyll.data.reading import kinds
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.wording import flag, listing
+from chyll.wording import flag, listing
 
 _SPARSE = "too many empty cells"
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from chyll.data.reading.options import Options
-from chyll.data.reading.wording import flag, listing, quote
 from chyll.errors import InputError
+from chyll.wording import flag, listing, quote
 
 MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--"]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from chyll.data.reading import names
 from chyll.data.reading.dialect import Row
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import quote
+from chyll.wording import quote
 
 _KEYS = {
     "rate": r"(?:(?:sampl(?:e|ing)|frame|data|scan|update|acquisition|(?:capture|export) frame) ?)?"

@@ -4,7 +4,7 @@ from chyll.data.reading import kinds, names
 from chyll.data.reading.clock import holds_dates
 from chyll.data.reading.options import Options
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.wording import flag, listing
+from chyll.wording import flag, listing
 
 
 def guess_time(table: Table, columns: list[Column], options: Options) -> Column | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from chyll.data.reading import names
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.wording import flag, quote
+from chyll.wording import flag, quote
 
 _SHEET_DAYS = (36526, 73050)  # a spreadsheet's numbers for the years 2000 to 2099
 _LONG_STEP = 1000  # seconds; no recording of motion is this slow

@@ -9,7 +9,7 @@ import polars as pl
 from chyll.data.reading import limits
 from chyll.data.reading.delimited import load_lines
 from chyll.data.reading.table import Table
-from chyll.data.reading.wording import flag, listing, quote
+from chyll.wording import flag, listing, quote
 
 # Cells with content; a tag that closes itself only carries a style.
 _FAR_ROW = re.compile(rb" r=[\"'][A-Z]{1,7}(\d{5,12})[\"'][^<>/]{0,99}>")

@@ -62,10 +62,10 @@ class Stages:
 
 def stages_of(model: Model) -> Stages:
     predictor = model._predictor
-    spans = np.ptp(model._memory.x[:, : len(model.state_names)], axis=0)
     longest = MOST_STEPS * predictor.dynamics.chart_step * predictor.scaling.time_unit
-    constant = np.flatnonzero(spans == 0)
-    return Stages(route_of(predictor), predictor.scaling, predictor.angles, constant, longest)
+    return Stages(
+        route_of(predictor), predictor.scaling, predictor.angles, model._constant, longest
+    )
 
 
 def _faulty(*rows: Array) -> Array:
