@@ -27,6 +27,7 @@ _MOST_WEIGHTS = 100
 _MOST_SLOPES = 8_000_000  # at the default effort
 _STRAY = 4.0  # in deviations of the noise: a sample on the wrong side of a jump must not pull
 _MISFIT = 0.2  # noise alone costs 0.06. Far more is a fault of form, which no weight can mend
+_STEEPEST = 1e3  # slopes beyond it, as under chaos, hold for no useful step
 _LEAST_NOISE = 1e-3
 _STRIDE = 0.01, 0.1  # the expected size of a step in a weight, and in a start
 
@@ -114,14 +115,13 @@ class _Stretches:
         drives = samples.dt[self.index[:, :-1]] * counted, samples.u[self.index[:, :-1]]
         table = in_batches(_path_and_slopes, moving, starts, *drives, sizes=(_BATCH,))
         noise = np.maximum(samples.noise[:read], _LEAST_NOISE)
-        sound = np.isfinite(table).all(axis=(2, 3))
+        sound = (np.abs(table) < _STEEPEST).all(axis=(2, 3))
         table[~sound] = 0
         miss = samples.angles.shortest(samples.x[self.index[:, 1:]] - table[..., 0])[..., :read]
         strays = np.mean((miss / noise / _STRAY) ** 2, axis=2)
         root = (counted * sound / (1 + strays))[..., None] / noise
-        slopes = (table[:, :, :read, 1:] * root[..., None]).reshape(
-            len(starts), -1, len(change) + starts.shape[1]
-        )
+        slopes = table[:, :, :read, 1:] * root[..., None]
+        slopes = slopes.reshape(len(starts), -1, slopes.shape[3])
         cost = np.sum(counted * np.where(sound, strays / (1 + strays), 1), axis=1)
         pull = slopes.mT @ (miss * root).reshape(len(starts), -1, 1)
         return _Linearised(cost, slopes.mT @ slopes, pull[..., 0])
