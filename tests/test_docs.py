@@ -54,11 +54,15 @@ def desk(run_chyll, ball, ball_data):
     rate = np.cumsum(np.r_[0, u[:-1, 0]]) * 0.025
     angle = np.cumsum(np.r_[0, rate[1:] + rate[:-1]]) * 0.0125
     arm = Dataset((chyll.Trajectory(t, np.c_[angle, rate], u),), ["angle", "rate"], ["torque"])
-    for names, content in (("runs", data), ("drops more_drops latest", heights), ("log more", arm)):
+    for names, content in (
+        ("runs test", data),
+        ("drops more_drops latest", heights),
+        ("log more", arm),
+    ):
         for name in names.split():
             write(content, Path(f"{name}.csv"))
-    ball.save("ball.chyll")
-    ball.save("model.chyll")
+    for name in ("ball", "model", "runs"):
+        ball.save(f"{name}.chyll")
     robot = {"measure": lambda: [0.1, 0.0], "send": lambda _: None, "goal": 0.3, "u": u}
     return {"chyll": chyll, "np": np, "model": ball, "data": data, "x0": [0.5, 0], "t": t} | robot
 

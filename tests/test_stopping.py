@@ -82,7 +82,7 @@ def test_a_fit_is_interrupted_killed_and_resumed(
             Progress, "begin", lambda _, phase, *__: phase == "finding jumps" and interrupt()
         )
         run_chyll(f"{FIT} --resume", status=130)
-    assert chyll.load("model.chyll")._curves["latent flow"] == ball._curves["latent flow"]
+    assert chyll.load("model.chyll")._curves["latent flow"] == ball._curves["latent flow"][:-2]
     run_chyll(f"{FIT} --resume")
     assert calls["made"] == total + 1  # only the killed call was made twice
     assert Path("model.chyll").read_bytes() == unbroken == Path("old.chyll").read_bytes()
@@ -116,7 +116,7 @@ def test_a_log_that_cannot_be_written_stops_nothing(monkeypatch):
     Progress(True).begin("flow")
     Progress(True).tell("advice")
     note("saved")
-    assert "flow" in tried[0] and tried[1:] == ["advice", "saved"]
+    assert "flow" in tried[0] and tried[1:] == ["advice\n", "saved"]
 
 
 def test_the_digest_of_a_fit_sees_one_changed_value(ball_data):

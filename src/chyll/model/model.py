@@ -251,7 +251,8 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def check_is_model(model: Any) -> None:
     if not isinstance(model, Model):
-        raise InputError(f"The model is a {type(model).__name__}. Give one from chyll.fit or load.")
+        kind = type(model).__name__
+        raise InputError(f"The model is a {kind}. Give one from chyll.fit or chyll.load.")
 
 
 def _checked_level(level: Any) -> float:
