@@ -70,6 +70,8 @@ def desk(run_chyll, ball, ball_data):
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 @pytest.mark.filterwarnings("ignore:.*far (from|outside)")
 def test_the_examples_run(page, desk, short_fits, run_chyll):
+    if page.stem == "export":
+        pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
     commands = typer.main.get_command(app).commands
     for language, text in examples(page):
         if language == "python" and not any(word in text for word in RUN_ELSEWHERE):
