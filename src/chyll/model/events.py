@@ -12,9 +12,12 @@ from chyll.model.chart import Chart
 from chyll.model.predictor import Predictor
 from chyll.model.rollout import roll_out, step_counts
 
+_BATCH = (256,)
+_ROUNDING = 1e-5
 _CHATTER = 4  # samples
 _ROUGHNESS = 0.5  # of a usual step: what decoding may add to a path, as if it were noise
 
+_step = eqx.filter_jit(Chart.advance)
 _jumps_in_step = eqx.filter_jit(Chart.jumps)
 
 
@@ -64,11 +67,14 @@ def _in_chart(
     counts = step_counts(intervals.max(axis=0), predictor.dynamics.chart_step).astype(int)
     steps, inputs = (np.repeat(values, counts, axis=1) for values in (intervals / counts, inputs))
     later = roll_out(Chart.advance, chart, starts, steps, inputs, predictor.dynamics.chart_step)
+    begins = np.hstack([starts[:, None], later[:, :-1]])
+    drives = [np.concatenate(values) for values in (begins, steps[..., None], inputs)]
+    unhindered = in_batches(_step, Chart(chart.flow, (), ()), *drives, sizes=_BATCH)
+    rows = np.flatnonzero(np.abs(unhindered - np.concatenate(later)).max(axis=1) > _ROUNDING)
+    tables = in_batches(_jumps_in_step, chart, *(values[rows] for values in drives), sizes=_BATCH)
+    tables[..., 0] += (np.cumsum(steps, axis=1) - steps).ravel()[rows, None]
     found = []
-    for start, path, dt, u in zip(starts, later, steps, inputs, strict=True):
-        begins = np.vstack([start, path[:-1]])
-        table = in_batches(_jumps_in_step, chart, begins, dt[:, None], u, sizes=(256,))
-        table[..., 0] += (np.cumsum(dt) - dt)[:, None]
+    for table in np.split(tables, np.searchsorted(rows, np.arange(1, len(steps)) * steps.shape[1])):
         table = table[np.isfinite(table[..., 0])]
         when, speed, (before, after) = table[:, 0], table[:, 1], np.split(table[:, 2:], 2, axis=1)
         seen = _visible(when / sample, np.linalg.norm(after - before, axis=1), speed * sample)

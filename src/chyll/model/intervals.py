@@ -50,21 +50,23 @@ class Rollouts:
 
     def _paths(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         rng, history = np.random.default_rng(0), x.shape[1]
-        x = x + self.noise * _normal(rng, (1, *x.shape[1:]))
+        x = x + self.noise * shuffled_normal(rng, _ROLLOUTS, (1, *x.shape[1:]))
         ahead = np.maximum(t - t[:, [history - 1]], 0)
-        t = t + ahead * min(self.drift, _MOST_DRIFT) * _normal(rng, (1, 1))
+        t = t + ahead * min(self.drift, _MOST_DRIFT) * shuffled_normal(rng, _ROLLOUTS, (1, 1))
         paths = []
         for index, member in enumerate(self.members):
             own = slice(index, None, len(self.members))
             count = len(t[own])
             path = member.forecast(np.vstack(t[own]), np.vstack(x[own]), np.vstack([u] * count))
             paths.append(path.reshape(count, len(u), *path.shape[1:]))
-        return np.concatenate(paths) + self.noise * _normal(rng, (1, 1, len(self.noise)))
+        return np.concatenate(paths) + self.noise * shuffled_normal(
+            rng, _ROLLOUTS, (1, 1, len(self.noise))
+        )
 
 
-def _normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """For each entry, the evenly spaced quantiles of a Gaussian, shuffled over the rollouts."""
-    quantiles = ndtri((np.arange(_ROLLOUTS) + 0.5) / _ROLLOUTS)
+def shuffled_normal(rng: np.random.Generator, count: int, shape: tuple[int, ...]) -> np.ndarray:
+    """For each entry, the evenly spaced quantiles of a Gaussian, shuffled over `count` rows."""
+    quantiles = ndtri((np.arange(count) + 0.5) / count)
     return rng.permuted(np.multiply.outer(quantiles, np.ones(shape)), axis=0)
 
 

@@ -92,7 +92,7 @@ class Model:
         """
         level, request = _checked_level(level), self._asking.from_either(x0, t, u)
         self._forecast(*request.arrays)  # for its checks and warnings
-        events = self._timing.events(self._members, level, request.start, *request.arrays)
+        events = self._timing.events(level, request.start, *request.arrays)
         return request.answer(events)
 
     def encode(self, x: Any) -> Any:

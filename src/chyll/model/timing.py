@@ -1,74 +1,96 @@
 """Intervals for the times of predicted jumps, calibrated on held-out runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
 from chyll.model.events import Event, Jumps, predicted_jumps
+from chyll.model.intervals import shuffled_normal
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
 from chyll.scoring.forecasting import requests
 from chyll.scoring.measures import nearest
 
+_ROLLOUTS = 16
 _ONE_DEVIATION = 0.68
 
 
 @dataclass(frozen=True, eq=False)
 class Timing:
-    """A jump is off by about `resolution + drift * elapsed`, plus the disagreement of the members.
+    """Three things put a jump off: the `step` between rows, a `drift` with time, and the spread.
 
-    The `scores` are the misses in `runs` recorded runs, as multiples of that.
+    The spread is that of rollouts by all the `members`, from starts that differ by the `noise`.
+    The `scores` are the misses in so many recorded `runs`, as multiples of those three together.
     """
 
-    resolution: float
+    members: Sequence[Predictor]
+    noise: np.ndarray
+    step: float
     drift: float
     scores: np.ndarray
     runs: int
 
-    def events(
-        self, members: Sequence[Predictor], level: float, start: np.ndarray, *request: np.ndarray
-    ) -> list[list[Event]]:
+    def events(self, level: float, start: np.ndarray, *request: np.ndarray) -> list[list[Event]]:
         """The first member's jumps after each of the times `start`."""
         share = cautious_level(level, self.runs)
         factor = np.quantile(self.scores, share) if len(self.scores) else np.inf
         events = []
-        for origin, (jumps, spread) in zip(start, _with_spread(members, *request), strict=True):
-            t = origin + jumps.elapsed
-            reach = factor * (self.resolution + self.drift * jumps.elapsed + spread)
+        for origin, (jumps, spread) in zip(start, self.with_spread(*request), strict=True):
+            t, reach = origin + jumps.elapsed, factor * self.deviation(jumps.elapsed, spread)
             ends = np.maximum(t - reach, origin).tolist(), (t + reach).tolist()
             events.append(list(map(Event, t.tolist(), jumps.before, jumps.after, *ends)))
         return events
 
+    def deviation(self, elapsed: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        return np.sqrt(self.step**2 / 12 + (self.drift * elapsed) ** 2 + spread**2)
+
+    def with_spread(
+        self, t: np.ndarray, x: np.ndarray, u: np.ndarray
+    ) -> list[tuple[Jumps, np.ndarray]]:
+        """The first member's jumps in each run, and how far off other rollouts usually put them."""
+        pairs = [(member, x) for member in self.members[1:]]
+        if self.noise.any():
+            count = max(_ROLLOUTS, len(self.members))
+            starts = x + self.noise * shuffled_normal(
+                np.random.default_rng(0), count, (1, *x.shape[1:])
+            )
+            pairs = list(zip(cycle(self.members), starts))
+        rollouts = [predicted_jumps(m, t, start, u) for m, start in [(self.members[0], x), *pairs]]
+        result = []
+        for own, *others in zip(*rollouts, strict=True):
+            apart = [
+                _distance(own.elapsed, other.elapsed) for other in others if len(other.elapsed)
+            ]
+            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * own.elapsed
+            result.append((own, spread))
+        return result
+
 
 def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: float) -> Timing:
     """`step` is the usual time between rows."""
+    timing = Timing(members, trials.noise if trials else np.zeros(0), step, 0.0, np.zeros(0), 1)
     if trials is None:
-        return Timing(step / 2, 0.0, np.zeros(0), 1)
+        return timing
     history, rows = members[0].history, []
     for indices, request in requests(trials.runs, history):
-        for index, (jumps, spread) in zip(indices, _with_spread(members, *request), strict=True):
+        for index, (jumps, spread) in zip(indices, timing.with_spread(*request), strict=True):
             first, last = trials.runs[index].t[[history - 1, -1]]
             # A jump that is predicted just before a run's end may really have come just after it.
             miss = _distance(jumps.elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
             found = np.c_[jumps.elapsed, spread, miss, np.full(len(miss), index)]
             rows.append(found[jumps.elapsed < last - first])
     elapsed, spread, miss, origin = np.concatenate(rows).T
+    if not len(miss):
+        return timing
     miss = miss * trials.inflation(miss + step / 4, origin)
-    rates = np.maximum(miss - step / 2, 0) / (elapsed + step)
-    drift = float(np.quantile(rates, _ONE_DEVIATION)) if len(rates) else 0.0
-    return Timing(step / 2, drift, miss / (step / 2 + drift * elapsed + spread), len(trials.runs))
-
-
-def _with_spread(
-    members: Sequence[Predictor], *request: np.ndarray
-) -> list[tuple[Jumps, np.ndarray]]:
-    """The first member's jumps in each run, and how far off the other members usually put them."""
-    result = []
-    for own, *others in zip(*(predicted_jumps(m, *request) for m in members), strict=True):
-        apart = [_distance(own.elapsed, other.elapsed) for other in others if len(other.elapsed)]
-        result.append((own, np.median(apart, axis=0) if apart else 0 * own.elapsed))
-    return result
+    unexplained = np.sqrt(np.maximum(miss**2 - timing.deviation(elapsed, spread) ** 2, 0))
+    drift = np.quantile(
+        np.where(miss > step / 2, unexplained, 0) / (elapsed + step), _ONE_DEVIATION
+    )
+    timing = replace(timing, drift=float(drift), runs=len(trials.runs))
+    return replace(timing, scores=miss / timing.deviation(elapsed, spread))
 
 
 def _distance(times: np.ndarray, ascending: np.ndarray) -> np.ndarray:
