@@ -14,7 +14,9 @@ Forecast = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 def long_enough(runs: Iterable[Trajectory], history: int) -> list[Trajectory]:
     if not (kept := [run for run in runs if len(run) > history]):
-        raise InputError(f"A run needs over {history} rows to leave any to predict, and none has.")
+        raise InputError(
+            f"A run needs at least {history + 1} rows to leave any to predict, and none has."
+        )
     return kept
 
 
