@@ -66,3 +66,10 @@ def test_jumps_are_matched_missed_or_invented():
     scores = score_jumps([Trajectory(T, stairs(20, 50))], [stairs(22, 70, 90)])
     assert (scores.count, scores.missed) == (2, 0.5)
     assert (scores.invented, scores.time_error) == pytest.approx((2 / 3, 0.02))
+
+
+def test_rounding_in_a_predicted_mode_is_no_jump():
+    x = np.c_[T, T > 0.5]
+    rounded = x + np.c_[0 * T, 8e-9 * (T > 0)]
+    scores = score_jumps([Trajectory(T, x)], [rounded])
+    assert (scores.count, scores.missed, scores.invented) == (1, 0, 0)

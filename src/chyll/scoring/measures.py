@@ -9,9 +9,11 @@ from chyll.data.angles import Angles
 from chyll.data.driving import input_response
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
+from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Trajectory
 
 _MATCH_WITHIN = 10  # samples
+_SINGLE_PRECISION = 1e-6  # of a column's deviation
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,11 @@ def errors(
 def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> JumpScores:
     responses = input_response(truth)
     noise = noise_deviations(truth, responses)
-    guesses = [Trajectory(run.t, x, run.u) for run, x in zip(truth, predicted, strict=True)]
+    rounding = _SINGLE_PRECISION * column_scales([run.x for run in truth])[1]
+    guesses = [
+        Trajectory(run.t, _level_start(x, rounding), run.u)
+        for run, x in zip(truth, predicted, strict=True)
+    ]
     real_count, guessed_count, delays = 0, 0, []
     marked = mark_runs(truth, noise, responses, kinks=True), mark_runs(guesses, noise, kinks=True)
     for run, *marks in zip(truth, *marked, strict=True):
@@ -49,6 +55,11 @@ def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) ->
         invented=1 - len(delays) / guessed_count if guessed_count else None,
         time_error=float(np.mean(delays)) if delays else None,
     )
+
+
+def _level_start(x: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+    """The given first row is exact and the rest are rounded, which a mode shows as a switch."""
+    return np.vstack([np.where(np.abs(x[1:2] - x[0]) < rounding, x[1:2], x[0]), x[1:]])
 
 
 def _matches(real: np.ndarray, guessed: np.ndarray) -> list[tuple[int, int]]:
