@@ -8,17 +8,16 @@ import sys
 import warnings
 from pathlib import Path
 
-import equinox as eqx
 import numpy as np
 import onnxruntime
 
 import chyll
-from chyll.bench.printing import table
-from chyll.model.batching import in_batches
-from chyll.model.chart import Chart
+from chyll.bench.trial import by_latent
+from chyll.core.simulator import follow_events
 from chyll.model.export.interface import to_onnx
-from chyll.model.model import Model
+from chyll.model.model import Model, parts_of
 from chyll.systems.catalogue import record
+from chyll.wording import markdown_table
 
 RUNS, STEPS, HELD = 100, 500, 10
 SYSTEMS = ("ball", "torus", "klein", "bucket", "thermostat", "walker")
@@ -38,39 +37,51 @@ def exported_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray | N
 
 def away_from_jumps(model: Model, path: np.ndarray, dt: float, u: np.ndarray) -> np.ndarray:
     """For each row, whether no jump, however small, lies within two rows of it."""
-    predictor, jumps = model._predictor, np.zeros((RUNS, STEPS), bool)
-    chart, scaling = predictor.dynamics.chart, predictor.scaling
-    if predictor.route == "latent":
+    predictor, jumps = parts_of(model).predictor, np.zeros((RUNS, STEPS), bool)
+    if model.route == "latent":
         for run, start, stop in chyll.find_jumps(path, t=dt):
             jumps[run, start:stop] = True
-    elif predictor.route == "chart" and chart.seams:
-        x, steps = np.vstack(scaling.to_standard(path[:, :-1])), np.full((jumps.size, 1), dt)
-        arrays = x, steps / scaling.time_unit, np.vstack(scaling.standard_inputs(u))
-        times = in_batches(eqx.filter_jit(Chart.jumps), chart, *arrays)[:, 0, 0]
-        jumps = np.isfinite(times).reshape(jumps.shape)
+    elif model.route == "automaton":
+        step, starts = dt / predictor.scaling.time_unit, predictor.scaling.to_standard(path[:, 0])
+        drive = np.full(jumps.shape, step), predictor.inputs(u)
+        for own, events in zip(
+            jumps, follow_events(predictor.dynamics, starts, *drive), strict=True
+        ):
+            own[np.minimum(events.time // step, STEPS - 1).astype(int)] = True
     padded = np.pad(jumps, ((0, 0), (2, 2)))
     return ~np.lib.stride_tricks.sliding_window_view(padded, 4, axis=1).any(axis=2)
 
 
 def measure(name: str, model: Model) -> list[str]:
     """From training states, under training inputs that are held for a few steps."""
-    rng, scaling, size = np.random.default_rng(0), model._predictor.scaling, len(model.state_names)
-    x0 = scaling.to_user(rng.choice(model._memory.x, RUNS)[:, :size])
-    standard = rng.choice(model._memory.x, (RUNS, STEPS // HELD))[..., size:].repeat(HELD, axis=1)
+    rng, scaling, size = (
+        np.random.default_rng(0),
+        parts_of(model).predictor.scaling,
+        len(model.state_names),
+    )
+    x0 = scaling.to_user(rng.choice(parts_of(model).memory.x, RUNS)[:, :size])
+    standard = rng.choice(parts_of(model).memory.x, (RUNS, STEPS // HELD))[..., size:].repeat(
+        HELD, axis=1
+    )
     inputs = standard * scaling.input_deviation + scaling.input_mean
-    dt, u = model._settings["sample_step"], inputs if model.input_names else None
+    dt, u = parts_of(model).settings["sample_step"], inputs if model.input_names else None
     t = np.arange(STEPS + 1) * dt
     path = model.predict(x0, t, u)
     away = away_from_jumps(model, path, dt, inputs)
 
     def misses(other: np.ndarray) -> np.ndarray:
-        apart = model._predictor.angles.shortest(other - path) / scaling.deviation
+        apart = parts_of(model).predictor.angles.shortest(other - path) / scaling.deviation
         return np.abs(apart).max(axis=2) * away
 
     miss = misses(exported_path(model, x0, t, u))
     own = misses(model.predict(x0 + 1e-7 * scaling.deviation, t, u))
     worst = [f"{values.max():.1e}" for values in (miss[:, :11], miss[:, :101], miss, own)]
-    return [name, model._predictor.route, *worst, f"{np.mean(miss.max(axis=1) <= 1e-4):.0%}"]
+    return [
+        name,
+        model.route,
+        *worst,
+        f"{np.mean(miss.max(axis=1) <= 1e-4):.0%}",
+    ]
 
 
 def main() -> None:
@@ -81,9 +92,9 @@ def main() -> None:
         model = chyll.fit(record(name, runs=800, steps=200), effort="quick", verbose=False)
         rows.append(measure(name, model))
         if name in SYSTEMS[:2]:
-            rows.append(measure(name, model._latent_only()))
+            rows.append(measure(name, by_latent(model)))
     rows += [measure(Path(file).stem, chyll.load(file)) for file in sys.argv[1:]]
-    print(table(rows))
+    print(markdown_table(rows))
 
 
 if __name__ == "__main__":

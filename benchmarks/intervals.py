@@ -14,8 +14,8 @@ from recordings import TASKS
 
 import chyll
 from chyll import Trajectory
-from chyll.bench.printing import table
 from chyll.systems.catalogue import random_runs
+from chyll.wording import markdown_table
 
 ENSEMBLES = (1, 4)
 
@@ -74,7 +74,7 @@ def main() -> None:
     header = ["Data", "Members", "Covered", "Mean width", "Median width"]
     rows = [[*header, "Jump times covered", "Their median width (ms)", "Fit (s)"]]
     rows += [[name, *measure(*case, size)] for name, case in cases.items() for size in ENSEMBLES]
-    print(table(rows))
+    print(markdown_table(rows))
 
 
 if __name__ == "__main__":

@@ -135,7 +135,7 @@ def measure(name: str, task: Task, folder: Path) -> str:
     paths = [model.forecast(w[: task.history], w.t[task.history - 1 :])[1:] for w in test]
     guesses = [paths, *rivals(task, training, test).values()]
     errors = " | ".join(f"{task.error(test, list(guess)):.3g}" for guess in guesses)
-    return f"| {name} | {task.aim:.3g} | {errors} | {model._predictor.route} | {seconds:.0f} |"
+    return f"| {name} | {task.aim:.3g} | {errors} | {model.route} | {seconds:.0f} |"
 
 
 def main() -> None:

@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from chyll.bench.printing import machine, table
+from chyll.bench.printing import machine
 from chyll.machine import in_new_process, peak_megabytes
 from chyll.systems.catalogue import record
+from chyll.wording import markdown_table
 
 
 def seconds_of(work: Callable[[], Any], repeats: int) -> list[float]:
@@ -32,7 +33,7 @@ def start_up() -> str:
         command = [sys.executable, *line.split()]
         times = seconds_of(lambda c=command: subprocess.run(c, capture_output=True, check=True), 15)
         rows.append([f"python {line}", f"{median(times):.3f}"])
-    return table(rows)
+    return markdown_table(rows)
 
 
 def product_flops(jaxpr: Any) -> int:
@@ -53,9 +54,10 @@ def watched_fit(system: str, runs: int, effort: str, count: bool) -> dict[str, A
     import equinox as eqx
     import jax
 
-    from chyll.training import fitting, loop
+    from chyll.core.training import loop
+    from chyll.model import fitting
 
-    real, prepare, times, examples, marks = loop._updated, fitting.best_predictors, {}, {}, []
+    real, prepare, times, examples, marks = loop._updated, fitting.learn_members, {}, {}, []
 
     def timed(members: list, stage: loop.Stage, done: np.ndarray, caution: float) -> Any:
         started = time.perf_counter()
@@ -69,7 +71,7 @@ def watched_fit(system: str, runs: int, effort: str, count: bool) -> dict[str, A
         marks.append(time.perf_counter())
         return prepare(*arguments)
 
-    loop._updated, fitting.best_predictors = timed, prepared
+    loop._updated, fitting.learn_members = timed, prepared
     data = record(system, runs=runs, steps=200)
     started = time.perf_counter()
     fitting.fit(data, effort=effort, verbose=False)
@@ -110,7 +112,7 @@ def arithmetic() -> str:
         for name, (update, rate) in {**rates, "whole fit": (None, whole / fit["fit"])}.items():
             each = f"{update:.2f}" if update else ""
             rows.append([system, name, each, f"{rate / 1e9:.1f}", f"{rate / peak:.0%}"])
-    return table(rows)
+    return markdown_table(rows)
 
 
 def scaling() -> str:
@@ -120,7 +122,7 @@ def scaling() -> str:
         update = 1e3 * median(fit["times"]["latent flow"]) / fit["updates"]
         figures = f"{fit['preparation']:.2f} {fit['fit']:.1f} {fit['megabytes']:.0f} {update:.2f}"
         rows.append([f"{201 * runs:,}", *figures.split()])
-    return table(rows)
+    return markdown_table(rows)
 
 
 def main() -> None:

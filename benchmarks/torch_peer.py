@@ -18,8 +18,8 @@ from torchdiffeq import odeint, odeint_adjoint
 
 import chyll
 from chyll.data.jumps.two_sigma import two_sigma_flags
+from chyll.latent.paper import CURRICULUM, PAPER_EFFORTS
 from chyll.systems.catalogue import record
-from chyll.training.paper import CURRICULUM, PAPER_EFFORTS
 
 GOAL = 0.0165
 RECIPE = PAPER_EFFORTS["thorough"]

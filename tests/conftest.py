@@ -10,9 +10,10 @@ from chyll.cli.main import main
 from chyll.systems.catalogue import record
 
 # The shapes and types in these packages' annotations are checked while the tests run.
+CHECKED = ("core", "automaton", "latent", "direct", "model")
 typechecker = beartype(conf=BeartypeConf(is_pep484_tower=True))
 if sys.version_info < (3, 15):  # where the hook of jaxtyping 0.3.11 fails
-    install_import_hook(["chyll.model", "chyll.training"], "conftest.typechecker")
+    install_import_hook([f"chyll.{name}" for name in CHECKED], "conftest.typechecker")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -49,6 +50,11 @@ def ball_test():
 @pytest.fixture(scope="session")
 def ball(ball_data):
     return chyll.fit(ball_data, effort="quick", verbose=False)
+
+
+@pytest.fixture(scope="session")
+def automaton_ball(ball_data):
+    return chyll.fit(ball_data, route="automaton", effort="quick", verbose=False)
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from chyll.bench import control
-from chyll.bench.baselines import Fitted
+from chyll.bench.baselines import Fitted, Stepper
 from chyll.bench.baselines.event import EventODE
 from chyll.bench.methods import BASELINES
 from chyll.control.episodes import random_actions
+from chyll.core.maps import Network, single
 from chyll.data.arrays import as_dataset
 from chyll.data.scaling import Scaling
-from chyll.model.maps import Network, single
 
 T = np.tile(np.arange(31) * 0.1, (40, 1))
 NO_INPUTS = np.zeros((40, 30, 0))
@@ -73,7 +73,9 @@ def test_the_gradient_passes_through_the_time_of_an_event():
 
 
 def test_chattering_ends_and_is_reported():
-    fitted = Fitted(sawtooth(1, 1, 1e-4), Scaling(np.zeros(1), np.ones(1), 1.0), 0.1)
+    fitted = Fitted(
+        Stepper(sawtooth(1, 1, 1e-4), single(0.1), 1), Scaling(np.zeros(1), np.ones(1), 1.0)
+    )
     request = np.array([[0.05], [-9]]), T[:2], NO_INPUTS[:2]
     assert fitted.capped(*request)[:, -1].tolist() == [True, False]
     assert fitted.predict(*request)[0, -1, 0] == pytest.approx(1, abs=1e-3)

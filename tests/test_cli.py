@@ -119,7 +119,8 @@ def test_a_benchmark_trial_fills_its_table(ball, monkeypatch):
     result = trial.run_trial(trial.Case("few", "ball", 0.12, runs=20), seed=9, effort="quick")
     assert result.scores.runs == 200 and result.scores.mse < 0.12 and result.undershoot < 0.005
     text = tables.markdown(tables.Report("fit", "quick", "a machine", [result]))
-    assert f"| few | 0.12 | {result.scores.mse:.2g} |" in text
+    assert f"| few | 0.12 | {result.scores.mse:.2g} |" in " ".join(text.split())
+    assert result.route == "chart" and " automaton |" in text  # the JSON keeps its released word
 
 
 def test_the_readme_example_runs(tmp_path, monkeypatch):
@@ -133,7 +134,7 @@ def test_the_readme_example_runs(tmp_path, monkeypatch):
 
 def test_help_reading_and_jumps_need_no_jax():
     script = (
-        "import sys, chyll, chyll.cli.main; chyll.read, chyll.find_jumps, chyll.evaluate;"
+        "import sys, chyll, chyll.cli.main; chyll.read, chyll.find_jumps, chyll.__version__;"
         "sys.exit('jax' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

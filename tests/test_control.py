@@ -20,14 +20,22 @@ DT = 0.1
 
 
 class Integrator(eqx.Module):
-    def advance(self, x, dt, u):
-        return x + dt * u
+    largest_step: float = DT
+
+    def init(self, x, recent=None):
+        return x
+
+    def step(self, x, dt, u):
+        return x + dt * u, None
+
+    def output(self, x):
+        return x
 
 
 def planner(cost=lambda x, u: x @ x, **options):
     """Of x' = u in the plane, in standard units that differ from the user's."""
     scaling = Scaling(np.ones(2), np.full(2, 6.0), 2.0, np.zeros(2), np.full(2, 3.0))
-    plant = new_plant(Integrator(), scaling, DT, DT)
+    plant = new_plant(Integrator(), scaling, DT)
     return chyll.MPPI(plant, cost, **{"u_min": -1, "u_max": 1, "horizon": 0.5, "dt": DT} | options)
 
 

@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.testing import assert_allclose
 
-from chyll.model.maps import Network, single
-from chyll.training import devices
-from chyll.training.loop import Stage, Term, train_members
-from chyll.training.monitor import Monitor
-from chyll.training.recipe import choose_recipe
+from chyll.core.maps import Network, single
+from chyll.core.training import devices
+from chyll.core.training.effort import choose_effort
+from chyll.core.training.loop import Stage, Term, train_members
+from chyll.core.training.monitor import Monitor
+from chyll.latent.recipe import Recipe
 
 SLOPES = [1.0, -2.0, 3.0]
 
@@ -49,7 +50,8 @@ def test_an_accelerator_gets_larger_batches(monkeypatch):
     counts = []
     for backend in ("cpu", "gpu"):
         monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
-        counts.append(choose_recipe("default", 10_000, 2).decoder_stage().sampler.args[0])
+        effort = choose_effort("default", (10_000, 2), 0, Monitor())
+        counts.append(Recipe(effort, 2).decoder_stage().sampler.args[0])
     assert counts[1] == 8 * counts[0]
 
 

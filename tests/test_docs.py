@@ -16,7 +16,7 @@ import chyll
 from chyll.cli.main import app
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
-from chyll.training import fitting
+from chyll.model import fitting
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,19 +30,15 @@ def examples(page):
 
 @pytest.fixture
 def short_fits(monkeypatch):
-    real = fitting.best_predictors, fitting.paper_predictors
+    real = fitting.learn_members
 
-    def shortened(fit):
-        def short(*arguments):
-            arguments[-1].stop.set()
-            members = fit(*arguments)
-            arguments[-1].stop.clear()
-            return members
+    def short(task):
+        task.effort.monitor.stop.set()
+        members = real(task)
+        task.effort.monitor.stop.clear()
+        return members
 
-        return short
-
-    for fit in real:
-        monkeypatch.setattr(fitting, fit.__name__, shortened(fit))
+    monkeypatch.setattr(fitting, "learn_members", short)
 
 
 @pytest.fixture

@@ -3,26 +3,27 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import jax
 import numpy as np
 import onnx
+import parts
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chyll
+from chyll.automaton.flow import Flow
+from chyll.bench.trial import by_latent
+from chyll.core.geometry import Angle, Levels
+from chyll.core.maps import new_network, single
 from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
-from chyll.model.chart import Angle, Chart, Flow, Mode, Seam
-from chyll.model.direct import earlier_than
 from chyll.model.export.graph import Graph
 from chyll.model.export.interface import to_onnx
 from chyll.model.export.translation import call
-from chyll.model.maps import KernelMap, new_network, single
-from chyll.model.observer import Past
+from chyll.model.model import parts_of
 from chyll.scoring.rivals import Memory
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
@@ -33,39 +34,34 @@ STARTS = np.array([[1.0, 0.0], [0.5, -1.0], [1.8, 1.5]])
 TIMES = np.cumsum([0, *[0.01, 0.003, 0.0124, 0.0126, 0.17] * 8])
 
 
-def affine_map(*rows):
-    return KernelMap(*map(single, (rows, np.zeros((0, 4)), [1] * 4, np.zeros((0, len(rows[0]))))))
-
-
-def switch(sign):
-    """Where the level passes `sign`, the mode lands near its other value."""
-    guard = affine_map([0], [sign], [0], [0], [-1])
-    shift = affine_map(*np.zeros((4, 4)), [0, 0, -1.9 * sign, 0])
-    return Seam(guard, shift, single([[0, sign, sign, 0]]), single([0]))
+def switch(sign, source, target):
+    """Where the level passes `sign`, the mode column lands near its other value."""
+    reset = [*np.zeros((4, 4)), [0, 0, -1.9 * sign, 0]]
+    return parts.edge([0, sign, 0, 0, -1], reset, source, target, [0, sign, sign, 0])
 
 
 def awkward(model):
-    """An angle in degrees, a level 1e6 deviations from zero, a mode and a constant column."""
+    """An angle in degrees, a level 1e6 deviations from zero, two modes, and a constant column."""
     linear = np.zeros((5, 4))
     linear[4, 0], linear[2, 1] = 5, 3
-    parts = new_network(np.random.default_rng(0), (5, 8, 4)), single([0.3, 0.1, 0, 0.1])
-    angle = Angle(0, single([-1.8, 1.8]))
-    flow = Flow(single(linear), *parts, single([[-2] * 4, [2] * 4]), (angle,))
-    chart = Chart(flow, (switch(1), switch(-1)), (Mode(2, single([-1, 1])),))
-    predictor = replace(
-        model._predictor,
+    curve = new_network(np.random.default_rng(0), (5, 8, 4)), single([0.3, 0.1, 0, 0.1])
+    rest = single([[-2] * 4, [2] * 4]), (Angle(0, single([-1.8, 1.8])),)
+    flows = [Flow(single(speed * linear), *curve, *rest) for speed in (1, 1.5)]
+    edges = switch(1, 0, 1), switch(-1, 1, 0), switch(-1, 0, 0)
+    model = parts.with_predictor(
+        model,
         scaling=Scaling(np.array([180, 2e6, 0.5, 7]), np.array([100, 2, 0.5, 7]), 1.0),
         angles=Angles(np.array([360.0, 0, 0, 0]), np.zeros(4), np.arange(4) == 0),
-        dynamics=replace(model._predictor.dynamics, chart=chart, chart_step=0.01),
+        routes=(parts.automaton(flows, edges, levels=(Levels(2, single([-1, 1])),)),),
     )
     seen = np.random.default_rng(0).uniform(-2, 2, (99, 4)) * [1, 1, 1, 0]
     memory, names = Memory(seen, np.ones(99)), ["angle", "level", "mode", "gain"]
-    return replace(model, state_names=names, _predictor=predictor, _memory=memory, _reach=9.0)
+    return parts.changed(model, state_names=names, memory=memory, reach=9.0)
 
 
 @cache
 def exported(kind):
-    derived = {"latent": lambda model: model._latent_only(), "awkward": awkward}
+    derived = {"latent": by_latent, "awkward": awkward}
     model = chyll.load(FIXTURES / f"format1-{'chart' if kind in derived else kind}.chyll")
     model = derived[kind](model) if kind in derived else model
     options = onnxruntime.SessionOptions()
@@ -84,7 +80,7 @@ def follow(session, t, u=None, **start):
 
 
 def assert_matches(model, path, expected):
-    scale = model._predictor.scaling.deviation[: expected.shape[-1]]
+    scale = parts_of(model).predictor.scaling.deviation[: expected.shape[-1]]
     assert_allclose((path[..., : len(scale)] - expected) / scale, 0, atol=1e-4)
 
 
@@ -114,22 +110,22 @@ def test_with_history_the_file_follows_forecast_from_the_full_state(kind):
     past = chyll.Trajectory(
         np.subtract(known["past_t"], known["t"][0]), known["past_x"], known.get("past_u")
     )
-    predictor, t = model._predictor, 4 * TIMES
+    predictor, t = parts_of(model).predictor, 4 * TIMES
     scaling, u = predictor.scaling, None
-    start = {"x": scaling.to_user(model._start(past))[None]}
+    start = {"x": scaling.to_user(parts_of(model).start(past))[None]}
     if kind == "driven":
         u = np.random.default_rng(0).uniform(5, 25, (1, len(t), 1))
     else:
         # Samples fall on the very times at which the path starts again.
-        t = np.linspace(0, 7 * predictor.direct.horizon * scaling.time_unit, 141)
+        t = np.linspace(0, 7 * float(predictor.dynamics.horizon) * scaling.time_unit, 141)
         lags = json.loads(session.get_modelmeta().custom_metadata_map["lags"])
-        rows = Past(past.t[None], past.x[None], np.zeros(0))
-        start["changes"] = earlier_than(rows, np.array(lags))
+        rows = [np.abs(past.t + lag).argmin() for lag in lags]
+        start["changes"] = (past.x[rows] - past.x[-1])[None]
     expected = model.forecast(past, t, None if u is None else u[0])
     assert_matches(model, follow(session, t, u, **start)[0], expected[1:])
 
 
-def test_on_the_chart_route_the_state_is_all_that_needs_carrying():
+def test_with_one_mode_the_state_is_all_that_needs_carrying():
     _, session = exported("chart")
     x = STARTS
     for dt in np.diff(TIMES):

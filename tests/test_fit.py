@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import chyll
 from chyll import InputError, Trajectory
 from chyll.data import holdout
+from chyll.model.model import parts_of
 from chyll.systems.catalogue import record
 
 T = np.arange(101) * 0.01
@@ -50,9 +51,9 @@ def test_pure_noise_gives_a_finite_model_with_an_honest_score():
     x = np.random.default_rng(0).standard_normal((10, 50, 2))
     model = chyll.fit(x, t=0.1, effort="quick", ensemble=2, verbose=False)
     first, second = (
-        m.forecast(T[None, :9], x[:1, :1], np.zeros((1, 8, 0))) for m in model._members
+        m.forecast(T[None, :9], x[:1, :1], np.zeros((1, 8, 0))) for m in parts_of(model).members
     )
-    assert model._others[0].route == model._predictor.route and (first != second).any()
+    assert parts_of(model).members[1].dynamics.route == model.route and (first != second).any()
     assert model.held_out.mse > 0.8 and model.held_out.rivals["mean"] < 1.3
     assert np.isfinite(model.predict(x[0, 0], T)).all()
 

@@ -11,7 +11,9 @@ import pytest
 import chyll
 
 SOURCE = Path(chyll.__file__).parent
-LAYERS = ["data", "scoring", "systems", "model", "training", "analysis", "control", "bench", "cli"]
+ROUTES = ["automaton", "latent", "direct"]
+LAYERS = ["data", "scoring", "systems", "core", *ROUTES, "model"]
+LAYERS += ["analysis", "control", "bench", "cli"]
 JAX = {"jax", "jaxlib", "jaxtyping", "equinox", "optax"}
 
 
@@ -34,7 +36,9 @@ def test_every_package_has_its_place():
 def test_a_package_imports_only_from_those_above_it(layer):
     # The public names lead to every package.
     barred = [f"chyll.{name}" for name in (*LAYERS[LAYERS.index(layer) + 1 :], *chyll.__all__)]
-    if LAYERS.index(layer) < LAYERS.index("model"):
+    if layer in ROUTES:
+        barred += [f"chyll.{name}" for name in ROUTES if name != layer]
+    if LAYERS.index(layer) < LAYERS.index("core"):
         barred += JAX
     wrong = [
         (file.name, name)
@@ -42,6 +46,11 @@ def test_a_package_imports_only_from_those_above_it(layer):
         if name == "chyll" or any(f"{name}.".startswith(f"{start}.") for start in barred)
     ]
     assert not wrong
+
+
+def test_only_the_model_itself_reads_its_private_field():
+    readers = [file.name for file in SOURCE.rglob("*.py") if b"._fitted" in file.read_bytes()]
+    assert readers == ["model.py"]
 
 
 EVERY_HELP = """

@@ -66,5 +66,5 @@ def test_the_table_has_its_references_and_shows_a_failure(run_chyll, monkeypatch
     for name, value in (("fit", diverge), ("BASELINES", {}), ("_QUICK_RUNS", 1)):
         monkeypatch.setattr(control, name, value)
     text = run_chyll("bench control --quick").out
-    exact, idle = (re.search(rf"{name} \| (\S+)", text)[1] for name in ("dynamics", "No action"))
+    exact, idle = (re.search(rf"{name} +\| +(\S+)", text)[1] for name in ("dynamics", "No action"))
     assert float(exact) < 1 and float(idle) > 40 and "chyll failed. It diverged." in text

@@ -11,12 +11,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from parts import changed
 
 import chyll
 from chyll import InputError
+from chyll.automaton.automaton import Automaton
+from chyll.core.geometry import Levels
+from chyll.core.maps import single
 from chyll.model import file
-from chyll.model.chart import Mode
-from chyll.model.maps import single
+from chyll.model.model import parts_of
 from chyll.model.trials import Trials
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -29,16 +32,19 @@ def originals(tmp_path_factory):
     contents = {}
     for kind in ("chart", "direct", "driven"):
         model = chyll.load(FIXTURES / f"format1-{kind}.chyll")
-        chart = replace(model._predictor.dynamics.chart, modes=(Mode(1, single([0, 1])),))
-        model = model._with_dynamics(chart=chart)
+        leader = parts_of(model).predictor
+        switching = replace(leader.find(Automaton), levels=(Levels(1, single([0, 1])),))
+        leader = leader.following(switching).following(
+            leader.dynamics if kind == "direct" else switching
+        )
         size, u = len(model.state_names), np.ones(20) if model.input_names else None
         run = chyll.Trajectory(np.arange(20), np.ones((20, size)), u)
-        model = replace(
+        model = changed(
             model,
             held_out=replace(model.held_out, mse=INF, median_abs=NAN),
-            _others=(model._with_dynamics(embedding=None)._predictor,),
-            _trials=Trials((run,), [[4.5]], 1, np.ones(size)),
-            _curves={"flow": [1.0, NAN]},
+            members=(leader, replace(leader, routes=(switching,))),
+            trials=Trials((run,), [[4.5]], 1, np.ones(size)),
+            curves={"flow": [1.0, NAN]},
         )
         path = tmp_path_factory.mktemp("originals") / kind
         model.save(path)
@@ -92,7 +98,7 @@ class Edit:
 
     def put(self, place, value):
         if isinstance(value, np.ndarray):
-            self.arrays[self.get(place)] = np.ascontiguousarray(value)
+            self.arrays[self.get(place)] = np.array(value, order="C")
         else:
             self.get(place[:-1])[place[-1]] = value
         return self
@@ -146,7 +152,9 @@ def test_a_table_of_contents_that_lies_is_refused(originals, path):
     same_bytes = [{"dtype": "BF16", "shape": [12]}, {"dtype": "F8_E4M3", "shape": [24]}]
     for change in (*types, *shapes, *same_bytes, {"data_offsets": [0, 2**50]}):
         table, body = split(originals["chart"])
-        table["model.predictor.dynamics.chart.flow.linear"] |= change
+        table[
+            Edit(originals["chart"]).model["members"][0]["routes"][0]["modes"][0]["flow"]["linear"]
+        ] |= change
         assert is_refused(path, joined(table, body)), change
 
 
@@ -155,8 +163,7 @@ def test_huge_things_are_refused_in_little_memory(originals, path):
         return joined({"__metadata__": {"chyll": text}, **arrays})
 
     repeated = Edit(originals["chart"])
-    seams = repeated.model["predictor"]["dynamics"]["chart"]["seams"]
-    seams *= 1000
+    repeated.model["members"][0]["routes"][0]["edges"] *= 100
     array = {"dtype": "F32", "shape": [2**29], "data_offsets": [0, 2**31]}
     files = [
         (described("[" * 200_000 + "]" * 200_000), 0),
@@ -195,8 +202,9 @@ def structural_edits(edit, place):
     value, parent = edit.get(place), edit.get(place[:-1])
     yield lambda e: e.put(place, 1 if isinstance(value, str | bool) else "text")
     yield lambda e: e.put(place, [[value]])
-    if isinstance(parent, dict):
+    if isinstance(parent, dict) and place[-1] != "type":  # which only a union needs
         yield lambda e: e.get(place[:-1]).pop(place[-1])
+    if isinstance(parent, dict) and place[0] != "held_out":
         yield lambda e: e.put((*place[:-1], "extra"), value)
 
 
@@ -229,7 +237,9 @@ def test_edits_to_the_arrays_are_refused(originals, path, kind):
     edits = [
         (place, changed)
         for place in original.places()
-        if str(key := original.get(place)) in original.arrays and place[0] != "trials"
+        if isinstance(key := original.get(place), str)
+        and key in original.arrays
+        and place[0] != "trials"
         for changed in array_edits(original.arrays[key])
     ]
     for index in np.random.default_rng(0).permutation(len(edits))[:60]:
@@ -239,6 +249,8 @@ def test_edits_to_the_arrays_are_refused(originals, path, kind):
 
 
 STEPS = [0, -0.1, NAN, INF, 1e-9, 10**400]
+STORED_STEPS = [np.array(step, np.float32) for step in STEPS[:-1]]
+DIRECT, AUTOMATON, LATENT = (f"members.0.routes.{place}" for place in range(3))
 ABSURD = {
     "state_names": [[], ["other"], ["x0", "x0"]],
     "input_names": [["u"]],
@@ -248,26 +260,31 @@ ABSURD = {
     "settings.sample_step": [*STEPS, "0.02", 1e9],
     "settings.advice": [[1]],
     "curves": [{"flow": ["text"]}],
-    "predictor.scaling.time_unit": STEPS,
-    "predictor.scaling.deviation": [np.zeros(2), np.ones(3)],
-    "predictor.angles.period": [np.zeros(1)],
-    "predictor.dynamics.route": ["direct"],
-    "predictor.dynamics.chart_step": STEPS,
-    "predictor.dynamics.latent_step": STEPS,
-    "predictor.dynamics.embedding": [None],
-    "predictor.dynamics.embedding.decoder.refinements": [-1, 10**9, 2.0, True],
-    "predictor.dynamics.embedding.decoder.codes": [np.zeros((3, 8), np.float32)],
-    "predictor.dynamics.chart.flow.angles.0.column": [-1, 2],
-    "predictor.dynamics.chart.flow.angles.0.ends": [np.zeros(2, np.float32)],
-    "predictor.dynamics.chart.modes.0.levels": [np.zeros(1, np.float32)],
-    "predictor.observer.rows": [0, 1, 10**9, 10**400],
-    "predictor.observer.rated": [[], [1], [0, 0]],
-    "predictor.observer.spacing": STEPS,
-    "predictor.observer.flow_error": [NAN],
-    "predictor.direct.horizon": STEPS,
-    "predictor.direct.lags": [np.ones(1)],
-    "others.0.dynamics.chart_step": [0],
-    "others.0.observer.rows": [7],
+    "members": [[]],
+    "members.0.scaling.time_unit": STEPS,
+    "members.0.scaling.deviation": [np.zeros(2), np.ones(3)],
+    "members.0.angles.period": [np.zeros(1)],
+    "members.0.routes": [[]],
+    f"{AUTOMATON}.route": ["direct", "chart"],
+    f"{AUTOMATON}.largest_step": STORED_STEPS,
+    f"{AUTOMATON}.modes": [[]],
+    f"{AUTOMATON}.modes.0.flow.type": ["kernel"],
+    f"{AUTOMATON}.modes.0.flow.angles.0.column": [-1, 2],
+    f"{AUTOMATON}.modes.0.flow.angles.0.ends": [np.zeros(2, np.float32)],
+    f"{AUTOMATON}.levels.0.values": [np.zeros(1, np.float32)],
+    f"{LATENT}.largest_step": STORED_STEPS,
+    f"{LATENT}.refinements": [-1, 10**9, 2.0, True],
+    f"{LATENT}.codes": [np.zeros((3, 8), np.float32)],
+    f"{DIRECT}.horizon": STORED_STEPS,
+    f"{DIRECT}.lags": [np.ones(1, np.float32)],
+    f"{DIRECT}.recorded": [2],
+    "members.0.observer.rows": [0, 1, 10**9, 10**400],
+    "members.0.observer.rated": [[], [1], [0, 0]],
+    "members.0.observer.spacing": STEPS,
+    "members.0.observer.span": [0],
+    "members.0.observer.flow_error": [NAN],
+    "members.1.routes.0.largest_step": STORED_STEPS[:1],
+    "members.1.observer.rows": [7],
     "memory.dt": [np.zeros(1620), np.ones(1620), np.r_[np.full(1619, 1e-20), 0], np.eye(2)[0]],
     "trials.held_out": [0, 2],
     "trials.jumps": [[], [[NAN]], [[99.0]], [[5.0, 4.0]]],
@@ -285,7 +302,18 @@ def test_absurd_values_are_refused(originals, path, field):
 
 
 def test_the_message_names_the_part_that_is_wrong(originals, path):
-    place = ("predictor", "dynamics", "chart_step")
-    path.write_bytes(Edit(originals["chart"]).put(place, 0).signed())
-    with pytest.raises(InputError, match="is damaged: there is a fault in its chart step"):
+    place = ("members", 0, "routes", 0, "edges", 0, "target")
+    path.write_bytes(Edit(originals["chart"]).put(place, 1).signed())
+    with pytest.raises(InputError, match=r"is damaged: 'Invalid edge.*members\[0\]"):
         chyll.load(path)
+
+
+@pytest.mark.parametrize("kind", ["chart", "direct", "history"])
+def test_edits_to_a_file_of_format_2_never_crash_its_migration(path, kind):
+    content = (FIXTURES / f"format2-{kind}.chyll").read_bytes()
+    places = [place for place in Edit(content).places() if place[0] in ("predictor", "others")]
+    refused = [
+        is_refused(path, Edit(content).put(places[index], ["text"]).signed(2))
+        for index in np.random.default_rng(0).permutation(len(places))[:30]
+    ]
+    assert np.mean(refused) > 0.8  # format 3 does without a few of the fields

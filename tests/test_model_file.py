@@ -12,10 +12,12 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
+from parts import automaton, edge, flow, with_predictor
 
 import chyll
 from chyll import InputError
 from chyll.model import file
+from chyll.model.model import parts_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EARLIER = (FIXTURES / "format1-driven.chyll").read_bytes()
@@ -36,25 +38,48 @@ def test_a_model_comes_back_whole(ball, saved, tmp_path):
     assert (tmp_path / "again.chyll").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["chart", "direct", "driven"])
-@pytest.mark.parametrize("version", range(1, file.FORMAT + 1))
-def test_every_format_still_gives_its_recorded_values(version, kind):
-    model = chyll.load(FIXTURES / f"format{version}-{kind}.chyll")
-    known = json.loads((FIXTURES / f"format{version}-{kind}.json").read_text())
+def test_an_automaton_of_several_modes_comes_back_whole(automaton_ball, tmp_path):
+    flows = [flow([0, 0], [0, 0], [speed, 0]) for speed in (1, -2)]
+    edges = [edge([way, 0, -1], np.zeros((3, 2)), int(way < 0), int(way > 0)) for way in (1, -1)]
+    with_predictor(automaton_ball, routes=(automaton(flows, edges),)).save(tmp_path / "two")
+    loaded = chyll.load(tmp_path / "two")
+    steps = np.diff(loaded.predict([1, 0], 3 * T)[:, 0])
+    assert [mode.name for mode in parts_of(loaded).predictor.dynamics.modes] == ["mode 0", "mode 1"]
+    assert steps.min() == pytest.approx(-2 * steps.max(), rel=1e-3) and steps.max() > 0
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.chyll")), ids=lambda path: path.stem)
+def test_every_format_still_gives_its_recorded_values(path, tmp_path):
+    chyll.load(path).save(tmp_path / "present")
+    model, known = (
+        chyll.load(tmp_path / "present"),
+        json.loads(path.with_suffix(".json").read_text()),
+    )
     past = chyll.Trajectory(known["past_t"], known["past_x"], known.get("past_u"))
     u = known.get("u")
     assert model.state_names == known["state_names"] and model.held_out.mse == known["held_out"]
     assert_allclose(model.forecast(past, known["t"], u), known["predicted"], atol=1e-3)
-    z = model.step(model.encode(past), 0.05, u and u[0])
-    assert_allclose(z, known["stepped"], atol=1e-4)
-    assert_allclose(model.decode(z), known["decoded"], atol=1e-3)
-    assert len(model._members) == known.get("members", 1)
+    assert len(parts_of(model).members) == known.get("members", 1)
+    assert model.route == known.get("route", model.route).replace("chart", "automaton")
+    if "stepped" in known:
+        z = model.step(model.encode(past), 0.05, u and u[0])
+        assert_allclose(z, known["stepped"], atol=1e-4)
+        assert_allclose(model.decode(z), known["decoded"], atol=1e-3)
     if "events" in known:
-        assert model._curves["gluing"]
         events = model.predict_events(past, known["t"], u)
         assert_allclose([event.time for event in events], known["events"], atol=1e-3)
-        low, high = model.predict_interval(past, known["t"], u)
-        assert (low - 1e-3 < known["predicted"]).all() and (high + 1e-3 > known["predicted"]).all()
+    if "interval" in known:
+        bounds = [[event.earliest, event.latest] for event in events]
+        assert_allclose(bounds, known["event_bounds"], atol=2e-3)
+        reach = np.subtract(known["interval"], known["predicted"])
+        interval = model.predict_interval(past, known["t"], u)
+        assert_allclose(interval - model.forecast(past, known["t"], u), reach, rtol=0.1, atol=2e-5)
+
+
+def test_there_are_fixtures_of_every_format():
+    assert {path.name[:7] for path in FIXTURES.iterdir()} == {
+        f"format{version + 1}" for version in range(file.FORMAT)
+    }
 
 
 def test_a_newer_format_asks_for_an_upgrade(ball, tmp_path, monkeypatch):

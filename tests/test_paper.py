@@ -8,15 +8,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import chyll
 from chyll import InputError, Trajectory
+from chyll.core.maps import Network, joined, new_network, rk4, single
+from chyll.core.training.batches import Window, to_table
 from chyll.data.jumps.two_sigma import two_sigma_flags
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
-from chyll.model.latent import Latent
-from chyll.model.maps import Network, joined, new_network, rk4, single
+from chyll.latent import paper_losses as losses
+from chyll.latent.latent import Embedding
+from chyll.latent.paper import PAPER_EFFORTS, PaperRecipe
 from chyll.systems.catalogue import record
-from chyll.training import paper_losses as losses
-from chyll.training.batches import Window, to_table
-from chyll.training.paper import PAPER_EFFORTS, PaperRecipe
 
 
 def linear(*rows):
@@ -25,10 +25,10 @@ def linear(*rows):
 
 # E(x) = (2 x0, x0 + x1), V(z) = (1, 0) and theta_c = 3, on one path with a jump in its second step.
 PART = losses.Conformal(
-    Latent(linear([2, 1], [0, 1], [0, 0]), linear([0, 0], [0, 0], [1, 0])), linear([3])
+    Embedding(linear([2, 1], [0, 1], [0, 0]), linear([0, 0], [0, 0], [1, 0])), linear([3])
 )
 X = single([[[0, 0]], [[1, 0]], [[0, 2]]])  # the codes are (0, 0), (2, 1) and (0, 2)
-PATH = Window(X, single([[[1]], [[1]]]), single(np.zeros((2, 1, 0))), single([1, 1]))
+PATH = Window(X, single([[[1]], [[1]]]), single(np.zeros((2, 1, 0))))
 BATCH = losses.Glued(PATH, single([[0], [1]]), X[:, 0])
 
 
@@ -46,7 +46,7 @@ def test_each_term_of_equation_3(loss, value):
 
 
 def test_equation_5_trains_the_decoder_alone():
-    coders = PART.latent.encoder, linear([1, 0], [0, 1], [0, 0])
+    coders = PART.embedding.encoder, linear([1, 0], [0, 1], [0, 0])
     value, (encoder, decoder) = jax.value_and_grad(losses.reconstruction_loss)(coders, X[:, 0])
     assert float(value) == pytest.approx(2 / 6)
     assert not encoder.layers[0].any() and decoder.layers[0].any()

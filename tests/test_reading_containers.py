@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 from scipy.io import savemat
 
+from chyll.data.arrays import is_frame
 from chyll.data.reading import limits, read
-from chyll.data.reading.frames import is_frame
 from chyll.errors import InputError
 
 T = np.arange(25) / 4

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from parts import changed, with_predictor
 
 import chyll
 from chyll import Trajectory, plots
@@ -27,6 +28,7 @@ from chyll.analysis.verdict import judge, seconds
 from chyll.data.angles import Angles
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
+from chyll.model.model import parts_of
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GRAVITY, RESTITUTION = 9.81, 0.9
@@ -152,7 +154,7 @@ def test_an_angle_that_goes_round_is_no_recorded_jump(ball):
     t = np.arange(200) / 100
     run = Trajectory(t, np.c_[(t + 0.305) % 1, 1 + 0 * t])
     angles = Angles(np.array([1.0, 0]), np.zeros(2), np.array([True, False]))
-    turning = replace(ball, _predictor=replace(ball._predictor, angles=angles))
+    turning = with_predictor(ball, angles=angles)
     assert [len(Study(model, run).cases[0].jumps) for model in (ball, turning)] == [2, 0]
 
 
@@ -176,7 +178,7 @@ def test_the_mean_rule_is_drawn_at_the_spread_of_the_data(ball, ball_data):
 
 def test_a_negative_loss_stays_in_view(ball):
     curves = {"falls": [100.0, 0.1], "$_negative": [1.0, -2.0]}
-    falls, negative = plots.training_curve(replace(ball, _curves=curves)).axes
+    falls, negative = plots.training_curve(changed(ball, curves=curves)).axes
     assert (falls.get_yscale(), negative.get_yscale()) == ("log", "linear")
     assert negative.lines[0].get_xydata().tolist() == [[50, 1], [100, -2]]
 
@@ -196,9 +198,9 @@ def test_names_stay_text_in_the_other_figures():
 
 
 def test_the_command_writes_one_closed_page(run_chyll, ball, ball_data):
-    settings = ball._settings | {"advice": ["<b>Record more.</b>"], "interrupted": True}
+    settings = parts_of(ball).settings | {"advice": ["<b>Record more.</b>"], "interrupted": True}
     scores = replace(ball.held_out, per_state=dict.fromkeys(NAMES, 0.0))
-    replace(ball, state_names=NAMES, held_out=scores, _settings=settings).save("<i>.chyll")
+    changed(ball, state_names=NAMES, held_out=scores, settings=settings).save("<i>.chyll")
     write(replace(ball_data[:4], state_names=NAMES), Path("<u>.parquet"))
     verdict = json.loads(run_chyll("report <i>.chyll <u>.parquet --json").out)
     assert verdict["trusted"] == verdict["tested"] == 2

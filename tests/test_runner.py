@@ -101,12 +101,13 @@ def test_compare_shows_each_method_and_reuses_only_what_still_holds(run_chyll, m
     monkeypatch.setattr(runner, "_locally", in_this_process)
     run_chyll("simulate torus --runs 40 -o runs.csv")
     first = run_chyll("bench compare runs.csv --quick", status=1)
-    assert "| Broken | 1 failed |" in first.out and "seed 0 failed. ValueError: no" in first.out
+    table = " ".join(first.out.split())
+    assert "| Broken | 1 failed |" in table and "seed 0 failed. ValueError: no" in first.out
     assert Path("chyll-bench/data.png").read_bytes().startswith(b"\x89PNG")
     again = run_chyll("bench compare runs.csv --quick --json", status=1)
     nearest = json.loads(again.out)["cells"][0]
     assert "1 jobs to run, and 1 found" in again.err and nearest["median_abs"][0] < 0.05
-    assert f"| Nearest increment | {nearest['mse'][0]:.3g} |" in first.out
+    assert f"| Nearest increment | {nearest['mse'][0]:.3g} |" in table
     run_chyll("simulate torus --runs 40 --seed 1 -o runs.csv")
     assert "2 jobs to run" in run_chyll("bench compare runs.csv --quick", status=1).err
 
@@ -134,7 +135,8 @@ def test_table_1_gives_spread_and_penetration_and_draws_its_figures(run_chyll, m
     monkeypatch.setattr(runner, "_locally", in_this_process)
     ball = json.loads(run_chyll("bench accuracy --json").out)["cells"][0]
     first, second = ball["mse"]
-    row = run_chyll("bench accuracy").out.splitlines()[-1].split(" | ")
+    row = run_chyll("bench accuracy").out.splitlines()[-1]
+    row = " ".join(row.split()).split(" | ")
     assert row[1] == f"{(first + second) / 2:.3g} ({abs(first - second) / 2**0.5:.2g})"
     assert float(row[5]) == pytest.approx(-min(ball["lowest"]), rel=0.05)
     assert len(list(Path("chyll-bench").glob("*.png"))) == 5

@@ -13,10 +13,11 @@ import pytest
 
 import chyll
 from chyll.cli.printing import note
+from chyll.core.training import checkpoint, loop, progress
+from chyll.core.training.progress import Progress
 from chyll.data.digests import digest_fit
 from chyll.data.writing import write
-from chyll.training import checkpoint, loop
-from chyll.training.progress import Progress
+from chyll.model.model import parts_of
 
 FIT = "fit runs.npz --effort quick"
 
@@ -59,7 +60,7 @@ def unbroken(run_chyll, ball, ball_data):
 def test_a_fit_is_interrupted_killed_and_resumed(
     run_chyll, unbroken, calls, ball, ball_test, monkeypatch
 ):
-    total = sum(map(len, ball._curves.values()))
+    total = sum(map(len, parts_of(ball).curves.values()))
     calls[5] = interrupt
     printed = run_chyll(f"{FIT} -o old.chyll", status=130)
     assert "so far is in 'old2.chyll'" in printed.err and "--resume" in printed.err
@@ -78,11 +79,12 @@ def test_a_fit_is_interrupted_killed_and_resumed(
     assert not Path("model.chyll").exists()
     Path("model_other.chyll.checkpoint").write_text("another fit's")
     with monkeypatch.context() as patch:  # Ctrl-C at once keeps what the checkpoint holds
-        patch.setattr(
-            Progress, "begin", lambda _, phase, *__: phase == "finding jumps" and interrupt()
-        )
+        patch.setattr(Progress, "begin", lambda _, phase, *__: phase == "flow" and interrupt())
         run_chyll(f"{FIT} --resume", status=130)
-    assert chyll.load("model.chyll")._curves["latent flow"] == ball._curves["latent flow"][:-2]
+    assert (
+        parts_of(chyll.load("model.chyll")).curves["latent flow"]
+        == parts_of(ball).curves["latent flow"][:-2]
+    )
     run_chyll(f"{FIT} --resume")
     assert calls["made"] == total + 1  # only the killed call was made twice
     assert Path("model.chyll").read_bytes() == unbroken == Path("old.chyll").read_bytes()
@@ -116,7 +118,27 @@ def test_a_log_that_cannot_be_written_stops_nothing(monkeypatch):
     Progress(True).begin("flow")
     Progress(True).tell("advice")
     note("saved")
-    assert "flow" in tried[0] and tried[1:] == ["advice\n", "saved"]
+    assert [text for text in tried if text] == ["Flow...\n", "advice\n", "saved"]
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_the_share_done_and_leaves_remarks_as_they_are(monkeypatch, terminal):
+    class Stream(io.StringIO):
+        def isatty(self):
+            return terminal
+
+    monkeypatch.setattr(sys, "stderr", Stream())
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(progress, "_LOG_EVERY", 0)
+    shown = Progress(True)
+    shown.begin("gluing", 1000)
+    shown.advance(100)
+    shown.advance(150)
+    shown.tell("[bold]:smile:")
+    shown.close()
+    text = sys.stderr.getvalue()
+    assert "25%" in text and "[bold]:smile:\n" in text
+    assert ("\x1b" in text, "s left" in text) == (terminal, not terminal)
 
 
 def test_the_digest_of_a_fit_sees_one_changed_value(ball_data):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from parts import changed
 
 import chyll
 from chyll.cli.printing import note, show_table
@@ -38,7 +39,7 @@ def files(tmp_path):
     """A model, and a recording with a hole and a column of text."""
     model = chyll.load(Path(__file__).parent / "fixtures" / "format1-chart.chyll")
     scores = replace(model.held_out, per_state=dict.fromkeys(NAMES, 1.0))
-    replace(model, state_names=NAMES, held_out=scores).save(tmp_path / f"{STEM}.chyll")
+    changed(model, state_names=NAMES, held_out=scores).save(tmp_path / f"{STEM}.chyll")
     t = np.arange(60) * 0.01
     states = {f"'{NAMES[0]}": 1 + t, f"'{NAMES[1]}": np.where(t == t[5], np.nan, np.cos(t))}
     frame = pl.DataFrame({"trajectory": 0 * t, "t": t, **states, NASTY: [NASTY] * len(t)})

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from parts import with_predictor
 
 import chyll
 from chyll.analysis import landmarks
 from chyll.analysis.gluing import gluing
 from chyll.analysis.persistence import before_collapse, read_betti
 from chyll.bench.topology import SHAPES, Finding, TopologyReport
-from chyll.model.maps import Network, single
+from chyll.core.maps import Network, single
+from chyll.model.model import parts_of
 
 
 @pytest.fixture(autouse=True)
@@ -83,20 +85,20 @@ def test_the_rule_needs_a_gap_around_the_threshold(loops, betti, margin):
 
 def with_linear_latent(model, stretch, push):
     """Codes are the stretched standard states, and the flow leaves their plane at speed `push`."""
-    size, embedding = model._latent_size, model._embedding
+    latent = parts_of(model).latent
+    size = latent.codes.shape[1]
     encoder, field = np.zeros((3, size)), np.zeros((size + 1, size))
     encoder[[0, 1], [0, 1]], field[-1, 2] = stretch, push
     networks = {"encoder": Network((single(encoder),)), "field": Network((single(field),))}
-    latent = replace(embedding.latent, **networks)
-    decoder = replace(embedding.decoder, codes=latent.encoder(embedding.decoder.anchors))
-    return model._with_dynamics(embedding=replace(embedding, latent=latent, decoder=decoder))
+    codes = networks["encoder"](latent.anchors)
+    return with_predictor(model, routes=(replace(latent, codes=codes, **networks),))
 
 
 def test_diagnostics_of_a_linear_encoder_have_closed_forms(ball):
     t = np.arange(201) * 0.01
     saw = np.c_[0.5 + (0.005 + t) % 0.5, np.ones_like(t)]  # 49 steps up, then back in one
     found = gluing(with_linear_latent(ball, (3.0, 0.5), push=0.2), saw, t=t)
-    scaling = ball._predictor.scaling
+    scaling = parts_of(ball).predictor.scaling
     assert found.step == pytest.approx(3 * 0.01 / scaling.deviation[0], rel=1e-3)
     assert found.relative_gaps == pytest.approx([49] * 4, rel=1e-3)
     assert np.allclose(found.singular_values, [3, 0.5])
@@ -140,5 +142,5 @@ def test_the_benchmark_counts_an_unclear_field_as_a_miss():
         Finding(torus, 1, (torus.betti[0], None), 1.1, 4.0, 400.0),
     ]
     text = str(TopologyReport("default", "a machine", findings))
-    assert "| 1 of 2 | 1.10 | 4.0 | 500 |" in text
+    assert "| 1 of 2 | 1.10 | 4.0 | 500 |" in " ".join(text.split())
     assert "Missed: torus, seed 1: (1, 2, 1) and unclear" in text

@@ -1,22 +1,19 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose
 
-from chyll.data.angles import measure_angles
-from chyll.data.scaling import Scaling
-from chyll.data.trajectory import Trajectory
+from chyll.core.maps import Network, single, solve_definite
+from chyll.core.training.batches import Window
+from chyll.core.training.effort import choose_effort
+from chyll.core.training.loop import Stage, Term, train
+from chyll.core.training.monitor import Monitor
+from chyll.core.training.soap import SOAP
 from chyll.errors import TrainingError
-from chyll.model.chart import Chart, Flow
-from chyll.model.dynamics import Dynamics
-from chyll.model.latent import Latent, refine
-from chyll.model.maps import Network, single, solve_definite
-from chyll.model.predictor import Predictor
-from chyll.training import gluing
-from chyll.training.batches import Window
-from chyll.training.choosing import cautious_error
-from chyll.training.loop import Stage, Term, train
-from chyll.training.monitor import Monitor
+from chyll.latent import losses
+from chyll.latent.latent import Embedding, refine
 
 
 def linear(*rows):
@@ -51,22 +48,22 @@ def test_lasting_divergence_fails_loudly():
 
 def test_losses_by_hand():
     # E(x) = x / 4, and V(z) = 1.
-    latent = Latent(linear([0.25], [0.0]), linear([0.0], [1.0]))
+    latent = Embedding(linear([0.25], [0.0]), linear([0.0], [1.0]))
 
     def pair(x0, x1):
-        return Window(single([[[x0]], [[x1]]]), single([[[0.5]]]), single([[[]]]), single([1]))
+        return Window(single([[[x0]], [[x1]]]), single([[[0.5]]]), single([[[]]]))
 
-    cloud = gluing.Cloud(single([[0], [0.8]]), single([[0.05], [0.75]]))
-    batch = gluing.coded(latent, gluing.Pairs(pair(0, 4), pair(4, 0), cloud))
-    assert gluing.dynamics_loss(latent, batch) == pytest.approx((2 - 1) ** 2)
-    assert gluing.gluing_loss(latent, batch) == pytest.approx((-2 - 1) ** 2)
-    assert gluing.stretch_loss(latent, batch) == pytest.approx(np.log(4) ** 2, rel=1e-4)
-    assert gluing.collapse_loss(latent, batch) == pytest.approx((0.4 - 0.2) ** 2 / 2)
+    cloud = losses.Cloud(single([[0], [0.8]]), single([[0.05], [0.75]]))
+    batch = losses.coded(latent, losses.Pairs(pair(0, 4), pair(4, 0), cloud))
+    assert losses.dynamics_loss(latent, batch) == pytest.approx((2 - 1) ** 2)
+    assert losses.gluing_loss(latent, batch) == pytest.approx((-2 - 1) ** 2)
+    assert losses.stretch_loss(latent, batch) == pytest.approx(np.log(4) ** 2, rel=1e-4)
+    assert losses.collapse_loss(latent, batch) == pytest.approx((0.4 - 0.2) ** 2 / 2)
 
 
 def test_refinement_finds_the_foot_of_the_perpendicular():
     diagonal = linear([1.0, 1.0], [0.0, 0.0])
-    assert_allclose(refine(diagonal, single([[0.1]]), single([[0.0, 1.0]])), [[0.5]], atol=1e-3)
+    assert_allclose(refine(diagonal, single([0.1]), single([0.0, 1.0]), 2), [0.5], atol=1e-3)
 
 
 def test_small_systems_are_solved_as_lapack_solves_them():
@@ -76,13 +73,45 @@ def test_small_systems_are_solved_as_lapack_solves_them():
     assert_allclose(solved, np.linalg.solve(roots.mT @ roots, right), atol=1e-3)
 
 
-def test_a_route_is_judged_by_its_worse_set_of_runs():
-    still, moving = (Trajectory(np.arange(5), [0, 0, 0, 0, last]) for last in (0, 8))
-    chart = Chart(Flow(single([[0], [0]]), None, single([0]), single([[0], [0]])), (), ())
-    scaling, dynamics = (
-        Scaling(np.zeros(1), np.full(1, 2.0), 1.0),
-        Dynamics(chart, None, "chart", 1, 1),
+def test_soap_is_adam_where_the_gradients_need_no_rotation():
+    """Diagonal gradients, of sizes that keep their order, have the axes for their eigenbases."""
+    sizes = np.random.default_rng(0).uniform(1, 2, (45, 3)) * [0.01, -0.1, 1]
+
+    def steps(optimiser):
+        def update(state, diagonal):
+            return optimiser.update([jnp.diag(diagonal)], state)[::-1]
+
+        return jax.lax.scan(update, optimiser.init([jnp.zeros((3, 3))]), single(sizes))[1]
+
+    assert_allclose(
+        steps(SOAP),
+        steps(optax.chain(optax.clip_by_global_norm(1), optax.scale_by_adam(0.95, 0.99, 1e-12))),
+        atol=1e-4,
     )
-    holds = Predictor(scaling, measure_angles([still], []), None, dynamics, None)
-    assert cautious_error(holds, [still], [still]) == 0
-    assert cautious_error(holds, [still], [still, moving]) == pytest.approx((0 + 2) / 2)
+
+
+def squared_miss(network, batch):
+    return jnp.mean((network(batch[0]) - batch[1]) ** 2)
+
+
+def test_soap_finds_the_least_squares_solution_of_a_problem_that_stalls_adam():
+    rng = np.random.default_rng(0)
+    x = (
+        rng.standard_normal((64, 6))
+        * np.geomspace(1, 0.01, 6)
+        @ np.linalg.qr(rng.random((6, 6)))[0]
+    )
+    y = x @ rng.standard_normal((6, 3)) + rng.normal(0, 0.001, (64, 3))
+    truth, misses = np.linalg.lstsq(np.c_[x, np.ones(64)], y)[0], []
+    for optimiser in ("soap", "adam"):
+        stage = Stage("test", nothing, (Term(squared_miss),), 400, 0.05, optimiser)
+        network = train(linear(*np.zeros((7, 3))), stage, (x, y), rng, Monitor())
+        misses.append(np.abs(network.layers[0] - truth).max())
+    assert misses[0] < 0.01 and misses[1] > 0.1
+
+
+def test_each_step_and_member_has_a_stream_of_its_own():
+    effort, again = (choose_effort("quick", (100, 2), 0, Monitor()) for _ in range(2))
+    streams = effort.stream("a"), effort.stream("b"), effort.member(0).stream("a")
+    draws = [stream.random() for stream in streams]
+    assert len(set(draws)) == 3 and again.stream("b").random() == draws[1]

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import chyll
 from chyll import InputError, Trajectory
+from chyll.bench.trial import by_latent
+from chyll.model.model import parts_of
 from chyll.systems.catalogue import random_runs, record
 from chyll.systems.simulator import simulate
 from chyll.systems.varied import PENDULUM
@@ -20,7 +22,7 @@ BOUNCES = SPEED / 9.81 * np.array([1, 2.8, 4.42])
 @pytest.fixture(scope="module")
 def ensemble():
     data = record("ball", runs=400, steps=120, noise=0.01, seed=3)
-    return chyll.fit(data, ensemble=3, effort="quick", verbose=False)
+    return chyll.fit(data, route="automaton", ensemble=3, effort="quick", verbose=False)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,7 @@ def test_a_ball_at_rest_makes_no_events(ball):
 
 
 def test_the_latent_route_has_events_too(ball):
-    events = ball._latent_only().predict_events([1, 0], np.r_[np.linspace(0, 0.1, 200), 1.5])
+    events = by_latent(ball).predict_events([1, 0], np.r_[np.linspace(0, 0.1, 200), 1.5])
     assert_allclose([event.time for event in events], BOUNCES[:2], atol=0.05)
     assert events[0].before[1] < -4 and events[0].after[1] > 3
 
@@ -68,9 +70,10 @@ def test_intervals_cover_their_share_of_new_recordings(ensemble, truth, level, l
 
 def test_an_interval_spans_a_jump_whose_time_is_in_doubt(ensemble):
     t = [0, 0.3, BOUNCES[0]]
-    (low, high), path = ensemble.predict_interval([1, 0], t), ensemble.predict([1, 0], t)
+    low, high = ensemble.predict_interval([1, 0], t)
     assert low[2, 1] < -4 and high[2, 1] > 3.5 and high[1, 1] - low[1, 1] < 0.3
-    assert (low <= path).all() and (path <= high).all()
+    falling = [1 - 9.81 / 2 * 0.3**2, -9.81 * 0.3]
+    assert (low[1] < falling).all() and (falling < high[1]).all() and low[2, 0] < 0 < high[2, 0]
 
 
 def test_the_times_of_jumps_are_covered(ensemble, truth):
@@ -84,11 +87,13 @@ def test_the_times_of_jumps_are_covered(ensemble, truth):
 def test_an_ensemble_stays_sharp_and_is_saved_whole(ensemble, tmp_path):
     t = np.r_[0, BOUNCES[0] + np.linspace(-0.005, 0.005, 201)]
     assert np.abs(ensemble.predict([1, 0], t)[1:, 1]).min() > 3.5
-    guards = {member.dynamics.chart.seams[0].guard.linear.tobytes() for member in ensemble._members}
+    guards = {
+        own.dynamics.edges[0].guard.surface.linear.tobytes() for own in parts_of(ensemble).members
+    }
     assert len(guards) == 3
     ensemble.save(tmp_path / "three")
     loaded = chyll.load(tmp_path / "three")
-    assert len(loaded._members) == 3
+    assert len(parts_of(loaded).members) == 3
     assert_array_equal(loaded.predict_interval([1, 0], t), ensemble.predict_interval([1, 0], t))
 
 

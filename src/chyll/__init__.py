@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from chyll.data.reading import read
     from chyll.data.trajectory import Trajectory
     from chyll.errors import InputError
-    from chyll.model.model import load
-    from chyll.scoring.evaluation import evaluate
-    from chyll.training.fitting import fit
+    from chyll.model.fitting import fit
+    from chyll.model.model import evaluate, load
 
+__version__: str
 __all__ = [
     "MPPI",
     "InputError",
@@ -36,9 +36,9 @@ _HOMES = {
     "InputError": "chyll.errors",
     "Trajectory": "chyll.data.trajectory",
     "collect": "chyll.control.episodes",
-    "evaluate": "chyll.scoring.evaluation",
+    "evaluate": "chyll.model.model",
     "find_jumps": "chyll.data.jumps",
-    "fit": "chyll.training.fitting",
+    "fit": "chyll.model.fitting",
     "load": "chyll.model.model",
     "read": "chyll.data.reading",
     "topology": "chyll.analysis.topology",
@@ -48,10 +48,12 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "plots":
         return import_module("chyll.plots")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("chyll")
     if name not in _HOMES:
         raise AttributeError(f"module 'chyll' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return [*__all__, "__version__"]

@@ -8,13 +8,13 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from chyll.analysis.gluing import gluing as _gluing
+from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.plots.gluing import draw_gluing
 from chyll.analysis.plots.horizon import draw_horizon
 from chyll.analysis.plots.latent import draw_latent
 from chyll.analysis.plots.persistence import draw_persistence
 from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
-from chyll.analysis.plots.seams import draw_seams
 from chyll.analysis.plots.timing import draw_timing
 from chyll.analysis.plots.training import draw_training
 from chyll.analysis.study import Study
@@ -61,7 +61,7 @@ def jumps(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:
 
 def guard_and_reset(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:
     """The states from which the model jumps, and where it lands."""
-    return draw_seams(Study(model, data, t, u))
+    return draw_edges(Study(model, data, t, u))
 
 
 def gluing(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:

@@ -1,6 +1,7 @@
 """The parts that messages and notes are made of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from io import StringIO
 
 
 def flag(option: str) -> str:
@@ -21,3 +22,27 @@ def listing(names: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def route_in_data(route: str) -> str:
+    """Programs that read ONNX metadata or the benchmarks' JSON know the automaton as "chart"."""
+    return "chart" if route == "automaton" else route
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    return table(rows, markdown=True)
+
+
+def table(rows: Sequence[Sequence[str]], markdown: bool = False) -> str:
+    """The first row is the header. No cell is read as markup, wrapped or cut short."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(name, justify="right" if k else "left") for k, name in enumerate(rows[0])]
+    grid, text = Table(*columns, box=box.MARKDOWN if markdown else None), StringIO()
+    for row in rows[1:]:
+        grid.add_row(*row)
+    plain = {"markup": False, "emoji": False, "force_jupyter": False, "legacy_windows": False}
+    Console(file=text, width=10**6, color_system=None, **plain).print(grid)  # type: ignore[arg-type]
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines() if line.strip())

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from chyll.core.batching import in_batches
+from chyll.core.simulator import follow
 from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.jumps import spans
 from chyll.data.marked import MarkedRun, mark
 from chyll.data.trajectory import Trajectory
-from chyll.model.batching import in_batches
-from chyll.model.dynamics import encode
-from chyll.model.model import Model, check_is_model
+from chyll.latent.latent import Latent
+from chyll.model.model import Model, parts_of
 from chyll.scoring.forecasting import long_enough
 
 _MOST_ROWS = 200_000
@@ -36,18 +37,26 @@ class Encoded:
 
 
 def encode_runs(model: Model, data: Any, t: Any, u: Any) -> list[Encoded]:
-    check_is_model(model)
+    latent = parts_of(model).latent
     data = with_columns(as_dataset(data, t, u), model.state_names, model.input_names)
     runs = long_enough(data, model.history)
     most_rows = min(_MOST_ROWS, _MOST_VALUES // (len(model.state_names) * model.history))
     pieces = _some_pieces(runs, model.history, max(most_rows, _PIECE))
-    angles = model._predictor.angles
+    angles = parts_of(model).predictor.angles
     marked = mark(pieces, kinks=model.history > 1, angles=angles.columns.tolist()).runs
     states = _full_states(model, marked)
-    codes = in_batches(encode, model._embedding, states)
+    codes = in_batches(Latent.init, latent, states)
     cuts = np.cumsum([len(run) - model.history + 1 for run in marked])[:-1]
     parts = zip(marked, np.split(states, cuts), np.split(codes, cuts), strict=True)
     return [_encoded(model, *part) for part in parts]
+
+
+def latent_paths(model: Model, runs: list[Encoded], t: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """The latent flow (runs, times, m) from each run's first code, through the times `t`."""
+    fitted, starts = parts_of(model), np.array([run.states[0] for run in runs])
+    intervals = np.tile(np.diff(t) / fitted.predictor.scaling.time_unit, (len(runs), 1))
+    later = follow(fitted.latent, starts, intervals, fitted.predictor.inputs(u), internal=True)
+    return np.hstack([np.array([run.codes[:1] for run in runs]), later])
 
 
 def _some_pieces(runs: list[Trajectory], history: int, most_rows: int) -> list[Trajectory]:
@@ -67,11 +76,11 @@ def _full_states(model: Model, runs: list[MarkedRun]) -> np.ndarray:
     for run in runs:
         rows = np.arange(len(run) - model.history + 1)[:, None] + np.arange(model.history)
         windows.append((run.t[rows], run.x[rows], run.u[rows[:, :-1]]))
-    return model._predictor.starts(*map(np.concatenate, zip(*windows, strict=True)))
+    return parts_of(model).predictor.starts(*map(np.concatenate, zip(*windows, strict=True)))
 
 
 def _encoded(model: Model, run: MarkedRun, states: np.ndarray, codes: np.ndarray) -> Encoded:
-    run, angles = run[model.history - 1 :], model._predictor.angles
+    run, angles = run[model.history - 1 :], parts_of(model).predictor.angles
     leaps = np.abs(np.diff(angles.wrap(run.x), axis=0)) > angles.period / 2
     jump = (run.jump | (leaps & angles.wraps).any(axis=1)) & ~run.broken
     return Encoded(run.t, run.u, states, codes, ~jump & ~run.broken, spans(jump))

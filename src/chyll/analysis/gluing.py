@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from chyll.analysis.encoding import Encoded, encode_runs
-from chyll.model.batching import in_batches
-from chyll.model.dynamics import decode, encode
-from chyll.model.maps import Network
-from chyll.model.model import Model
+from chyll.analysis.encoding import Encoded, encode_runs, latent_paths
+from chyll.core.batching import in_batches
+from chyll.core.maps import Network
+from chyll.latent.latent import Latent
+from chyll.model.model import Model, parts_of
 from chyll.wording import counted
 
 _PROBES = 1024  # states at which the Jacobian is taken
@@ -108,28 +107,28 @@ def _usual(lengths: np.ndarray) -> float:
     return float(np.median(lengths[lengths > _AT_REST * np.sqrt(np.mean(lengths**2))]))
 
 
-@eqx.filter_jit
-def _jacobians(encoder: Network, x: Float[Array, "batch n"]) -> Float[Array, "batch m n"]:
-    return jax.vmap(jax.jacfwd(encoder))(x)
+def _jacobian(encoder: Network, x: Float[Array, " n"]) -> Float[Array, "m n"]:
+    return jax.jacfwd(encoder)(x)
 
 
 def _singular_values(model: Model, runs: list[Encoded]) -> np.ndarray:
     states = np.concatenate([run.states for run in runs])
     probes = states[np.random.default_rng(0).permutation(len(states))[:_PROBES]]
-    slopes = in_batches(_jacobians, model._embedding.latent.encoder, probes)
+    slopes = in_batches(_jacobian, parts_of(model).latent.encoder, probes)
     return np.linalg.svd(slopes, compute_uv=False)
 
 
 def _drift(model: Model, runs: list[Encoded]) -> tuple[np.ndarray, np.ndarray]:
     """Some times, and the distance (rollouts, times) of rollouts from the manifold at them."""
-    step = model._settings["sample_step"]
+    step = parts_of(model).settings["sample_step"]
     usual = np.median([run.t[-1] - run.t[0] for run in runs])
     lasting = [run for run in runs if run.t[-1] - run.t[0] >= usual]
     times = step * np.arange(np.clip(np.round(usual / step), 1, _LONGEST_ROLLOUT) + 1)
     path = _rollouts(model, lasting[:: -(-len(lasting) // _ROLLOUTS)], times)
     shown = np.unique(np.linspace(0, len(times) - 1, _TIMES).round().astype(int))
     z = path[:, shown].reshape(-1, path.shape[2])
-    nearest = in_batches(encode, model._embedding, in_batches(decode, model._embedding, z))
+    latent = parts_of(model).latent
+    nearest = in_batches(Latent.init, latent, in_batches(Latent.decode, latent, z))
     # Far enough out, the decoder overflows. The code's own length is then its distance.
     misses = np.where(np.isfinite(nearest), nearest, 0) - z
     return times[shown], np.linalg.norm(misses, axis=1).reshape(len(path), -1)
@@ -139,5 +138,4 @@ def _rollouts(model: Model, runs: list[Encoded], times: np.ndarray) -> np.ndarra
     """The latent flow (runs, times, m) from each run's first code, under its recorded inputs."""
     middles = (times[1:] + times[:-1]) / 2
     held = [run.u[np.searchsorted(run.t[1:-1] - run.t[0], middles)] for run in runs]
-    starts = np.array([run.codes[0] for run in runs])
-    return model._predictor.latent_path(starts, np.tile(times, (len(runs), 1)), np.array(held))
+    return latent_paths(model, runs, times, np.array(held))

@@ -11,6 +11,7 @@ from chyll.data.jumps import Jump, to_jumps
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
+from chyll.wording import table
 
 _MOST_LISTED = 20
 _STEADY = 0.1  # steps that differ by less than this share are regular
@@ -53,10 +54,12 @@ class Inspection:
             *(f"Note: {note}" for note in self.notes),
             f"Runs: {self.runs}, with {self.rows} rows and {self.duration:.4g} s in all",
             f"Rate: {self.rate:.4g} Hz, {spread}",
-            f"States:{'from':>10}{'to':>11}{'noise':>11}",
         ]
-        for c in self.columns[:_MOST_LISTED]:
-            lines.append(f"{c.low:>17.4g}{c.high:>11.4g}{c.noise:>11.2g}  {c.name!r} {c.kind}")
+        rows = [
+            [f"{c.name!r} {c.kind}", f"{c.low:.4g}", f"{c.high:.4g}", f"{c.noise:.2g}"]
+            for c in self.columns[:_MOST_LISTED]
+        ]
+        lines.append(table([["States", "from", "to", "noise"], *rows]))
         if unlisted := len(self.columns[_MOST_LISTED:]):
             lines.append(f"  and {unlisted} more, which --json lists")
         if self.inputs:

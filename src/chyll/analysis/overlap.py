@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from chyll.data.trajectory import Trajectory
-from chyll.model.model import Model
+from chyll.model.model import Model, parts_of
 
 _ROWS = 8  # in a row that must agree to the last bit; fewer could by chance, from a coarse sensor
 _LEAST_STEP = 1e-4  # deviations. All runs may come to the same rest
@@ -14,8 +14,8 @@ _LEAST_STEP = 1e-4  # deviations. All runs may come to the same rest
 
 def count_trained_on(model: Model, runs: Sequence[Trajectory]) -> int:
     """A lower bound, since of a large data set the model keeps only a part."""
-    predictor = model._predictor
-    known = set(_fingerprints(model._memory.x[:, : len(model.state_names)]).tolist())
+    predictor = parts_of(model).predictor
+    known = set(_fingerprints(parts_of(model).memory.x[:, : len(model.state_names)]).tolist())
     standard = (predictor.scaling.to_standard(run.x) for run in runs)
     return sum(not known.isdisjoint(_fingerprints(x).tolist()) for x in standard)
 

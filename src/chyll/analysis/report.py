@@ -68,7 +68,7 @@ def _states(study: Study) -> list[list[str]]:
 
 
 def _facts(study: Study, sources: Sequence[str]) -> dict[str, list[str]]:
-    model, settings = study.model, study.model._settings
+    model, settings = study.model, study.fitted.settings
     start = f"its first {model.history} rows" if model.history > 1 else "its first row"
     given = ", given the recorded inputs" if model.input_names else ""
     rows, used = sum(map(len, study.data)), sum(map(len, study.runs))
@@ -82,9 +82,9 @@ def _facts(study: Study, sources: Sequence[str]) -> dict[str, list[str]]:
         "Predicted": [f"{what} with {min(used, rows):,} rows, each from {start}{given}"],
         "Inputs": _listed(model.input_names),
         "Reading": _listed(study.data.notes),
-        "Predictions follow": [ROUTES[model._predictor.route]],
+        "Predictions follow": [ROUTES[model.route]],
         "Fitted to": [f"{settings['rows']:,} rows with {counted(settings['jumps'], 'jump')}"],
-        "Settings": [", ".join(f"{k} {settings[k]}" for k in _SETTINGS if k in settings)],
+        "Settings": [", ".join(f"{k} {settings.get(k)}" for k in _SETTINGS if k in settings)],
     }
     return {title: lines for title, lines in facts.items() if lines}
 

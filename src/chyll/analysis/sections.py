@@ -9,18 +9,19 @@ from matplotlib.figure import Figure
 
 from chyll.analysis.gluing import Gluing, gluing
 from chyll.analysis.persistence import load_ripser
+from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.plots.gluing import draw_gluing
 from chyll.analysis.plots.horizon import draw_horizon
 from chyll.analysis.plots.latent import draw_latent
 from chyll.analysis.plots.persistence import draw_persistence
 from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
-from chyll.analysis.plots.seams import draw_seams
 from chyll.analysis.plots.timing import NO_JUMPS, delays, draw_timing, has_jumps
 from chyll.analysis.plots.training import NO_CURVES, curves_of, draw_training
 from chyll.analysis.saving import picture
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.topology import Topology, topology
+from chyll.automaton.automaton import Automaton
 from chyll.errors import InputError
 from chyll.wording import counted
 
@@ -83,9 +84,15 @@ def sections(study: Study) -> Iterator[Section]:
     yield _drawn("Truth against prediction", draw_predictions(study), _coverage(study))
     yield _drawn("Error against horizon", draw_horizon(study))
     yield _drawn("Phase portraits", draw_portraits(study))
-    yield _drawn("Latent trajectories", draw_latent(study), _role_of_latent(study))
-    yield from _jumps(study)
-    yield from _shape(study)
+    try:
+        study.fitted.latent  # noqa: B018
+    except InputError as missing:
+        yield Section("Latent trajectories", str(missing))
+        yield from _jumps(study)
+    else:
+        yield _drawn("Latent trajectories", draw_latent(study), _role_of_latent(study))
+        yield from _jumps(study)
+        yield from _shape(study)
     if curves_of(study.model):
         yield _drawn("Training curve", draw_training(study.model))
     else:
@@ -112,7 +119,7 @@ def _runs(study: Study, count: int) -> str:
 
 
 def _role_of_latent(study: Study) -> str:
-    if study.model._predictor.route == "latent":
+    if study.model.route == "latent":
         return "This model's predictions follow the latent flow."
     return "This model's predictions do not use the latent flow, so its faults do not affect them."
 
@@ -129,13 +136,13 @@ def _jumps(study: Study) -> Iterator[Section]:
     )
     if len(late := delays(cases)[1]):
         finding += f" The nearest predicted jump is a median of {np.median(abs(late)):.2g} s away."
-    if study.model._predictor.direct:
+    if study.model.route == "direct" and study.fitted.predictor.find(Automaton):
         finding += (
             " This model's predicted paths blur the jumps, so those shown here and below come "
             "from its guards and resets, which predict less well."
         )
     yield _drawn("Jumps", draw_timing(study), finding)
-    yield _drawn("Guard and reset", draw_seams(study))
+    yield _drawn("Guard and reset", draw_edges(study))
 
 
 def _shape(study: Study) -> Iterator[Section]:

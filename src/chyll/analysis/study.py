@@ -14,7 +14,7 @@ from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.model.events import Event
-from chyll.model.model import Model, check_is_model
+from chyll.model.model import Model, parts_of
 from chyll.scoring.evaluation import Evaluation, by_increments, score
 from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.measures import errors
@@ -43,7 +43,7 @@ class Case:
     @cached_property
     def band(self) -> tuple[np.ndarray, np.ndarray] | None:
         """None if the model's file keeps no held-out runs to calibrate on."""
-        if self.model._trials is None:
+        if parts_of(self.model).trials is None:
             return None
         return self.model.predict_interval(self.past, self.truth.t, self._inputs, level=LEVEL)
 
@@ -53,11 +53,12 @@ class Case:
 
     @property
     def sharp_path(self) -> np.ndarray:
-        """The path in which the `events` happen. For the direct route, it is the chart's."""
-        if self.model._predictor.direct is None:
+        """The path in which the `events` happen."""
+        if self.model.route != "direct":
             return self.predicted
-        chart = self.model._predictor.by_route("chart")
-        return replace(self.model, _predictor=chart).forecast(self.past, self.truth.t, self._inputs)
+        fitted = parts_of(self.model)
+        sharp = Model(fitted.following(fitted.predictor.sharp.dynamics))
+        return sharp.forecast(self.past, self.truth.t, self._inputs)
 
     @property
     def _inputs(self) -> np.ndarray | None:
@@ -68,15 +69,15 @@ class Study:
     """`runs` are the `pieces` of `data` that are predicted. `names` label their columns."""
 
     def __init__(self, model: Model, data: Any, t: Any = None, u: Any = None) -> None:
-        check_is_model(model)
+        self.model, self.fitted = model, parts_of(model)
         given, size = as_dataset(data, t, u), len(model.state_names)
-        self.model = model
         self.data: Dataset = with_columns(given, model.state_names, model.input_names)
         unnamed = model.state_names == default_names(size) and len(given.state_names) == size
         names = given.state_names if unnamed else model.state_names
         self.names = [with_unit(name, given._units.get(name, "")) for name in names]
-        self.deviation = model._predictor.scaling.deviation[:size]
-        self.pieces = choose_pieces(self.data.runs, model.history, model._settings["sample_step"])
+        self.deviation = self.fitted.predictor.scaling.deviation[:size]
+        step = self.fitted.settings["sample_step"]
+        self.pieces = choose_pieces(self.data.runs, model.history, step)
         self.runs = [self.data[run][first:stop] for run, first, stop in self.pieces]
         self._forecasts: dict[tuple[int, ...], np.ndarray] = {}
 
@@ -86,7 +87,7 @@ class Study:
         truths = [run[history - 1 :] for run in self.runs]
         predicted = predict_runs(self._forecast, self.runs, history)
         # An angle that goes round is no event to the model, so it is no jump here.
-        unwrapped = [replace(run, x=self.model._predictor.angles.unwrap(run.x)) for run in truths]
+        unwrapped = [replace(run, x=self.fitted.predictor.angles.unwrap(run.x)) for run in truths]
         marks = mark_runs(unwrapped, noise_deviations(unwrapped), kinks=True)
         parts = zip(self.pieces, self.runs, truths, predicted, marks, strict=True)
         return [
@@ -103,7 +104,7 @@ class Study:
     def banded(self) -> list[Case]:
         """Those whose bands are all computed. Each takes dozens of rollouts."""
         rows = _MOST_BANDED_ROWS
-        if self.model._predictor.route == "latent":  # decoding costs far more than a step
+        if self.model.route == "latent":  # decoding costs far more than a step
             rows //= 2 * len(self.names)
         affordable = rows * len(self.runs) // sum(map(len, self.runs))
         return spread(self.cases, int(np.clip(affordable, _FEWEST_BANDED, _MOST_SAMPLED)))
@@ -131,8 +132,8 @@ class Study:
 
     @cached_property
     def rival_growth(self) -> dict[str, Growth]:
-        mean = self.model._predictor.scaling.mean[: len(self.names)]
-        rule = by_increments(self.model._predictor, self.model._memory)
+        mean = self.fitted.predictor.scaling.mean[: len(self.names)]
+        rule = by_increments(self.fitted.predictor, self.fitted.memory)
         paths = {
             "mean": [np.broadcast_to(mean, case.truth.x.shape) for case in self.cases],
             "nearest_increment": predict_runs(rule, self.runs, self.model.history),
@@ -141,13 +142,13 @@ class Study:
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        model = self.model
-        return score(self.runs, self._forecast, self.names, model._predictor, model._memory)
+        fitted = self.fitted
+        return score(self.runs, self._forecast, self.names, fitted.predictor, fitted.memory)
 
     @cached_property
     def coverage(self) -> np.ndarray | None:
         """For each state, the share of the recorded values that lie in the band."""
-        inside, period = [], self.model._predictor.angles.period
+        inside, period = [], self.fitted.predictor.angles.period
         for case in self.banded:
             if case.band is None:
                 return None
@@ -164,7 +165,7 @@ class Study:
 
     def _misses(self, cases: list[Case], paths: list[np.ndarray]) -> np.ndarray:
         truths = [case.truth for case in cases]
-        return errors(truths, paths, self.model._predictor.angles) / self.deviation
+        return errors(truths, paths, self.fitted.predictor.angles) / self.deviation
 
     def _growth(self, misses: np.ndarray) -> Growth:
         return error_growth([case.ahead[1:] for case in self.cases], misses)
@@ -172,5 +173,5 @@ class Study:
     def _forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """`predict_runs` asks for the same batches each time, and no two have one shape."""
         if t.shape not in self._forecasts:
-            self._forecasts[t.shape] = self.model._forecast(t, x, u)
+            self._forecasts[t.shape] = self.fitted.forecast(t, x, u)
         return self._forecasts[t.shape]

@@ -100,7 +100,7 @@ def _errors(evaluation: Evaluation) -> str:
 
 
 def _cautions(study: Study, coverage: float | None) -> list[str]:
-    settings, count = study.model._settings, len(study.runs)
+    settings, count = study.fitted.settings, len(study.runs)
     cautions = []
     if seen := count_trained_on(study.model, study.runs):
         cautions.append(

@@ -16,8 +16,8 @@ from chyll.data import holdout
 from chyll.data.digests import digest_fit
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
+from chyll.latent.paper import PAPER_EFFORTS
 from chyll.systems.catalogue import record
-from chyll.training.paper import PAPER_EFFORTS
 
 _SYSTEMS = ("ball", "torus", "klein", "walker")
 _SEEDS, _RECIPE_SEEDS = 3, 5

@@ -10,12 +10,13 @@ import numpy as np
 
 from chyll.bench.baselines import Baseline, RolloutLoss, smooth
 from chyll.bench.juggling import RUNS, TRIALS, Scores, exact_plant, run_trials, training_runs
-from chyll.bench.printing import machine, table
+from chyll.bench.printing import machine
 from chyll.control.plant import Plant
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, TrainingError
+from chyll.model.fitting import fit
 from chyll.systems.juggling import DT
-from chyll.training.fitting import fit
+from chyll.wording import markdown_table
 
 # The settings with the least cost on other trials than the table's.
 BASELINES = {
@@ -60,7 +61,9 @@ class ControlReport:
         by_trial = [["Cost of trial", *map(str, range(1, count + 1))]]
         by_trial += [[row.method, *(f"{c:.3g}" for c in row.scores.costs)] for row in self.rows]
         title = f"Effort {self.effort}; {self.machine}."
-        return "\n\n".join([title, table(summary), table(by_trial), *self.failures])
+        return "\n\n".join(
+            [title, markdown_table(summary), markdown_table(by_trial), *self.failures]
+        )
 
 
 def _plant(baseline: Baseline, data: Dataset) -> Plant:

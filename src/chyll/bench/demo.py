@@ -4,12 +4,13 @@ from pathlib import Path
 
 from chyll.analysis.overview import overview
 from chyll.analysis.saving import save_figure
+from chyll.core.training.monitor import Monitor
+from chyll.core.training.progress import Progress
 from chyll.data.files import files_in
-from chyll.scoring.evaluation import Evaluation, evaluate
+from chyll.model.fitting import learn
+from chyll.model.model import evaluate
+from chyll.scoring.evaluation import Evaluation
 from chyll.systems.catalogue import record
-from chyll.training.fitting import learn
-from chyll.training.monitor import Monitor
-from chyll.training.progress import Progress
 
 
 def run_demo(folder: Path, seed: int, effort: str) -> tuple[Evaluation, list[Path]]:

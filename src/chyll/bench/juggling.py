@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.linalg import expm
 
+from chyll.automaton.automaton import Automaton, Edge, Mode
+from chyll.automaton.flow import Flow
 from chyll.control.episodes import collect, episode
 from chyll.control.mppi import MPPI
 from chyll.control.plant import Plant, new_plant
+from chyll.core.geometry import Guard
+from chyll.core.maps import KernelMap, single
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset, Trajectory
-from chyll.model.chart import Chart, Flow, Seam
-from chyll.model.maps import KernelMap, single
 from chyll.systems import juggling as task
+from chyll.wording import table
 
 RUNS, RUN_STEPS = 1024, 60
 TRIALS = range(10)  # the seeds of the starts; tuning uses others
@@ -41,15 +44,15 @@ class Scores:
     milliseconds: tuple[float, float]
 
     def __str__(self) -> str:
-        lines = ["Trial     Cost  After 3 s  Worst peak (cm)"]
+        rows = [["Trial", "Cost", "After 3 s", "Worst peak (cm)"]]
         for k, row in enumerate(zip(self.costs, self.late_costs, self.peak_misses, strict=True)):
             miss = "none" if row[2] is None else f"{100 * row[2]:.1f}"
-            lines.append(f"{k + 1:>5}{row[0]:>9.3f}{row[1]:>11.2g}{miss:>17}")
+            rows.append([str(k + 1), f"{row[0]:.3f}", f"{row[1]:.2g}", miss])
+        rows.append(["Mean", f"{np.mean(self.costs):.3f}", f"{np.mean(self.late_costs):.2g}"])
         median, slow = self.milliseconds
         return "\n".join(
             [
-                *lines,
-                f" Mean{np.mean(self.costs):>9.3f}{np.mean(self.late_costs):>11.2g}",
+                table(rows),
                 f"After 3 s, every peak was within 5 cm of {task.PEAK} m in {self.successes} of "
                 f"{len(self.costs)} trials.",
                 f"A planning step took {median:.1f} ms, and {slow:.1f} ms at the 99th percentile.",
@@ -126,7 +129,9 @@ def exact_plant() -> Plant:
         no_bumps = np.zeros((0, 5)), np.ones(5), np.zeros((0, len(columns)))
         return KernelMap(*map(single, (np.transpose(columns), *no_bumps)))
 
-    seam = Seam(affine(-gap), affine(*shift[:4]), single(np.zeros((1, 5))), single([_DEEPEST]))
+    guard = Guard(affine(-gap), single([_DEEPEST]))
+    edge = Edge(0, 0, guard, affine(*shift[:4]), single(np.zeros((1, 5))))
     flow = Flow(single(free[:5].T), None, single(np.zeros(5)), single(np.zeros((2, 5))))
     own_units = Scaling(np.zeros(4), np.ones(4), 1.0, np.zeros(1), np.ones(1))
-    return new_plant(Chart(flow, (seam,), ()), own_units, task.DT, task.DT / 2)
+    automaton = Automaton((Mode("flight", flow),), (edge,), (), single(task.DT / 2))
+    return new_plant(automaton, own_units, task.DT)

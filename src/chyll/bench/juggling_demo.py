@@ -5,11 +5,11 @@ from pathlib import Path
 from chyll.analysis.juggling import animation, trials_figure
 from chyll.analysis.saving import save_figure
 from chyll.bench.juggling import Scores, run_trials, training_runs
+from chyll.core.training.monitor import Monitor
+from chyll.core.training.progress import Progress
 from chyll.data.files import files_in, write_atomically
-from chyll.training.fitting import learn
-from chyll.training.monitor import Monitor
-from chyll.training.progress import Progress
-from chyll.training.recipe import check_effort
+from chyll.model.fitting import learn
+from chyll.model.options import check_effort
 
 
 def run_juggle(

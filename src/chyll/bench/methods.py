@@ -10,16 +10,17 @@ import numpy as np
 
 from chyll.bench.baselines import Baseline, RolloutLoss, event, smooth
 from chyll.bench.printing import machine
+from chyll.bench.trial import by_latent
+from chyll.core.training.monitor import Monitor
 from chyll.data.jumps.two_sigma import two_sigma_flags
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Dataset, Trajectory
+from chyll.model.fitting import learn
 from chyll.model.model import Model
 from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.rivals import nearest_increment, remember
-from chyll.training.fitting import learn
-from chyll.training.monitor import Monitor
 
 # One setting for all systems: the best found on other seeds than the tables', in about a minute.
 _SQUARED = RolloutLoss(squared=True)
@@ -114,7 +115,7 @@ def _recipe(job: Job) -> list[Predict]:
 
     if job.method == "paper":
         return [way(model, refine=False), way(model)]
-    return [way(model), way(model._latent_only())]
+    return [way(model), way(by_latent(model))]
 
 
 def _nearest(data: Dataset) -> Predict:

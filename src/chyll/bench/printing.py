@@ -13,9 +13,3 @@ def machine() -> str:
         f"{platform.machine()}, {cores}, Python {platform.python_version()}, "
         f"JAX {version('jax')}, chyll {version('chyll')}"
     )
-
-
-def table(rows: list[list[str]]) -> str:
-    """In Markdown. The first row is the header."""
-    header, *body = rows
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))

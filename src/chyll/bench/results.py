@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chyll.bench.methods import Job, ways_of
-from chyll.bench.printing import table
 from chyll.bench.runner import Failure
+from chyll.wording import markdown_table
 
 
 class Outcome(NamedTuple):
@@ -66,7 +66,7 @@ class Comparison:
             + "".join(f"{machine}. " for machine in self.machines)
         )
         return "\n\n".join(
-            [title.strip(), table([["Method", *columns], *body]), "\n".join(remarks)]
+            [title.strip(), markdown_table([["Method", *columns], *body]), "\n".join(remarks)]
         ).strip()
 
     def _columns(self, cases: list[str]) -> dict[str, Callable[[list[Cell]], str]]:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
-from chyll.bench.printing import machine, table
+from chyll.bench.printing import machine
 from chyll.bench.trial import Case, Trial, run_trial
 from chyll.machine import in_new_process
-from chyll.training.recipe import check_effort
+from chyll.model.options import check_effort
+from chyll.wording import markdown_table
 
 _VARIED = ("thermostat", "neuron", "cistern", "pendulum", "billiard", "relaxation")
 
@@ -60,7 +61,8 @@ def run_table(name: str, effort: str, quick: bool, tell: Callable[[str], None]) 
         trials.append(trial)
         tell(
             f"{number}/{len(jobs)} {case.name}, seed {seed}: "
-            f"MSE {trial.scores.mse:.2g} by the {trial.route} route, in {trial.fit_seconds:.0f} s"
+            f"MSE {trial.scores.mse:.2g} by the {trial.route_name} route, "
+            f"in {trial.fit_seconds:.0f} s"
         )
     return Report(name, effort, machine(), trials)
 
@@ -83,7 +85,7 @@ _ACCURACY: dict[str, Column] = {
     "Latent route": _over(median, lambda t: t.latent_mse),
     "Nearest increment": _over(median, lambda t: t.scores.rivals["nearest_increment"]),
     "Mean": _over(median, lambda t: t.scores.rivals["mean"]),
-    "Route taken": lambda trials: ", ".join(sorted({t.route for t in trials})),
+    "Route taken": lambda trials: ", ".join(sorted({t.route_name for t in trials})),
 }
 _DETAIL: dict[str, Column] = {
     "Standardised MSE by seed": lambda ts: ", ".join(
@@ -111,5 +113,5 @@ def markdown(report: Report) -> str:
     for columns in (_ACCURACY, _DETAIL, _WORST):
         rows = [["Case", *columns]]
         rows += [[name, *(cell(ts) for cell in columns.values())] for name, ts in by_case.items()]
-        blocks.append(table(rows))
+        blocks.append(markdown_table(rows))
     return "\n\n".join(blocks)

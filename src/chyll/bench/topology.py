@@ -11,12 +11,13 @@ import numpy as np
 
 from chyll.analysis.persistence import Betti, load_ripser
 from chyll.analysis.topology import topology
-from chyll.bench.printing import machine, table
+from chyll.bench.printing import machine
 from chyll.bench.trial import TRAINING_RUNS, TRAINING_STEPS
 from chyll.machine import in_new_process, peak_megabytes
+from chyll.model.fitting import fit
 from chyll.model.model import load
 from chyll.systems.catalogue import record
-from chyll.training.fitting import fit
+from chyll.wording import markdown_table
 
 _SEEDS = 5
 _NO_HOLES = ((1, 0, 0), (1, 0, 0))
@@ -74,7 +75,7 @@ class TopologyReport:
         rows = [_row([f for f in self.findings if f.shape == shape]) for shape in shapes]
         misses = [f"Missed: {f}." for f in self.findings if f.betti != f.shape.betti]
         title = f"Effort {self.effort}; {self.machine}."
-        return "\n\n".join([title, table([_HEADER, *rows]), *misses])
+        return "\n\n".join([title, markdown_table([_HEADER, *rows]), *misses])
 
 
 def _row(findings: list[Finding]) -> list[str]:

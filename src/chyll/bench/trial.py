@@ -8,9 +8,11 @@ import numpy as np
 
 from chyll.data.trajectory import Trajectory
 from chyll.machine import peak_megabytes
-from chyll.scoring.evaluation import Evaluation, evaluate
+from chyll.model.fitting import fit
+from chyll.model.model import Model, evaluate, parts_of
+from chyll.scoring.evaluation import Evaluation
 from chyll.systems.catalogue import random_runs
-from chyll.training.fitting import fit
+from chyll.wording import route_in_data
 
 TRAINING_RUNS, TRAINING_STEPS = 800, 200
 TEST_RUNS, TEST_STEPS = 200, 500
@@ -48,6 +50,16 @@ class Trial:
     undershoot: float
     overshoot: float
 
+    @property
+    def route_name(self) -> str:
+        return "automaton" if self.route == route_in_data("automaton") else self.route
+
+
+def by_latent(model: Model) -> Model:
+    """Made to predict along the latent flow that it holds."""
+    fitted = parts_of(model)
+    return Model(fitted.following(fitted.latent))
+
 
 def run_trial(case: Case, seed: int, effort: str) -> Trial:
     """Meant for a fresh process, so that compilation and memory are counted in full."""
@@ -75,8 +87,8 @@ def run_trial(case: Case, seed: int, effort: str) -> Trial:
         case=case,
         seed=seed,
         scores=scores,
-        route=model._predictor.route,
-        latent_mse=float(np.mean((model._latent_only().predict(test[:, 0], t) - test)[:, 1:] ** 2)),
+        route=route_in_data(model.route),
+        latent_mse=float(np.mean((by_latent(model).predict(test[:, 0], t) - test)[:, 1:] ** 2)),
         fit_seconds=fit_seconds,
         peak_megabytes=peak,
         predict_seconds=predict_seconds,

@@ -13,13 +13,13 @@ from typing import Any
 import typer
 
 from chyll.cli.printing import note, saved, show
+from chyll.core.training.checkpoint import Checkpoint, checkpoint_of
+from chyll.core.training.monitor import Monitor
+from chyll.core.training.progress import Progress
 from chyll.data.digests import digest_fit
 from chyll.data.files import check_writable
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
-from chyll.training.checkpoint import Checkpoint, checkpoint_of
-from chyll.training.monitor import Monitor
-from chyll.training.progress import Progress
 
 _INTERRUPTED = 128 + signal.SIGINT
 _DEFAULT = Path("model.chyll")
@@ -35,11 +35,12 @@ def fit_and_save(
     checkpoint = _checkpoint(output, fit, resume)
     monitor = Monitor(Progress(True), checkpoint)
     with _stopping_gently(monitor.stop):
+        from chyll.model.fitting import learn
+        from chyll.model.model import parts_of
         from chyll.model.summary import summary
-        from chyll.training.fitting import learn
 
         model = learn(data, monitor=monitor, **options)
-        stopped = model._settings["interrupted"]
+        stopped = parts_of(model).settings["interrupted"]
         if checkpoint:
             checkpoint.write()  # first, so that the work is kept if the model cannot be saved
         resumable = checkpoint is not None and checkpoint.exists

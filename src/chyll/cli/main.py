@@ -92,6 +92,9 @@ def fit(
         Path | None,
         typer.Option("-o", "--output", help="The model file; else a new model.chyll."),
     ] = None,
+    route: Annotated[
+        str, typer.Option(help="auto for the best, or only automaton, latent or direct.")
+    ] = "auto",
     history: Annotated[
         int | None, typer.Option(help="Rows to forecast from, if the columns are no full state.")
     ] = None,
@@ -115,7 +118,7 @@ def fit(
 
     from chyll.cli.fitting import fit_and_save
 
-    fit_and_save(dataset, hints | settings, output, resume, as_json)
+    fit_and_save(dataset, hints | settings | {"route": route}, output, resume, as_json)
 
 
 @app.command()

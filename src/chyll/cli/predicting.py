@@ -5,7 +5,7 @@ import numpy as np
 from chyll.data.arrays import with_columns
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
-from chyll.model.model import Model
+from chyll.model.model import Model, parts_of
 from chyll.scoring.forecasting import predict_runs
 
 _MOST_ROWS = 10_000_000
@@ -30,7 +30,7 @@ def from_runs(model: Model, data: Dataset) -> Dataset:
                 f"Run {index} has {len(run)} rows, and the model starts from {model.history}. "
                 "Leave that run out."
             )
-    paths = zip(runs, predict_runs(model._forecast, runs, model.history), strict=True)
+    paths = zip(runs, predict_runs(parts_of(model).forecast, runs, model.history), strict=True)
     known = model.history - 1
     return _predicted(model, [Trajectory(r.t, np.vstack([r.x[:known], x]), r.u) for r, x in paths])
 
@@ -72,7 +72,7 @@ def _held(model: Model, u: str | None, rows: int) -> np.ndarray | None:
 
 
 def _times(model: Model, duration: float, dt: float | None) -> np.ndarray:
-    step = model._settings["sample_step"] if dt is None else dt
+    step = parts_of(model).settings["sample_step"] if dt is None else dt
     if not (0 < step <= duration <= _MOST_ROWS * step < np.inf):
         raise InputError(
             f"--duration {duration} must be from 1 to {_MOST_ROWS} positive steps of --dt {step}."

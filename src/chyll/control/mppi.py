@@ -16,7 +16,7 @@ from chyll.control.planning import improve, new_search
 from chyll.control.plant import Plant, plant_of
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError, whole_number
-from chyll.model.model import Model, check_is_model
+from chyll.model.model import Model, parts_of
 from chyll.model.novelty import far_input
 
 _COLD_ROUNDS = 4  # planning steps for the first command, which has no plan to start from
@@ -62,7 +62,7 @@ class MPPI:
         if not callable(cost):
             raise InputError(f"cost={cost!r} is no function. Give one such as lambda x, u: x @ x.")
         if dt is None and isinstance(model, Model):
-            dt = model._settings["sample_step"]
+            dt = parts_of(model).settings["sample_step"]
         self._model, self._cost = model, cost
         self._plant = _plant(model, dt)
         steps = round(_positive(horizon, "horizon") / _positive(dt, "dt"))
@@ -76,8 +76,8 @@ class MPPI:
         if (self._low > self._high).any():
             raise InputError(f"u_min={u_min} is above u_max={u_max}. Swap them.")
         if isinstance(model, Model):
-            bounds = model._predictor.inputs(np.array([[self._low, self._high]]))
-            if remark := far_input(model._memory, bounds, model.input_names):
+            bounds = parts_of(model).predictor.inputs(np.array([[self._low, self._high]]))
+            if remark := far_input(parts_of(model).memory, bounds, model.input_names):
                 warnings.warn(f"{remark} See u_min and u_max.", stacklevel=2)
         spread = (self._high - self._low) / 2 if noise is None else _each(noise, "noise", count)
         if (spread < 0).any():
@@ -128,12 +128,12 @@ class MPPI:
     def _start(self, x: Any) -> np.ndarray:
         model, (mean, deviation) = self._model, np.asarray(self._plant.states)
         if isinstance(model, Model) and (model.history > 1 or isinstance(x, Trajectory)):
-            return model._start(x)
+            return parts_of(model).start(x)
         x = finite_array(x, "x")
         if x.shape != mean.shape and (x.ndim or len(mean) > 1):
             raise InputError(f"x has shape {x.shape}. Give the model's states, {mean.shape}.")
         if isinstance(model, Model):
-            return model._start(Trajectory(np.zeros(1), x.reshape(1, -1)))
+            return parts_of(model).start(Trajectory(np.zeros(1), x.reshape(1, -1)))
         return (x - mean) / deviation
 
     def _extra(self, params: Any) -> tuple:
@@ -150,17 +150,17 @@ def _plant(model: Any, dt: Any) -> Plant:
     """The benchmarks hand in the plants of their rivals."""
     if isinstance(model, Plant):
         return model
-    check_is_model(model)
-    if not model.input_names:
+    if not parts_of(model).input_names:
         raise InputError(
             "This model was fitted without inputs, so there is nothing to control. Fit it with "
             "u=, or read the data with inputs=."
         )
-    plant = plant_of(model._predictor, _positive(dt, "dt"))
+    plant = plant_of(parts_of(model).predictor, _positive(dt, "dt"))
     if plant.parts > _MOST_PARTS:
+        step = parts_of(model).settings["sample_step"]
         raise InputError(
-            f"dt={dt} s is far longer than the {model._settings['sample_step']} s between the "
-            "training samples. Is it in their unit?"
+            f"dt={dt} s is far longer than the {step} s between the training "
+            "samples. Is it in their unit?"
         )
     return plant
 

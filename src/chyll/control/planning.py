@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from chyll.control.plant import Plant
-from chyll.model.maps import single
+from chyll.core.maps import single
 
 _MEMORIES = (0.0, 0.1, 0.5)  # of the horizon: how long the noise of a third of the plans persists
 _RIVALS = 0.1  # the share of the plans that an automatic temperature keeps in the running

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,10 +31,13 @@ class Angles:
         turns = np.round(difference / np.where(self.period > 0, self.period, np.inf))
         return difference - np.nan_to_num(turns) * self.period
 
-    def wrap(self, x: np.ndarray) -> np.ndarray:
-        x, columns = x.copy(), self.columns
-        x[..., columns] = self.low[columns] + (x - self.low)[..., columns] % self.period[columns]
-        return x
+    def wrap(self, x: Any) -> Any:
+        """For NumPy and JAX arrays alike. Any further columns stay as they are."""
+        if not self.wraps.any():
+            return x
+        extra = (0, x.shape[-1] - len(self.low))
+        low, period = np.pad(self.low, extra), np.pad(self.period * self.wraps, extra)
+        return x - period * x.__array_namespace__().floor((x - low) / np.where(period, period, 1))
 
     def unwrap(self, x: np.ndarray) -> np.ndarray:
         """Along the second last axis."""

@@ -1,18 +1,23 @@
 """Turn what a user passes as data into a Dataset."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from chyll.data.reading import read
-from chyll.data.reading.frames import is_frame
 from chyll.data.trajectory import Dataset, Trajectory, finite_array, step_inputs
 from chyll.errors import InputError
 
 _SHAPES = "Give x as (T, n) for one run, (N, T, n) for several, or a list of (T_i, n) arrays."
+
+
+def is_frame(value: object) -> bool:
+    """Whether `value` is a pandas or Polars data frame. Whoever holds one has imported those."""
+    kinds = ("pandas", "DataFrame"), ("polars", "DataFrame"), ("polars", "LazyFrame")
+    return any(isinstance(value, getattr(sys.modules.get(home), name, ())) for home, name in kinds)
 
 
 def as_dataset(data: Any, t: Any = None, u: Any = None) -> Dataset:
@@ -50,6 +55,8 @@ def _from_frames(frames: Any, t: Any, u: Any) -> Dataset:
         raise InputError("Put a frame's inputs in its columns: chyll.read(frame, inputs=[...]).")
     if t is not None and np.ndim(t):
         raise InputError("Put a frame's times in a column called t, or give t= as one step.")
+    from chyll.data.reading import read  # arrays need no Polars, which is slow to import
+
     return read(frames, dt=t)
 
 

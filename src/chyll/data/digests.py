@@ -21,9 +21,8 @@ def digest_arrays(arrays: Mapping[str, np.ndarray], text: str = "") -> str:
 
 def digest_fit(runs: Iterable[Trajectory], settings: object, *more_source: str) -> str:
     """Of all that decides the result of a fit, so that new data or code never get an old one."""
-    source = _digest_source(
-        "data/**/*.py", "scoring/*.py", "model/*.py", "training/*.py", *more_source
-    )
+    packages = ("data", "scoring", "core", "automaton", "latent", "direct", "model")
+    source = _digest_source(*(f"{name}/**/*.py" for name in packages), *more_source)
     digest = hashlib.sha256(repr((settings, source, version("jax"))).encode())
     for run in runs:
         for array in (run.t, run.x, step_inputs(run)):

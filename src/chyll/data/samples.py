@@ -1,16 +1,21 @@
 """Runs laid end to end in standard units, with their jumps marked: what training reads."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from chyll.data.angles import Angles
+from chyll.data.holdout import HORIZON
 from chyll.data.jumps import spans
 from chyll.data.marked import Marked
 from chyll.data.scaling import Scaling, column_scales
 
-_NOTICEABLE_NOISE = 0.02  # as a share of one step
+_NEGLIGIBLE = 0.02  # noise, as a share of one step
 _STEADY = 0.3  # in deviations: inputs that change by less count as one
+_MARGIN = 0.25  # of each column's range
+_KEPT = 0.63  # of the stretches: as many as a bootstrap sample holds
+_FEWEST_STRETCHES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +51,23 @@ class Samples:
         """The time of each row. It stands still from the end of one run to the next one's start."""
         return np.concatenate([[0], np.cumsum(self.dt[:-1])])
 
-    @property
+    @cached_property
     def usual_step(self) -> float:
         return float(np.median(self.dt[self.dt > 0]))
 
     @property
-    def is_noisy(self) -> bool:
-        return bool(np.linalg.norm(self.noise) > _NOTICEABLE_NOISE * self.usual_step)
+    def settling(self) -> int:
+        """How many samples must be averaged for the noise to become negligible beside one step.
+
+        It is zero for clean data. Windows, filters and margins are sized by it.
+        """
+        return int((np.linalg.norm(self.noise) / self.usual_step / _NEGLIGIBLE) ** 2)
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """(2, n + m): the range of the states and inputs, with a margin on both sides."""
+        low, high = (np.r_[f(self.x, axis=0), f(self.u, axis=0)] for f in (np.min, np.max))
+        return np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
 
     @property
     def events(self) -> np.ndarray:
@@ -134,3 +149,15 @@ def to_samples(marked: Marked, scaling: Scaling) -> Samples:
         rated=marked.rated,
         kinematics=np.array([scaling.deviation[rates], scaling.mean[rates]]) * per_time,
     )
+
+
+def thinned(samples: Samples, rng: np.random.Generator) -> Samples:
+    """With whole stretches of steps set aside, as if they were faulty."""
+    length = int(np.clip(len(samples.x) // _FEWEST_STRETCHES, 2, HORIZON))
+    begins = samples.room()[0] % length == 0
+    stretch = np.cumsum(begins) - 1
+    stretch[samples.events[:, 1] - 1] = stretch[samples.events[:, 0]]
+    kept = (rng.permutation(stretch.max() + 1) <= _KEPT * stretch.max())[stretch]
+    if not (samples.smooth & kept).any():
+        return samples
+    return replace(samples, smooth=samples.smooth & kept, jump=samples.jump & kept)

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Standard states and inputs have zero mean and unit deviation. The RMS speed is 1."""
+    """Standard states and inputs have zero mean and unit deviation. The RMS speed is 1.
+
+    The methods take NumPy and JAX arrays alike.
+    """
 
     mean: np.ndarray
     deviation: np.ndarray
@@ -16,15 +20,15 @@ class Scaling:
     input_mean: np.ndarray = field(default_factory=lambda: np.zeros(0))
     input_deviation: np.ndarray = field(default_factory=lambda: np.ones(0))
 
-    def to_standard(self, x: np.ndarray) -> np.ndarray:
+    def to_standard(self, x: Any) -> Any:
         """`x` may lack the last columns."""
         return (x - self.mean[: x.shape[-1]]) / self.deviation[: x.shape[-1]]
 
-    def standard_inputs(self, u: np.ndarray) -> np.ndarray:
+    def standard_inputs(self, u: Any) -> Any:
         return (u - self.input_mean) / self.input_deviation
 
-    def to_user(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(x, dtype=np.float64) * self.deviation + self.mean
+    def to_user(self, x: Any) -> Any:
+        return x * self.deviation + self.mean
 
 
 def column_scales(runs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,1 +1,1 @@
-"""The learned model: its parts, its rollouts and its file."""
+"""From data to a Model, by the best of the routes; its intervals, its file and its export."""

@@ -1,43 +1,45 @@
-"""The model file: safetensors, with one JSON description that refers to the arrays by name.
+"""The model file: safetensors, with one JSON description that refers to the arrays by name."""
 
-The description mirrors the fields of `Model`. Renaming, adding or removing a field anywhere
-inside it therefore needs a new FORMAT, a step in `migration` and a check in `validation`.
-"""
-
-import dataclasses
 import json
-import sys
-import types
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any
 
+import equinox as eqx
 import jax
+import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
+from jaxtyping import jaxtyped
 
 from chyll.data.digests import digest_arrays
 from chyll.data.files import write_atomically
 from chyll.errors import InputError
-from chyll.model.migration import migrated
-from chyll.model.validation import Flaw, check_model, require
+from chyll.model.fitted import Fitted
+from chyll.model.migration import Arrays, migrated
+from chyll.model.schema import Description, Part, require
 
-FORMAT = 2
+FORMAT = 3
 
 _LONGEST_HEADER = 2**23  # bytes; a model's is some tens of thousands
 _LARGEST_FILE = 2**30
 _DTYPES = ("F32", "F64", "BOOL")
-_DAMAGE = (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError)
+_DAMAGE = (
+    safetensors.SafetensorError,
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError),
+)
 _REMEDY = "Copy it again, or fit a new one."
 
-Stored = TypeVar("Stored")
-Arrays = dict[str, np.ndarray]
 
-
-def write_model(model: Any, path: Path) -> None:
+def write_model(fitted: Fitted, path: Path) -> None:
     arrays: Arrays = {}
-    description = _describe(model, "model", arrays)
+
+    def stored(array: np.ndarray) -> str:
+        arrays[name := str(len(arrays))] = array
+        return name
+
+    parts = _checked(fitted, lambda _, array: np.array(array, order="C"))
+    description = msgspec.to_builtins(parts, enc_hook=stored)
     header = {
         "format_version": FORMAT,
         "sha256": _digest(description, arrays),
@@ -46,11 +48,11 @@ def write_model(model: Any, path: Path) -> None:
     write_atomically(path, safetensors.numpy.save(arrays, metadata={"chyll": json.dumps(header)}))
 
 
-def read_model(kind: type[Stored], path: Path) -> Stored:
+def read_model(path: Path) -> Fitted:
     name = repr(str(path))
     try:
         _check_is_file(path, name)
-        description, arrays = _contents(path, name)
+        version, description, arrays = _contents(path, name)
     except InputError:
         raise
     except OSError as error:
@@ -59,13 +61,33 @@ def read_model(kind: type[Stored], path: Path) -> Stored:
         ) from None
     except _DAMAGE:
         raise InputError(f"{name} is truncated, damaged or not a chyll model. {_REMEDY}") from None
+
+    def taken(_: type, key: Any) -> np.ndarray:
+        """An array serves once, so that a small file cannot unfold into a large model."""
+        require(key in arrays and np.isfinite(arrays[key]).all(), "array")
+        return arrays.pop(key)
+
     try:
-        model = _rebuild(kind, description, "model", arrays)
-        require(not arrays, "list of arrays")
-        check_model(model)
-    except Flaw as part:
-        raise InputError(f"{name} is damaged: there is a fault in its {part}. {_REMEDY}") from None
-    return model
+        parts = _checked(description, taken)
+        require(version < FORMAT or not arrays, "list of arrays")  # a migration may leave some
+        return _built(parts)
+    except (msgspec.ValidationError, ValueError) as fault:
+        raise InputError(f"{name} is damaged: {str(fault)[:300]!r}. {_REMEDY}") from None
+
+
+def _checked(source: Any, array: Any) -> Description:
+    with jaxtyped("context"):  # in which a size has one value throughout
+        return msgspec.convert(source, Description, from_attributes=True, dec_hook=array)
+
+
+def _built(value: Any, on_device: bool = False) -> Any:
+    if isinstance(value, Part):
+        on_device = issubclass(value.builds, eqx.Module)
+        fields = msgspec.structs.asdict(value)
+        return value.builds(**{key: _built(item, on_device) for key, item in fields.items()})
+    if isinstance(value, tuple):
+        return tuple(_built(item, on_device) for item in value)
+    return jax.device_put(value) if on_device and isinstance(value, np.ndarray) else value
 
 
 def _check_is_file(path: Path, name: str) -> None:
@@ -78,8 +100,8 @@ def _check_is_file(path: Path, name: str) -> None:
         )
 
 
-def _contents(path: Path, name: str) -> tuple[Any, Arrays]:
-    """The description in the present format, and the arrays, if they match their checksum."""
+def _contents(path: Path, name: str) -> tuple[int, Any, Arrays]:
+    """The version, then the description and arrays in the present format, if the checksum holds."""
     with path.open("rb") as stream:
         require(int.from_bytes(stream.read(8), "little") <= _LONGEST_HEADER, "header")
     with safetensors.safe_open(path, framework="numpy") as file:
@@ -90,7 +112,8 @@ def _contents(path: Path, name: str) -> tuple[Any, Arrays]:
         require(all(file.get_slice(key).get_dtype() in _DTYPES for key in keys), "arrays")
         arrays = {key: file.get_tensor(key) for key in keys}
     require(header["sha256"] == _digest(header["model"], arrays), "checksum")
-    return migrated(header["model"], header["format_version"]), arrays
+    version = header["format_version"]
+    return version, migrated(header["model"], arrays, version), arrays
 
 
 def _check_version(version: Any, name: str) -> None:
@@ -104,58 +127,3 @@ def _check_version(version: Any, name: str) -> None:
 
 def _digest(description: Any, arrays: Arrays) -> str:
     return digest_arrays(arrays, json.dumps(description))
-
-
-def _describe(value: Any, place: str, arrays: Arrays) -> Any:
-    if isinstance(value, np.ndarray | jax.Array):
-        arrays[place] = np.ascontiguousarray(value)
-        return place
-    if isinstance(value, tuple):
-        return [_describe(item, f"{place}.{index}", arrays) for index, item in enumerate(value)]
-    if dataclasses.is_dataclass(value):
-        items = {f.name.lstrip("_"): getattr(value, f.name) for f in dataclasses.fields(value)}
-        return {key: _describe(item, f"{place}.{key}", arrays) for key, item in items.items()}
-    return value
-
-
-def _rebuild(kind: Any, value: Any, place: str, arrays: Arrays) -> Any:
-    """The types come from the code's own annotations. The file cannot name one."""
-    form, inner = get_origin(kind) or kind, get_args(kind)
-    if form is types.UnionType:
-        return None if value is None else _rebuild(inner[0], value, place, arrays)
-    if form is Any:
-        return value
-    if form in (tuple, list):
-        require(type(value) is list, place)
-        return form(_rebuild(inner[0], v, f"{place}.{k}", arrays) for k, v in enumerate(value))
-    if form is dict:
-        require(type(value) is dict, place)
-        return {key: _rebuild(inner[1], item, place, arrays) for key, item in value.items()}
-    if form is float and type(value) is int and abs(value) <= sys.float_info.max:
-        return float(value)
-    if form in (bool, int, float, str):
-        require(type(value) is form, place)
-        return value
-    if dataclasses.is_dataclass(form):
-        return _record(form, value, place, arrays)
-    # An array serves once, so that a small file cannot unfold into a large model.
-    require(type(value) is str and value in arrays, place)
-    array = arrays.pop(value)
-    require(np.isfinite(array).all() and (form is np.ndarray or array.dtype == np.float32), place)
-    return array if form is np.ndarray else jax.device_put(array)
-
-
-def _record(kind: Any, value: Any, place: str, arrays: Arrays) -> Any:
-    fields = _fields(kind)
-    require(type(value) is dict and value.keys() == fields.keys(), place)
-    parts = [_rebuild(hint, value[key], f"{place}.{key}", arrays) for key, hint in fields.items()]
-    try:
-        return kind(*parts)
-    except (InputError, TypeError):  # from a Trajectory, or from shape checks where they are on
-        raise Flaw(place) from None
-
-
-@cache
-def _fields(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name.lstrip("_"): hints[field.name] for field in dataclasses.fields(kind)}

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chyll.data.inputs import inputs_for
+from chyll.data.past import Past
 from chyll.data.trajectory import Trajectory, finite_array, increasing_times, step_inputs
 from chyll.errors import InputError
-from chyll.model.observer import Past
 
 
 class Request(NamedTuple):

@@ -1,69 +1,54 @@
-"""Follow a stepping rule to any increasing times, in steps no longer than those it learned from."""
+"""Predictions that JAX can trace: the simulator, between conversions from and to users' units."""
 
-from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from chyll.model.maps import single
-
-Advance = Callable[[Any, Array, Array, Array], Array]
-
-FAR = 1e6  # in deviations: a state that runs away stops here, short of overflow
-_STEPS_PER_CALL = 50
-_BATCH_SIZES = (1, 16, 208)
-SLACK = 1.25  # an interval this much over the largest step is still taken whole
+from chyll.core.dynamics import Dynamics
+from chyll.core.simulator import FAR, advance_reversibly, simulate
+from chyll.model.fitted import MOST_STEPS, Fitted, count_steps
 
 
-def step_counts(intervals: np.ndarray, largest_step: float) -> np.ndarray:
-    return np.maximum(np.ceil(intervals / (largest_step * SLACK)), 1)
+def rollout(fitted: Fitted, x0: Any, t: Any, u: Any) -> Array:
+    """Concrete arguments are checked and converted as in `predict`, in float64.
 
-
-def roll_out(
-    advance: Advance,
-    part: Any,
-    start: np.ndarray,
-    intervals: np.ndarray,
-    inputs: np.ndarray,
-    largest_step: float,
-) -> np.ndarray:
-    """The states (N, T, n) after each of the `intervals` (N, T), with their `inputs` (N, T, m).
-
-    `advance(part, state, dt, u)` takes one step.
+    Traced ones cannot raise an error, so values that `predict` would refuse give NaN.
     """
-    size = next((size for size in _BATCH_SIZES if size >= len(start)), _BATCH_SIZES[-1])
-    counts = step_counts(intervals.max(axis=0, initial=0), largest_step).astype(np.int64)
-    ends = np.cumsum(counts)
-    result = np.empty((*intervals.shape, start.shape[1]), dtype=np.float32)
-    for first in range(0, len(start), size):
-        rows = np.minimum(np.arange(first, first + size), len(start) - 1)
-        state = single(start[rows])
-        for done in range(0, counts.sum(), _STEPS_PER_CALL):
-            steps = np.arange(done, done + _STEPS_PER_CALL)
-            interval = np.minimum(np.searchsorted(ends, steps, side="right"), len(ends) - 1)
-            dt = intervals[np.ix_(rows, interval)] / counts[interval] * (steps < ends[-1])
-            u = inputs[np.ix_(rows, interval)].swapaxes(0, 1)
-            state, path = take_steps(advance, part, state, single(dt.T[..., None]), single(u))
-            asked = steps + 1 == ends[interval]
-            result[np.ix_(rows, interval[asked])] = np.asarray(path)[asked].swapaxes(0, 1)
-    return result
+    given = [jnp.asarray(values, float) if is_traced(values) else values for values in (x0, t, u)]
+    # The places of a traced array's entries stand in for it, and come back laid out for use.
+    request = fitted.asking.from_states(*(_places(v) if is_traced(v) else v for v in given))
+    times, rows, inputs = request.arrays
+    x, t, u = (
+        values.ravel()[laid_out.astype(int)] if is_traced(values) else laid_out
+        for values, laid_out in zip(given, (rows[:, 0], times, inputs), strict=True)
+    )
+    predictor, seconds = fitted.predictor, t[:, 1:] - t[:, :-1]
+    if not is_traced(t):
+        count_steps(seconds.max(axis=0), fitted.finest_step)
+    allowed = ((seconds > 0) & (seconds < MOST_STEPS * fitted.finest_step)).all(axis=1)
+    allowed &= (abs(x) < np.inf).all(axis=1) & (abs(u) < np.inf).all(axis=(1, 2))
+    starts = predictor.scaling.to_standard(predictor.angles.wrap(x)).clip(-FAR, FAR)
+    intervals = jnp.where(allowed[:, None], seconds / predictor.scaling.time_unit, 0)
+    later = predictor.to_user(_paths(predictor.dynamics, starts, intervals, predictor.inputs(u)))
+    path = jnp.concatenate([x[:, None], jnp.where(fitted.constant, x[:, None], later)], axis=1)
+    return request.answer(jnp.where(allowed[:, None, None], path, jnp.nan))
 
 
-@eqx.filter_jit
-def take_steps(
-    advance: Advance,
-    part: Any,
-    state: Float[Array, "batch n"],
-    dt: Float[Array, "steps batch 1"],
-    u: Float[Array, "steps batch m"],
-) -> tuple[Float[Array, "batch n"], Float[Array, "steps batch n"]]:
-    def step(state: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
-        moved = advance(part, state, *drive)
-        state = jnp.clip(jnp.where(jnp.isnan(moved), state, moved), -FAR, FAR)
-        return state, state
+def is_traced(values: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
-    return jax.lax.scan(step, state, (dt, u))
+
+def _places(values: Array) -> np.ndarray:
+    return np.arange(values.size).reshape(values.shape)
+
+
+@jax.jit
+def _paths(dynamics: Dynamics, starts: Array, intervals: Array, inputs: Array) -> Array:
+    def path(x: Array, dt: Array, u: Array) -> Array:
+        states, _ = simulate(dynamics, dynamics.init(x), dt, u, advance_reversibly)
+        return jax.vmap(dynamics.output)(states)
+
+    return jax.vmap(path)(starts, intervals, inputs)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
 
 import numpy as np
 
@@ -50,21 +49,24 @@ class Timing:
         self, t: np.ndarray, x: np.ndarray, u: np.ndarray
     ) -> list[tuple[Jumps, np.ndarray]]:
         """The first member's jumps in each run, and how far off other rollouts usually put them."""
-        pairs = [(member, x) for member in self.members[1:]]
+        starts = np.repeat(x[None], len(self.members), axis=0)
         if self.noise.any():
-            count = max(_ROLLOUTS, len(self.members))
-            starts = x + self.noise * shuffled_normal(
-                np.random.default_rng(0), count, (1, *x.shape[1:])
-            )
-            pairs = list(zip(cycle(self.members), starts))
-        rollouts = [predicted_jumps(m, t, start, u) for m, start in [(self.members[0], x), *pairs]]
+            rng, count = np.random.default_rng(0), max(_ROLLOUTS, len(self.members))
+            noise = self.noise * shuffled_normal(rng, count, (1, *x.shape[1:]))
+            starts = np.concatenate([x[None], x + noise])
+        rollouts = []
+        for index, member in enumerate(self.members):  # each takes its share in one batch
+            own = starts[index :: len(self.members)]
+            request = np.vstack([t] * len(own)), np.concatenate(own), np.vstack([u] * len(own))
+            jumps = predicted_jumps(member, self.step, *request)
+            rollouts += [jumps[first : first + len(x)] for first in range(0, len(jumps), len(x))]
         result = []
-        for own, *others in zip(*rollouts, strict=True):
+        for first, *others in zip(*rollouts, strict=True):
             apart = [
-                _distance(own.elapsed, other.elapsed) for other in others if len(other.elapsed)
+                _distance(first.elapsed, other.elapsed) for other in others if len(other.elapsed)
             ]
-            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * own.elapsed
-            result.append((own, spread))
+            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * first.elapsed
+            result.append((first, spread))
         return result
 
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from chyll.data.angles import Angles
-from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
-from chyll.scoring.forecasting import Forecast, long_enough, predict_runs
+from chyll.scoring.forecasting import Forecast, predict_runs
 from chyll.scoring.measures import JumpScores, errors, score_jumps
 from chyll.scoring.rivals import Memory, nearest_increment
+from chyll.wording import table
 
 
 class Observes(Protocol):
@@ -24,18 +24,6 @@ class Observes(Protocol):
     def angles(self) -> Angles: ...
     def starts(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray: ...
     def to_user(self, states: np.ndarray) -> np.ndarray: ...
-
-
-class Predicts(Protocol):
-    @property
-    def state_names(self) -> list[str]: ...
-    @property
-    def input_names(self) -> list[str]: ...
-    @property
-    def _predictor(self) -> Observes: ...
-    @property
-    def _memory(self) -> Memory: ...
-    def _forecast(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -59,14 +47,13 @@ class Evaluation:
 
     def __str__(self) -> str:
         runs = "1 run" if self.runs == 1 else f"{self.runs} runs"
+        scores = {"chyll": (self.mse, self.standardised_mse)}
+        scores |= {name: (mse, self.standardised_rivals[name]) for name, mse in self.rivals.items()}
+        rows = [[k.replace("_", " "), *(f"{v:.3g}" for v in own)] for k, own in scores.items()]
         lines = [
             f"Error over {runs} of up to {self.horizon:.4g} s, open loop:",
-            f"  {'':<19}{'MSE':>10}{'standardised':>14}",
-            f"  {'chyll':<19}{self.mse:>10.3g}{self.standardised_mse:>14.3g}",
+            table([["", "MSE", "standardised"], *rows]),
         ]
-        for name, mse in self.rivals.items():
-            label = name.replace("_", " ")
-            lines.append(f"  {label:<19}{mse:>10.3g}{self.standardised_rivals[name]:>14.3g}")
         lines.append(f"Median absolute error: {self.median_abs:.3g}")
         by_state = ", ".join(f"{name!r} {mse:.3g}" for name, mse in self.per_state.items())
         lines.append(f"MSE by state: {by_state}")
@@ -85,17 +72,6 @@ class Evaluation:
                 "--history; otherwise try more runs or a thorough effort."
             )
         return "\n".join(lines)
-
-
-def evaluate(model: Predicts, data: Any, *, t: Any = None, u: Any = None) -> Evaluation:
-    """Predict each run of `data` from its first state, or its first rows if the model has history.
-
-    Arrays need their times, `t`, and any inputs, `u`.
-    """
-    history = model._predictor.history
-    data = with_columns(as_dataset(data, t, u), model.state_names, model.input_names)
-    runs = long_enough(data, history)
-    return score(runs, model._forecast, model.state_names, model._predictor, model._memory)
 
 
 def by_increments(observer: Observes, memory: Memory) -> Forecast:

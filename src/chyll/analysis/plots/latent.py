@@ -15,12 +15,11 @@ from chyll.analysis.drawing import (
     room_for,
     truth_line,
 )
-from chyll.analysis.encoding import Encoded, encode_runs
+from chyll.analysis.encoding import Encoded, encode_runs, latent_paths
 from chyll.analysis.labels import label, label_axes
 from chyll.analysis.pieces import spread
 from chyll.analysis.plots.layout import broken, key, new_figure
 from chyll.analysis.study import Study
-from chyll.model.model import Model
 
 _MOST_STATES = 3
 _MOST_RUNS = 40
@@ -33,7 +32,8 @@ def draw_latent(study: Study) -> Figure:
     rows = run.jumps[_MOST_JUMPS, 0] + 1 if len(run.jumps) > _MOST_JUMPS else len(run.t)
     jumps, t = run.jumps[:_MOST_JUMPS], run.t[:rows] - run.t[0]
     codes = np.concatenate([other.codes for other in runs])
-    paths = [codes, run.codes[:rows], _flow(study.model, run)[:rows]]
+    (flow,) = latent_paths(study.model, [run], run.t, run.u[None, : len(run.t) - 1])
+    paths = [codes, run.codes[:rows], flow[:rows]]
     cloud, encoded, flowed = principal_components(paths, codes)
     cloud = broken(cloud, np.cumsum([len(other.t) for other in runs]))
 
@@ -41,7 +41,7 @@ def draw_latent(study: Study) -> Figure:
     grid = figure.add_gridspec(2, 2, height_ratios=[1.1, 1])
     left, right, below = map(figure.add_subfigure, (grid[0, 0], grid[0, 1], grid[1, :]))
     states = _leaping(run, len(study.names))
-    x = study.model._predictor.to_user(run.states[:rows])
+    x = study.fitted.predictor.to_user(run.states[:rows])
     for axes, state in zip(_stack(left, len(states), "States", t[jumps]), states, strict=True):
         truth_line(axes, t, x[:, state], color="0.62", linewidth=2)
         label_axes(axes, up=label(study.names[state], width=36 // len(states)))
@@ -67,11 +67,6 @@ def _leaping(run: Encoded, size: int) -> np.ndarray:
     """The recorded columns that take the largest steps."""
     largest = np.abs(np.diff(run.states[:, :size], axis=0)).max(axis=0)
     return np.sort(np.argsort(-largest)[:_MOST_STATES])
-
-
-def _flow(model: Model, run: Encoded) -> np.ndarray:
-    inputs = run.u[None, : len(run.t) - 1]
-    return model._predictor.latent_path(run.codes[:1], run.t[None], inputs)[0]
 
 
 def _stack(part: SubFigure, count: int, title: str, jump_times: np.ndarray) -> list[Axes]:

@@ -48,7 +48,7 @@ class Phases:
 
 def phases_of(study: Study) -> Phases:
     """A single state gains its rate, so that there is a plane to draw in."""
-    predictor = study.model._predictor
+    predictor = study.fitted.predictor
     rated = list(predictor.observer.rated) if predictor.observer else []
     return Phases(study.names, rated or [0] * (len(study.names) == 1), predictor.angles)
 

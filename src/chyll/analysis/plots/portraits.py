@@ -22,7 +22,7 @@ def draw_portraits(study: Study) -> Figure:
     others = np.concatenate([_line(phases, c.truth.t, c.truth.x, c.jumps) for c in study.sample])
     recorded = _line(phases, case.truth.t, case.truth.x, case.jumps)
     # The direct route's path is blurred, and has no jumps to draw.
-    jumps = case.jumps[:0] if study.model._predictor.direct else event_rows(case)
+    jumps = case.jumps[:0] if study.model.route == "direct" else event_rows(case)
     predicted = _line(phases, case.truth.t, case.predicted, jumps)
     sides = phases.path(case.truth.t, case.predicted, jumps)[jumps]
     figure, grid = panels(min(len(every), _MOST_PLANES))

@@ -9,6 +9,7 @@ from chyll.analysis.drawing import BLUE, ORANGE
 from chyll.analysis.pieces import spread
 from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark, remark_alone
 from chyll.analysis.study import LEVEL, Case, Study
+from chyll.model.model import parts_of
 from chyll.scoring.measures import nearest
 
 NO_JUMPS = "No jumps are recorded in these runs, and none are predicted."
@@ -60,7 +61,7 @@ def _timelines(axes: Axes, cases: list[Case]) -> dict[str, Artist]:
         "recorded": axes.plot(*recorded, "|", color="black", markersize=12)[0],
         "predicted": axes.plot(*predicted, "o", color=ORANGE, markersize=4)[0],
     }
-    if cases[0].model._trials is not None and len(predicted[0]):
+    if parts_of(cases[0].model).trials is not None and len(predicted[0]):
         spans = [
             np.clip([event.earliest, event.latest] - case.truth.t[0], 0, case.ahead[-1])
             for case in cases

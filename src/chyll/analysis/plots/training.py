@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from chyll.analysis.drawing import BLUE
 from chyll.analysis.labels import label, write
 from chyll.analysis.plots.layout import panels, remark_alone
-from chyll.model.model import Model
-from chyll.training.loop import UPDATES_PER_CALL
+from chyll.core.training.loop import UPDATES_PER_CALL
+from chyll.model.model import Model, parts_of
 
 NO_CURVES = "This model's file holds no training curve."
 
@@ -15,7 +15,7 @@ _MOST_STAGES = 15
 
 
 def curves_of(model: Model) -> dict[str, list[float]]:
-    return {stage: losses for stage, losses in model._curves.items() if losses}
+    return {stage: losses for stage, losses in parts_of(model).curves.items() if losses}
 
 
 def draw_training(model: Model) -> Figure:

@@ -8,23 +8,23 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from chyll.bench.baselines.event import EventODE, flagged_loss, sample_steps
 from chyll.control.plant import Plant, new_plant
+from chyll.core.dynamics import Recent
+from chyll.core.maps import single
+from chyll.core.simulator import follow
+from chyll.core.training.batches import Window, rollouts, to_table
+from chyll.core.training.effort import EFFORTS
+from chyll.core.training.loop import Stage, Term, train
+from chyll.core.training.monitor import Monitor
 from chyll.data.jumps.two_sigma import two_sigma_flags
 from chyll.data.marked import mark
 from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset
-from chyll.model.batching import in_batches
-from chyll.model.rollout import roll_out
-from chyll.training.batches import Window, rollouts, to_table
-from chyll.training.loop import Stage, Term, train
-from chyll.training.monitor import Monitor
-from chyll.training.paper import CURRICULUM, PUBLISHED_BATCH, PUBLISHED_UPDATES
-from chyll.training.recipe import EFFORTS
+from chyll.latent.paper import CURRICULUM, PUBLISHED_BATCH, PUBLISHED_UPDATES
 
 
 @dataclass(frozen=True)
@@ -100,38 +100,47 @@ class Baseline:
         )
         for stage in self.stages(samples):
             model = train(model, stage, table, rng, Monitor())
-        return Fitted(model, scaling, samples.usual_step)
+        return Fitted(Stepper(model, single(samples.usual_step), len(scaling.mean)), scaling)
+
+
+class Stepper(eqx.Module):
+    """A baseline's `model`, which works on batches, as Dynamics."""
+
+    model: Any
+    largest_step: Array
+    size: int = eqx.field(static=True)  # of the state
+
+    def init(self, x: Array, recent: Recent | None = None) -> Array:
+        return self.model.lift(x[None])[0]
+
+    def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, None]:
+        return self.model.advance(state[None], dt[None, None], u[None])[0], None
+
+    def output(self, state: Array) -> Array:
+        return self.model.read(state[None])[0, : self.size]
 
 
 @dataclass(frozen=True)
 class Fitted:
-    model: Any
+    stepper: Stepper
     scaling: Scaling
-    step: float
 
     def predict(self, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
         """(N, T, n) from the starts (N, n), times (N, T) and inputs (N, T - 1, m)."""
-        codes = self._follow(x0, t, u)
-        x = in_batches(_read, self.model, codes.reshape(-1, codes.shape[2]))[:, : x0.shape[1]]
-        later = self.scaling.to_user(x).reshape(len(x0), -1, x0.shape[1])
+        later = self.scaling.to_user(self._follow(x0, t, u))
         return np.concatenate([x0[:, None], later], axis=1)
 
     def capped(self, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
         """For each time (N, T), whether the prediction has met the cap on events by then."""
-        if not isinstance(self.model, EventODE):
+        if not isinstance(self.stepper.model, EventODE):
             return np.zeros(t.shape, bool)
-        return np.pad(self._follow(x0, t, u)[..., -1] > 0, ((0, 0), (1, 0)))
+        return np.pad(self._follow(x0, t, u, internal=True)[..., -1] > 0, ((0, 0), (1, 0)))
 
     def plant(self, dt: float) -> Plant:
-        """For a model whose codes begin with the state."""
-        encoder = Partial(type(self.model).lift, self.model)
-        return new_plant(self.model, self.scaling, dt, self.step, encoder=encoder)
+        return new_plant(self.stepper, self.scaling, dt)
 
-    def _follow(self, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
-        start = in_batches(_lift, self.model, self.scaling.to_standard(x0))
+    def _follow(
+        self, x0: np.ndarray, t: np.ndarray, u: np.ndarray, internal: bool = False
+    ) -> np.ndarray:
         drive = np.diff(t) / self.scaling.time_unit, self.scaling.standard_inputs(u)
-        return roll_out(type(self.model).advance, self.model, start, *drive, self.step)
-
-
-_lift = eqx.filter_jit(lambda model, x: model.lift(x))
-_read = eqx.filter_jit(lambda model, z: model.read(z))
+        return follow(self.stepper, self.scaling.to_standard(x0), *drive, internal=internal)

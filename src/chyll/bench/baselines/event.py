@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.bench.baselines.smooth import relu_network
-from chyll.model.maps import Network, joined, rk4
-from chyll.training.batches import Table, Window, window
+from chyll.core.maps import Network, joined, rk4
+from chyll.core.training.batches import Table, Window, window
 
 MOST_EVENTS = 2  # in one step
 
@@ -72,7 +72,7 @@ class Steps(NamedTuple):
 
 def sample_steps(table: Table, rng: np.random.Generator) -> Steps:
     smooth, jumps = rng.choice(table.smooth_rows, 128), rng.choice(table.jump_rows, 64)
-    return Steps(*(window(table, rows, table.unbroken_ahead, 1) for rows in (smooth, jumps)))
+    return Steps(*(window(table, rows, 1) for rows in (smooth, jumps)))
 
 
 def flagged_loss(model: EventODE, batch: Steps) -> Float[Array, ""]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from chyll.model.maps import Network, joined, new_network, rk4
+from chyll.core.maps import Network, joined, new_network, rk4
 
 _MOST_SEEN = 4  # states that the recurrent encoder reads in training
 

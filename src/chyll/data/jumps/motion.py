@@ -108,10 +108,12 @@ def motions(
 
 
 def running_median(values: np.ndarray, size: int) -> np.ndarray:
-    """Column by column, since SciPy has a much faster routine for vectors."""
+    """All columns end to end, since SciPy has a much faster routine for one vector."""
     if len(values) < size:
         return median_filter(values, size=(size, 1), mode="reflect")
-    return np.stack([median_filter(column, size, mode="reflect") for column in values.T], axis=1)
+    half = size // 2
+    mirrored = np.concatenate([values[:half][::-1], values, values[::-1][:half]]).T
+    return median_filter(mirrored.ravel(), size).reshape(mirrored.shape)[:, half:-half].T
 
 
 def spans(flags: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Data frames of pandas and Polars. pandas is never imported, and pyarrow is not needed."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,6 @@ import polars as pl
 
 from chyll.data.reading import limits, numerals
 from chyll.data.reading.table import Table
-
-
-def is_frame(value: object) -> bool:
-    """Whether `value` is a pandas or Polars data frame."""
-    # Whoever holds a pandas frame has imported pandas.
-    pandas_frame = getattr(sys.modules.get("pandas"), "DataFrame", ())
-    return isinstance(value, (pl.DataFrame, pl.LazyFrame, pandas_frame))
 
 
 def load_frame(frame: Any, table: Table) -> None:

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from chyll.data.reading.frames import is_frame
+from chyll.data.arrays import is_frame
 from chyll.data.reading.table import Note
 from chyll.errors import InputError
 from chyll.wording import listing, quote

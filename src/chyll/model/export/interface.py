@@ -10,9 +10,9 @@ from onnx import helper, numpy_helper
 
 from chyll.model.export.graph import Graph, declared, integers
 from chyll.model.export.layout import Layout, layout_of
-from chyll.model.export.stages import Stages, stages_of
+from chyll.model.export.stages import Stages
 from chyll.model.export.translation import call
-from chyll.model.model import Model
+from chyll.model.model import Model, parts_of
 
 _OPSET, _IR_VERSION = 13, 7  # those of ONNX 1.8
 
@@ -29,7 +29,7 @@ _MEANINGS = {
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
-    layout, stages = layout_of(model), stages_of(model)
+    layout, stages = layout_of(model), Stages(parts_of(model))
     shapes = _shapes(layout, stages, len(model.state_names))
     defaults = {"z": np.zeros((0, shapes["z"][1])), "decode": np.array([True])}
     graph = _wire(stages, shapes)

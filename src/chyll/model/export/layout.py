@@ -3,7 +3,12 @@
 import json
 from dataclasses import dataclass
 
-from chyll.model.model import Model
+import numpy as np
+
+from chyll.direct.direct import Direct
+from chyll.model.model import Model, parts_of
+from chyll.model.predictor import Predictor
+from chyll.wording import route_in_data
 
 
 @dataclass(frozen=True)
@@ -21,22 +26,27 @@ class Layout:
 
 
 def layout_of(model: Model) -> Layout:
-    predictor, names = model._predictor, model.state_names
+    predictor, names = parts_of(model).predictor, model.state_names
     rated = predictor.observer.rated if predictor.observer else ()
-    lags = predictor.direct.lags * predictor.scaling.time_unit if predictor.direct else ()
+    lags = lags_of(predictor) * predictor.scaling.time_unit
     return Layout(
         [*names, *(f"d({names[column]})/dt" for column in rated)],
         model.input_names,
-        predictor.route,
-        model._settings["sample_step"],
-        [float(f"{lag:.9g}") for lag in lags],
+        route_in_data(model.route),
+        parts_of(model).settings["sample_step"],
+        [float(f"{lag:.6g}") for lag in lags],
     )
+
+
+def lags_of(predictor: Predictor) -> np.ndarray:
+    dynamics = predictor.dynamics
+    return np.asarray(dynamics.lags if isinstance(dynamics, Direct) else (), float)
 
 
 def describe(model: Model) -> str:
     layout = layout_of(model)
     driven = f", and u is {layout.input_names}" if layout.input_names else ""
-    lines = [f"x is {layout.state_names}{driven}. The file follows the {layout.route} route."]
+    lines = [f"x is {layout.state_names}{driven}. The file follows the {model.route} route."]
     if model.history > 1:
         lines.append(
             f"forecast estimates the state from {model.history} rows, but the file does not: "
@@ -47,6 +57,6 @@ def describe(model: Model) -> str:
             f"It also takes changes: {model.state_names} as they were {layout.lags} s ago, "
             "less their values now."
         )
-    if layout.route != "chart":
+    if model.route != "automaton":
         lines.append("To go on from one call to the next, pass z_next back as z.")
     return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Learn an automaton. `steps` holds the order of the work, and each other module one step."""

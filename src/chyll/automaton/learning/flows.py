@@ -1,0 +1,156 @@
+"""Fit a flow to the motion between jumps, by rounds of least squares.
+
+Each round integrates the present flow and regresses what it misses, so that the result is as
+accurate as the integrator, however coarse the sampling.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chyll.automaton.flow import Flow
+from chyll.automaton.learning.regression import with_ones
+from chyll.automaton.learning.segments import Segments
+from chyll.automaton.learning.stepping import parts_needed
+from chyll.core.batching import in_batches
+from chyll.core.geometry import Angle
+from chyll.core.maps import Network, single
+
+_EXACT = 1e-5  # a velocity, in standard units, that is lost in rounding
+_MOST_ROUNDS = 30  # a stiff flow gains only a bit or so in each
+_SETTLED = 0.01  # of the usual miss: a change that is not worth another round
+_DIVERGED = 10.0  # times the miss of no flow at all
+_FEWEST_MOVING = 50
+_PROGRESS = 0.85  # a round that leaves more than this share of the miss is the last
+_GENTLEST, _STEEPEST = 0.3, 2.0  # slopes of the hidden units
+_RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would cancel badly in float32
+_BLOCKS = 16
+
+
+def affine_flow(segments: Segments) -> Flow:
+    """The affine field that fits most of the motion, whatever missed jumps and glitches say.
+
+    Its `gain` is 1 for each column that it leaves something to explain in.
+    """
+    samples, size = segments.samples, segments.samples.x.shape[1]
+    bounds, width = single(samples.bounds), size + samples.u.shape[1]
+    ends = np.c_[samples.angles.low, samples.angles.low + samples.angles.period]
+    angles = tuple(Angle(int(k), single(ends[k])) for k in samples.angles.columns)
+    linear = np.zeros((width + 1, width))
+    flow = Flow(single(linear), None, single(linear[0]), bounds, angles)
+
+    effects = segments.effects(with_ones)
+    effects[..., samples.angles.columns] = 0  # no slope is periodic
+    duration = np.linalg.norm(effects[..., -1], axis=1)
+    # Rest is often no equilibrium of the flow: a ball is held up by the floor.
+    moving = segments.travel > 4 * np.linalg.norm(samples.noise)
+    keep = moving = moving | (moving.sum() < _FEWEST_MOVING)
+    rated, rates = list(samples.rated), np.arange(samples.recorded, size)
+    miss = unexplained = segments.misses(flow, 1)
+    for _ in range(_MOST_ROUNDS):
+        known, target = (_flat(v[keep]) for v in (effects, miss))
+        trial = linear.copy()
+        trial[:, :size] += np.linalg.lstsq(known.T @ known, known.T @ target, rcond=1e-10)[0]
+        trial[:, rated] = 0
+        trial[rates, rated], trial[-1, rated] = samples.kinematics
+        tried = replace(flow, linear=single(trial))
+        left = segments.misses(tried, parts_needed(tried, samples))
+        if not np.linalg.norm(left) <= _DIVERGED * np.linalg.norm(unexplained):
+            break
+        change, linear, flow, miss = np.abs(trial - linear).max(), trial, tried, left
+        sizes = _sizes(miss)
+        if change < _EXACT / 10 + _SETTLED * np.median((sizes / duration)[moving]):
+            break
+        keep = moving & (sizes <= 4 * np.median(sizes[moving]) + _EXACT * duration)
+    lacking = np.linalg.norm(miss, axis=(0, 1)) > _EXACT * np.linalg.norm(duration)
+    lacking[rated] = False
+    return replace(flow, gain=single(np.pad(lacking, (0, width - size))))
+
+
+def curved_flow(
+    flow: Flow, segments: Segments, units: int, rng: np.random.Generator
+) -> tuple[Flow, float]:
+    """An affine `flow` with a correction, and the share of its mean miss that this leaves.
+
+    The correction is a layer of random hidden units, so its weights need no gradient descent.
+    """
+    samples, columns = segments.samples, np.flatnonzero(np.asarray(flow.gain))
+    hidden = _hidden_layer(flow, samples.points(rng.choice(segments.rows[:, 0], units)), rng)
+
+    def features(points: np.ndarray) -> np.ndarray:
+        half = with_ones(_seen(flow, points)).astype(np.float32) @ hidden / 2
+        return np.hstack([half + half * np.tanh(half), np.ones_like(half[:, :1])])  # SiLU
+
+    def missed_by(trial: Flow) -> np.ndarray:
+        return segments.misses(trial, parts_needed(trial, samples))[..., columns]
+
+    effects, weights = segments.effects(features), np.zeros((units + 1, len(flow.gain)))
+    target = plain = least = missed_by(flow)
+    explained, best = 0 * target, flow
+    for _ in range(_MOST_ROUNDS):
+        weights[:, columns] = _ridge(effects, target, _trust(target - explained))
+        explained = (_flat(effects) @ weights[:, columns].astype(np.float32)).reshape(target.shape)
+        trial = replace(flow, correction=Network((single(hidden), single(weights))))
+        miss = missed_by(trial)
+        # By their roots, so that a few wild segments do not hide the progress on the rest.
+        left = np.sqrt(_sizes(miss)).mean() / np.sqrt(_sizes(least)).mean()
+        if left < 1:
+            best, least, target = trial, miss, explained + miss
+        if not left < _PROGRESS:
+            break
+    return best, float(_sizes(least).mean() / _sizes(plain).mean())
+
+
+def _sizes(misses: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(misses, axis=(1, 2)) + 1e-30
+
+
+def _hidden_layer(flow: Flow, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each unit bends at one of the `points`, across a random direction."""
+    seen = _seen(flow, points)
+    slopes = rng.standard_normal(seen.shape)
+    steepness = _GENTLEST * (_STEEPEST / _GENTLEST) ** rng.random((len(seen), 1))
+    slopes *= steepness / np.linalg.norm(slopes, axis=1, keepdims=True)
+    return np.vstack([slopes.T, -np.sum(slopes * seen, axis=1)]).astype(np.float32)
+
+
+def _seen(flow: Flow, points: np.ndarray) -> np.ndarray:
+    """The data lie within the bounds, so only angles are changed."""
+    return in_batches(Flow.seen, flow, points, sizes=(1024,)) if flow.angles else points
+
+
+def _trust(misses: np.ndarray) -> np.ndarray:
+    """Large misses count unsquared, and rare huge ones, such as missed jumps, hardly at all."""
+    sizes = _sizes(misses)
+    return (
+        1 / np.maximum(sizes / sizes.mean(), 1) / (1 + (sizes / 3 / np.quantile(sizes, 0.98)) ** 2)
+    )
+
+
+def _ridge(x: np.ndarray, y: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """Each column of `y` gets the ridge with which each half of the data best predicts the rest."""
+    blocks = np.array_split(np.arange(len(x)), min(_BLOCKS, len(x)))
+    grams, pulls = np.zeros((2, *x.shape[-1:] * 2)), np.zeros((2, x.shape[-1], y.shape[-1]))
+    for number, block in enumerate(blocks):
+        known, target = (_flat(v[block] * np.sqrt(trust[block, None, None])) for v in (x, y))
+        grams[number % 2] += known.T @ known
+        pulls[number % 2] += known.T @ target
+    gram, unit = grams.sum(axis=0), np.eye(x.shape[-1])
+    ridges = _RIDGES * (np.trace(gram) / len(gram) + 1e-300)
+    values, vectors = (part[:, None] for part in np.linalg.eigh(grams))
+    weights = vectors @ (vectors.mT @ pulls[:, None] / (values + ridges[:, None])[..., None])
+    squares = np.concatenate(
+        [
+            np.sum((np.tensordot(x[block], weights[1 - k % 2], (2, 1)) - y[block, :, None]) ** 2, 1)
+            for k, block in enumerate(blocks)
+        ]
+    )
+    # By a heavy-tailed loss, or one run that is unlike the rest would decide.
+    usual = np.quantile(squares, 0.9, axis=0).min(axis=0) + 1e-300
+    chosen = ridges[np.log1p(squares / usual).sum(axis=0).argmin(axis=0)]
+    pairs = zip(chosen, pulls.sum(axis=0).T, strict=True)
+    return np.transpose([np.linalg.solve(gram + ridge * unit, pull) for ridge, pull in pairs])
+
+
+def _flat(values: np.ndarray) -> np.ndarray:
+    return values.reshape(-1, values.shape[-1])

@@ -1,0 +1,86 @@
+"""Let an automaton that matches the recordings supply other routes with more and cleaner runs."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Array
+
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.learning.denoising import denoised
+from chyll.automaton.learning.replay import replay
+from chyll.automaton.learning.stepping import flow_for
+from chyll.core.batching import in_batches
+from chyll.core.geometry import snap
+from chyll.core.simulator import follow
+from chyll.data.marked import mark
+from chyll.data.samples import Samples, to_samples
+from chyll.data.scaling import Scaling
+from chyll.data.trajectory import Trajectory, step_inputs
+
+_RUNS = 384
+_STEPS = 250
+_JITTER = 0.03
+_TRIAL_STEPS = 8
+_TRIALS = 384
+_FAITHFUL = 0.85  # the share of trials that must succeed, with jumps and without
+
+
+def is_faithful(automaton: Automaton, samples: Samples, rng: np.random.Generator) -> bool:
+    """Whether it reproduces short stretches of the data about as closely as noise allows."""
+    smooth = rng.choice(np.flatnonzero(samples.smooth), _TRIALS)
+    jumps = rng.permutation(samples.events)[:_TRIALS, 0]
+    before_jumps = jumps - np.minimum(samples.steps_behind()[jumps], _TRIAL_STEPS // 2)
+    trials = [rows for rows in (smooth, before_jumps) if len(rows)]
+    return all(_success(automaton, samples, rows) >= _FAITHFUL for rows in trials)
+
+
+def _success(automaton: Automaton, samples: Samples, rows: np.ndarray) -> float:
+    predicted, recorded = replay(automaton, samples, rows, _TRIAL_STEPS)
+    travel = np.linalg.norm(np.diff(recorded, axis=1), axis=2).sum(axis=1)
+    allowed = 0.05 * travel + samples.usual_step / 2 + 4 * np.linalg.norm(samples.noise)
+    return float(np.mean(np.linalg.norm(predicted - recorded, axis=2)[:, -1] < allowed))
+
+
+def imagined(automaton: Automaton, samples: Samples, rng: np.random.Generator) -> Samples:
+    """Noise-free runs of the automaton from around the recorded states, under recorded inputs."""
+    flow = automaton.modes[0].flow
+    rows = rng.choice(np.flatnonzero(samples.smooth), _RUNS)
+    rows[::2] = rng.choice(np.flatnonzero(np.roll(samples.dt == 0, 1)), len(rows[::2]))
+    size, width = samples.x.shape[1], samples.u.shape[1]
+    inputs = samples.u[(rows[:, None] + np.arange(_STEPS)) % len(samples.u)]
+    x = np.hstack([denoised(flow, samples, rows, from_past=False), inputs[:, 0]])
+    motion = flow_for(flow, x, np.full(_RUNS, samples.usual_step)) - x
+    moves = np.abs(motion).max(axis=0) > 1e-3 * samples.usual_step
+    x += _JITTER * moves * rng.standard_normal(x.shape)
+    starts = in_batches(_allowed, automaton, x[:, :size], inputs[:, 0])
+    t = np.arange(_STEPS + 1) * samples.usual_step
+    paths = follow(automaton, starts, np.tile(np.diff(t), (_RUNS, 1)), inputs)
+    # A run that leaves the region of the data is the automaton's guess, and is cut short.
+    low, high = np.asarray(flow.bounds)[:, :size]
+    strays = ((paths < low - 1e-3) | (paths > high + 1e-3)).any(axis=2)
+    lengths = np.where(strays.any(axis=1), np.maximum(strays.argmax(axis=1), 1), _STEPS)
+    runs = [
+        Trajectory(t, np.vstack([start, path]), u if width else None)[: length + 1]
+        for start, path, u, length in zip(starts, paths, inputs, lengths, strict=True)
+    ]
+    jumps = _jumps(automaton, runs, samples.usual_step)
+    standard = Scaling(np.zeros(size), np.ones(size), 1.0, np.zeros(width), np.ones(width))
+    return replace(to_samples(mark(runs, jumps=jumps), standard), noise=np.zeros(size))
+
+
+def _jumps(automaton: Automaton, runs: list[Trajectory], step: float) -> list[np.ndarray]:
+    """The steps that end over half a usual one from where the flow leads."""
+    points = np.vstack([np.hstack([run.x[:-1], step_inputs(run)]) for run in runs])
+    ends, parts = (
+        np.vstack([run.x[1:] for run in runs]),
+        round(step / float(automaton.largest_step)),
+    )
+    free = flow_for(automaton.modes[0].flow, points, np.full(len(points), step), parts)
+    jump = np.linalg.norm(ends - free[:, : ends.shape[1]], axis=1) > step / 2
+    return np.split(jump, np.cumsum([len(run) - 1 for run in runs])[:-1])
+
+
+def _allowed(automaton: Automaton, x: Array, u: Array) -> Array:
+    for edge in automaton.edges:
+        x = edge.guard.confine(x, u)
+    return snap(automaton.levels, x)

@@ -1,0 +1,49 @@
+"""Judge automata by how they replay recorded stretches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.learning.denoising import denoised
+from chyll.core.simulator import follow
+from chyll.data.samples import Samples
+
+_STEPS = 100
+_MOST_TRIALS = 192
+_FIRM_START = 8  # smooth steps from which to judge a noisy start
+_LEAST_GAIN = 0.015
+
+
+def replay(
+    automaton: Automaton, samples: Samples, rows: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The predicted and the recorded path from each row. Both halt at a run's end."""
+    room = samples.steps_ahead(through_jumps=True)[rows, None]
+    index = rows[:, None] + np.minimum(np.arange(steps + 1), room)
+    intervals = samples.dt[index[:, :-1]] * np.diff(index)
+    starts = denoised(automaton.modes[0].flow, samples, rows, from_past=False)
+    return follow(automaton, starts, intervals, samples.u[index[:, :-1]]), samples.x[index[:, 1:]]
+
+
+def best_of(automata: Sequence[Automaton], held_out: Samples) -> Automaton:
+    """The first, unless a later one is clearly better on held-out data."""
+    if len(automata) == 1:
+        return automata[0]
+    ahead = held_out.steps_ahead()
+    rows = np.flatnonzero(ahead >= min(ahead.max(), _FIRM_START, 1 + held_out.settling))
+    rows = rows[:: -(-len(rows) // _MOST_TRIALS)]
+    replays = [replay(automaton, held_out, rows, _STEPS) for automaton in automata]
+    misses = [np.linalg.norm(guess - truth, axis=2).mean(axis=1) + 1e-5 for guess, truth in replays]
+    best = 0
+    for index in range(1, len(automata)):
+        if _clearly_smaller(misses[index], misses[best]):
+            best = index
+    return automata[best]
+
+
+def _clearly_smaller(misses: np.ndarray, than: np.ndarray) -> bool:
+    """Smaller from the typical start and no larger on average, or else far smaller on average."""
+    gain = np.log(than / misses)
+    typically = gain.mean() > max(_LEAST_GAIN, gain.std() / np.sqrt(len(gain)))
+    return bool(misses.mean() < than.mean() * (1.1 if typically else 0.5))

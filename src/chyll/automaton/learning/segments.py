@@ -1,0 +1,69 @@
+"""Cut the smooth motion into segments, on which a flow is fitted without differentiating noise.
+
+Under the right flow, the state less its integrated velocity is a constant plus white noise. The
+slowest cosines of that sum hold nearly all that a segment can tell, free of the unknown constant.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from chyll.automaton.flow import Flow
+from chyll.automaton.learning.stepping import misses
+from chyll.data.samples import Samples
+from chyll.data.spread import rarity
+
+_LONGEST = 0.6  # in standard time
+_COSINES = 3
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Segments:
+    """`rows` (segments, steps) begin their steps, and `waves` (segments, cosines, steps) sum those.
+
+    A short segment repeats its last row, with no weight.
+    """
+
+    samples: Samples
+    rows: np.ndarray
+    waves: np.ndarray
+
+    def misses(self, flow: Flow, parts: int) -> np.ndarray:
+        """(segments, cosines, n): what the flow leaves unexplained."""
+        miss = misses(flow, self.samples, self.rows.ravel(), parts)
+        return self.waves @ miss.reshape(*self.rows.shape, -1)
+
+    def effects(self, features: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """(segments, cosines, k): what a velocity of each of k `features` of a point explains."""
+        samples, parts = self.samples, []
+        for own in np.array_split(np.arange(len(self.rows)), 1 + self.rows.size // _ROWS_AT_ONCE):
+            rows = self.rows[own].ravel()
+            # The noise in a step's middle is unrelated to that in its change, so biases no slope.
+            middle = np.hstack([(samples.x[rows] + samples.x[rows + 1]) / 2, samples.u[rows]])
+            values = features(middle).reshape(*self.rows[own].shape, -1)
+            weights = self.waves[own] * samples.dt[self.rows[own]][:, None]
+            parts.append(weights.astype(values.dtype) @ values)
+        return np.concatenate(parts)
+
+    @property
+    def travel(self) -> np.ndarray:
+        """The distance from end to end of each."""
+        x = self.samples.x
+        return np.linalg.norm(x[self.rows[:, -1] + 1] - x[self.rows[:, 0]], axis=1)
+
+
+def cut_segments(samples: Samples, most: int, rng: np.random.Generator) -> Segments:
+    """They are single steps for clean data, and grow with the noise. They give `most` cosines."""
+    longest = int(np.clip(_LONGEST / samples.usual_step, 1, 1 + samples.settling))
+    orders = np.arange(1, 1 + min(longest, _COSINES))[:, None]
+    firsts = np.flatnonzero(samples.smooth & (samples.steps_behind() % longest == 0))
+    if len(firsts) > (count := most // len(orders)):
+        firsts = rng.permutation(firsts)[: 3 * count]
+        firsts = np.sort(rng.choice(firsts, count, False, rarity(samples.x[firsts], rng)))
+    length = np.minimum(samples.steps_ahead()[firsts], longest)[:, None, None]
+    steps, angle = np.arange(1, longest + 1), np.pi * orders / (length + 1)
+    waves = np.sin(angle * steps) / np.sin(angle / 2) / np.sqrt(2 * (length + 1))
+    rows = firsts[:, None] + np.minimum(steps, length[:, 0]) - 1
+    return Segments(samples, rows, waves * (steps <= length) * (orders <= length))

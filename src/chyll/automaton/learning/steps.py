@@ -1,0 +1,76 @@
+"""The order of the work: flows, edges for each flow, the choice between them, and the polish."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chyll.automaton.automaton import Automaton, Mode
+from chyll.automaton.flow import Flow
+from chyll.automaton.learning.edges import fit_edges
+from chyll.automaton.learning.flows import affine_flow, curved_flow
+from chyll.automaton.learning.polish import polished
+from chyll.automaton.learning.replay import best_of
+from chyll.automaton.learning.segments import cut_segments
+from chyll.automaton.learning.stepping import parts_needed, reflagged
+from chyll.core.geometry import find_levels
+from chyll.core.maps import single
+from chyll.core.training.effort import Effort
+from chyll.data.samples import Samples
+
+_EQUATIONS = 20_000  # of a flow's regression, and its hidden units, at the default effort
+_UNITS = 400
+_MOST_REFLAGGINGS = 3
+_USELESS, _DECISIVE = 0.99, 0.1  # the shares of an affine flow's misses that a correction leaves
+_FEW_FLAGS = 0.05  # of the jumps
+_FEW_JUMPS = 100  # for each edge
+
+
+def learn_automaton(
+    samples: Samples, held_out: Samples, effort: Effort
+) -> tuple[Automaton, Samples]:
+    """An automaton of one mode, and the samples with the jumps that its flow saw."""
+    effort.monitor.progress.begin("flow")
+    flows, samples = candidate_flows(samples, effort)
+    effort.monitor.progress.begin("guards and resets")
+    automaton = best_of([with_edges(flow, samples, effort) for flow in flows], held_out)
+    automaton = best_of([automaton, *simpler(automaton, samples, effort)], held_out)
+    if effort.level >= 1 and not effort.monitor.stop.is_set():
+        automaton = polished(automaton, samples, held_out, effort.budget, effort.stream("polish"))
+    return automaton, samples
+
+
+def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Samples]:
+    """The affine one comes first: it is the safer away from the data, and must be clearly beaten.
+
+    A curved one may show that steps were flagged wrongly, and is then fitted again.
+    """
+    equations, units = (round(count * effort.level**0.5) for count in (_EQUATIONS, _UNITS))
+    for _ in range(_MOST_REFLAGGINGS):
+        segments = cut_segments(samples, equations, effort.stream("segments"))
+        affine = affine_flow(segments)
+        if not np.asarray(affine.gain).any():
+            return [affine], samples
+        curved, left = curved_flow(affine, segments, units, effort.stream("hidden units"))
+        before, samples = samples, reflagged(curved, samples)
+        if left > _USELESS:
+            return [affine], samples
+        if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
+            break
+    return [curved] if left < _DECISIVE else [affine, curved], samples
+
+
+def with_edges(flow: Flow, samples: Samples, effort: Effort) -> Automaton:
+    edges = fit_edges(flow, samples, effort.stream("edges"))
+    step = samples.usual_step / parts_needed(flow, samples)
+    return Automaton((Mode("flow", flow),), edges, find_levels(samples), single(step))
+
+
+def simpler(automaton: Automaton, samples: Samples, effort: Effort) -> list[Automaton]:
+    """Stray jumps can add an edge that does only harm, and few jumps fall into false kinds."""
+    if len(automaton.edges) < 2:
+        return []
+    choices = [automaton.edges[:-1]]
+    if len(samples.events) < _FEW_JUMPS * len(automaton.edges):
+        flow = automaton.modes[0].flow
+        choices.append(fit_edges(flow, samples, effort.stream("edges"), lump=True))
+    return [replace(automaton, edges=edges) for edges in choices]

@@ -1,0 +1,1 @@
+"""What every route builds on: the Dynamics protocol, the simulator, the filter, training."""

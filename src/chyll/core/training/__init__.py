@@ -1,0 +1,1 @@
+"""Gradient descent on networks: batches, the loop, its optimisers, and what watches over it."""

@@ -1,0 +1,1 @@
+"""The paper's method: glue the states along the jumps, and follow one smooth latent flow."""

@@ -1,0 +1,81 @@
+"""The default recipe for a latent space: what is trained, for how long and on what."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from chyll.core.training.batches import POOL
+from chyll.core.training.effort import Effort
+from chyll.core.training.loop import Stage, Term
+from chyll.data.samples import Samples
+from chyll.latent import losses
+
+_LATENT_STEP = 0.22  # in standard time
+_MOST_STRIDE = 8
+_LOSSES: dict[str | None, Any] = {
+    "gluing": losses.gluing_loss,
+    "stretch": losses.stretch_loss,
+    "collapse": losses.collapse_loss,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`size` counts the states. The fields after it are for ablations.
+
+    `without` names a loss, "rollouts", "imitation" or "local jumps".
+    """
+
+    effort: Effort
+    size: int
+    latent_size: int | None = None
+    without: str | None = None
+    optimiser: str = "soap"
+
+    @property
+    def code_size(self) -> int:
+        """Whitney's 2n with room to spare, which lets the embedding stay nearly isometric."""
+        return self.latent_size or 2 * self.size + 4
+
+    @property
+    def pool(self) -> int:
+        """Weighing rows takes time, and few updates would never draw most of them."""
+        return round(POOL * np.clip(self.effort.budget * self.effort.batch, 0.25, 4))
+
+    def latent_stages(self, samples: Samples) -> list[Stage]:
+        # A glued space seldom has an isometric embedding, so the geometry terms fade.
+        # Noise rewards a collapsed latent, so the more there is, the more of them must stay.
+        geometry = 1e-4 * min(1 + samples.settling, 100)
+        pairs = (
+            Term(losses.dynamics_loss),
+            Term(losses.gluing_loss, 3e-4, 0.1, ramp=0.4),
+            Term(losses.stretch_loss, 1.0, 10 * geometry),
+            Term(losses.collapse_loss, 20.0, 200 * geometry),
+        )
+        windows = (
+            Term(losses.rollout_loss, 0.02),
+            Term(losses.stretch_loss, geometry),
+            Term(losses.collapse_loss, 20 * geometry),
+        )
+        stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _MOST_STRIDE)))
+        pair_sampler = losses.PairSampler(128 * self.effort.batch, 48 * self.effort.batch)
+        sampler = losses.WindowSampler(32 * self.effort.batch, 6, stride, self.code_size)
+        stages = [
+            self._stage("gluing", pair_sampler, pairs, 2800, 1.5e-2),
+            self._stage("latent flow", sampler, windows, 1300, 2.5e-3),
+        ]
+        stages = [replace(stage, shared=losses.coded) for stage in stages]
+        return stages[:1] if self.without == "rollouts" else stages
+
+    def decoder_stage(self) -> Stage:
+        terms = (Term(losses.decoding_loss),)
+        sampler = partial(losses.sample_examples, 192 * self.effort.batch)
+        return self._stage("decoder", sampler, terms, 800, 1e-2)
+
+    def _stage(
+        self, name: str, sampler: Any, terms: tuple[Term, ...], updates: float, rate: float
+    ) -> Stage:
+        kept = tuple(term for term in terms if term.loss is not _LOSSES.get(self.without))
+        return Stage(name, sampler, kept, self.effort.updates(updates), rate, self.optimiser)

@@ -1,0 +1,180 @@
+"""From data to a model: check, hold out, learn, score."""
+
+import sys
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from chyll.core.training.effort import choose_effort
+from chyll.core.training.monitor import Monitor
+from chyll.core.training.progress import Progress
+from chyll.data import holdout
+from chyll.data.arrays import as_dataset
+from chyll.data.completeness import completeness
+from chyll.data.hints import angle_columns, jump_flags
+from chyll.data.jumps.two_sigma import two_sigma_flags
+from chyll.data.marked import Marked, mark
+from chyll.data.rates import with_rates
+from chyll.data.samples import Samples, measure_scaling, to_samples
+from chyll.data.trajectory import Dataset
+from chyll.errors import InputError, TrainingError
+from chyll.model.fitted import Fitted, Settings
+from chyll.model.model import Model
+from chyll.model.options import checked_options
+from chyll.model.routes import Task, learn_members
+from chyll.model.summary import summary
+from chyll.model.trials import keep_trials
+from chyll.scoring.evaluation import score
+from chyll.scoring.rivals import Memory, remember
+
+_FEWEST_ROWS = 20
+_MOST_STATES = 64
+
+
+def fit(
+    data: Any,
+    t: Any = None,
+    u: Any = None,
+    *,
+    route: str = "auto",
+    history: int | None = None,
+    angles: Any = None,
+    jumps: Any = None,
+    ensemble: int = 1,
+    seed: int = 0,
+    effort: str = "default",
+    recipe: str = "default",
+    verbose: bool = True,
+) -> Model:
+    """Learn a model from a data set, or from arrays and their times.
+
+    Args:
+        data: From `chyll.read`, or arrays: (T, n), (N, T, n) or a list of (T_i, n).
+        t: For arrays: a step in seconds, one vector of times, or one for each run.
+        u: For arrays: any inputs, laid out like the states. Row k holds from t[k] to t[k + 1].
+        route: "auto" for the best on held-out runs, or only "automaton", "latent" or "direct".
+        history: If the columns are not a full state, the number of rows to forecast from.
+        angles: The columns that wrap around a circle, by name or position.
+        jumps: Instead of detecting them: a mode column, or records (run, start, stop).
+        ensemble: The number of members. The best predicts, and all shape the intervals.
+        seed: The same seed gives the same model.
+        effort: "quick", "default" or "thorough"; for the paper's recipe also "published".
+        recipe: "default", or "paper" for the paper's method as written, which is less accurate.
+        verbose: Whether progress and the held-out error go to standard error.
+    """
+    data, monitor = as_dataset(data, t, u), Monitor(Progress(verbose))
+    options = {"route": route, "history": history, "ensemble": ensemble, "recipe": recipe}
+    model = learn(data, seed, effort, monitor, angles, jumps, **options)
+    if verbose:
+        print(summary(model), file=sys.stderr)
+    return model
+
+
+def learn(
+    data: Dataset,
+    seed: Any,
+    effort: Any,
+    monitor: Monitor,
+    angles: Any = None,
+    jumps: Any = None,
+    **others: Any,
+) -> Model:
+    """The `others` are those of `checked_options`."""
+    options = checked_options(bool(data.input_names), seed, effort, **others)
+    history, rng = options.history, np.random.default_rng(options.seed)
+    two_sigma = options.recipe == "paper" or options.changes.get("without") == "local jumps"
+    marked = _marked(data, history, angles, jumps, two_sigma)
+    training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
+    scaling = measure_scaling(training)
+    samples = to_samples(training, scaling)
+    if not samples.smooth.any():
+        raise InputError("Every step of the data is a jump. Record at a higher rate.")
+    advice = [str(whole)] if history == 1 and (whole := completeness(samples)).is_lacking else []
+    advice += [
+        f"The input {name!r} never changes, so its effect cannot be learned."
+        for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
+        if span == 0
+    ]
+    level = "thorough" if effort == "published" else effort
+    work = choose_effort(level, samples.x.shape, options.seed, monitor)
+    trials, memory = keep_trials(training, held_out, history), remember(samples)
+    try:
+        for remark in advice:
+            monitor.progress.tell(remark)
+        # The matrices are small. On a busy machine, threads would only wait for each other.
+        with threadpool_limits(1, user_api="blas"):
+            members = learn_members(Task(training, held_out, scaling, samples, options, work))
+        monitor.progress.begin("scoring")
+        checks, first = trials.runs[: trials.held_out], members[0]
+        evaluation = score(checks, first.forecast, data.state_names, first, memory)
+    finally:
+        monitor.progress.close()
+    if np.isnan(evaluation.standardised_mse):
+        raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
+    settings = Settings(
+        chyll=version("chyll"),
+        seed=options.seed,
+        effort=effort,
+        recipe=options.recipe,
+        rows=len(samples.x),
+        sample_step=float(f"{samples.usual_step * scaling.time_unit:.9g}"),
+        jumps=len(samples.events),
+        advice=advice,
+        interrupted=monitor.stop.is_set(),
+    )
+    fitted = Fitted(
+        state_names=list(data.state_names),
+        input_names=list(data.input_names),
+        held_out=evaluation,
+        settings=settings,
+        members=tuple(members),
+        memory=memory,
+        reach=_reach(memory, to_samples(held_out, scaling)),
+        trials=trials,
+        curves=monitor.curves,
+    )
+    return Model(fitted)
+
+
+def _marked(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: bool) -> Marked:
+    """The runs that are long enough to learn from, with their jumps and any rates."""
+    kept = [index for index, run in enumerate(data) if len(run) > history]
+    rows, size = sum(len(data[index]) for index in kept), len(data.state_names)
+    layout = "Time must run down the rows, with one column for each state"
+    if size > _MOST_STATES:
+        raise InputError(
+            f"The data have {size} columns and {rows} rows; at most {_MOST_STATES} columns can be "
+            f"states. {layout}. If it does, choose the states with --states (states=)."
+        )
+    if len(data.input_names) > _MOST_STATES:
+        raise InputError(
+            f"The data have {len(data.input_names)} inputs, and the limit is {_MOST_STATES}. "
+            "Choose them with --inputs (inputs=)."
+        )
+    if rows < (fewest := max(_FEWEST_ROWS, 3 * history)):
+        remedy = "Shorten the history or record" if history > 1 else "Record"
+        raise InputError(
+            f"Too few rows: {rows} in runs of {history + 1} or more, and a fit needs at least "
+            f"{fewest}. {remedy} for longer. {layout}."
+        )
+    columns = angle_columns(data, angles)
+    flags = None if jumps is None else jump_flags(data, jumps)
+    if flags is None and two_sigma:
+        flags = two_sigma_flags(data.runs)
+    marked = mark(
+        [data[index] for index in kept],
+        kinks=history > 1,
+        angles=columns,
+        jumps=None if flags is None else [flags[index] for index in kept],
+    )
+    return with_rates(marked) if history > 1 else marked
+
+
+def _reach(memory: Memory, held_out: Samples) -> float:
+    """Well beyond where held-out states lie, and at least one deviation."""
+    rows = np.arange(0, len(held_out.x), 1 + len(held_out.x) // 25_000)
+    distances = memory.nearest(held_out.points(rows))[0]
+    return max(1.0, 2 * float(np.quantile(distances, 0.99)))

@@ -1,0 +1,311 @@
+"""Format 3 of the model file's description, as types that msgspec reads, checks and writes.
+
+A field is read from the attribute of the same name, and a part is built by the class in `builds`.
+Shapes name their sizes: n full states, of which r are recorded, m inputs, p = n + m entries of a
+point, and z latent coordinates.
+
+A checksum shows only that a file is as its writer left it. The checks here keep an edited file
+from failing or hanging in a later prediction. Their limits lie far beyond any fit's values.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import numpy as np
+from jaxtyping import Bool, Float, Float32
+from msgspec import Meta, Struct
+from numpy import ndarray
+
+from chyll.automaton import automaton, flow
+from chyll.core import geometry, maps
+from chyll.data import angles, scaling, trajectory
+from chyll.direct import direct
+from chyll.latent import latent
+from chyll.model import fitted, observer, predictor, trials
+from chyll.scoring import rivals
+from chyll.scoring.evaluation import Evaluation
+
+Item = TypeVar("Item")
+Several = Annotated[tuple[Item, ...], Meta(max_length=200)]  # each adds to the time to compile
+Some = Annotated[tuple[Item, ...], Meta(min_length=1, max_length=200)]
+Index = Annotated[int, Meta(ge=0)]
+Positive = Annotated[float, Meta(gt=0, lt=1e300)]
+
+_STEP_RANGE = 1e4  # how many times longer or shorter than a sample any stored time may be
+
+
+def require(holds: Any, part: str) -> None:
+    if not holds:
+        raise ValueError(f"Invalid {part}")
+
+
+class Part(Struct, forbid_unknown_fields=True):
+    builds: ClassVar[Any]
+
+
+class Network(Part):
+    builds = maps.Network
+    layers: Some[Float32[ndarray, "_ _"]]
+    relu: bool
+
+    def check(self, inputs: int, outputs: int) -> None:
+        widths = [inputs, *(layer.shape[1] for layer in self.layers)]
+        require([*(len(layer) - 1 for layer in self.layers), outputs] == widths, "layers")
+
+
+class KernelMap(Part, tag="kernel"):
+    builds = maps.KernelMap
+    linear: Float32[ndarray, "_ _"]
+    centres: Float32[ndarray, "_ p"]
+    inverse_width: Float32[ndarray, " p"]
+    heights: Float32[ndarray, "_ _"]
+
+    def check(self, outputs: int) -> None:
+        require(self.heights.shape == (len(self.centres), outputs), "heights")
+        require(self.linear.shape == (len(self.inverse_width) + 1, outputs), "slopes")
+
+
+class Angle(Part):
+    builds = geometry.Angle
+    column: Index
+    ends: Float32[ndarray, " 2"]
+
+    def __post_init__(self) -> None:
+        require(self.ends[0] < self.ends[1], "ends")
+
+
+class Levels(Part):
+    builds = geometry.Levels
+    column: Index
+    values: Float32[ndarray, " _"]
+
+    def __post_init__(self) -> None:
+        require(len(self.values) > 1, "levels")
+
+
+class Guard(Part):
+    builds = geometry.Guard
+    surface: KernelMap
+    slack: Float32[ndarray, " 1"]
+
+    def __post_init__(self) -> None:
+        self.surface.check(1)
+
+
+class Flow(Part, tag="network"):
+    builds = flow.Flow
+    linear: Float32[ndarray, "_ p"]
+    correction: Network | None
+    gain: Float32[ndarray, " p"]
+    bounds: Float32[ndarray, "2 p"]
+    angles: Several[Angle]
+
+    def __post_init__(self) -> None:
+        require((self.bounds[0] <= self.bounds[1]).all(), "bounds")
+        require(len(self.linear) == len(self.gain) + 1, "slopes")
+        if self.correction:
+            self.correction.check(len(self.gain) + len(self.angles), len(self.gain))
+
+
+class Mode(Part):
+    builds = automaton.Mode
+    name: str
+    flow: Flow
+
+
+class Edge(Part):
+    builds = automaton.Edge
+    source: Index
+    target: Index
+    guard: Guard
+    reset: KernelMap
+    departures: Float32[ndarray, "_ p"]
+
+
+class Automaton(Part, tag_field="route", tag="automaton"):
+    builds = automaton.Automaton
+    modes: Some[Mode]
+    edges: Several[Edge]
+    levels: Several[Levels]
+    largest_step: Float32[ndarray, ""]
+
+    def check(self, size: int, recorded: int, inputs: int) -> None:
+        _check_columns([own.column for own in self.levels], size)
+        for mode in self.modes:
+            _check_columns([own.column for own in mode.flow.angles], size)
+        for edge in self.edges:
+            edge.reset.check(size)
+            require(
+                max(edge.source, edge.target) < len(self.modes) and len(edge.departures), "edge"
+            )
+
+
+class Latent(Part, tag_field="route", tag="latent"):
+    builds = latent.Latent
+    encoder: Network
+    field: Network
+    decoder: Network
+    anchors: Float32[ndarray, "_ n"]
+    codes: Float32[ndarray, "_ z"]
+    refinements: Annotated[int, Meta(ge=0, le=100)]
+    guards: Several[Guard]
+    levels: Several[Levels]
+    largest_step: Float32[ndarray, ""]
+
+    def check(self, size: int, recorded: int, inputs: int) -> None:
+        anchors, code = self.codes.shape
+        require(code and anchors == len(self.anchors) and not (inputs and self.guards), "decoder")
+        self.encoder.check(size, code)
+        self.field.check(code + inputs, code)
+        self.decoder.check(code, size)
+        _check_columns([own.column for own in self.levels], size)
+
+
+class Paths(Part):
+    builds = direct.Paths
+    linear: Network
+    curved: Network
+    bounds: Float32[ndarray, "2 features"]
+    deviation: Float32[ndarray, " features"]
+
+
+class Direct(Part, tag_field="route", tag="direct"):
+    builds = direct.Direct
+    members: Some[Paths]
+    horizon: Float32[ndarray, ""]
+    lags: Float32[ndarray, " _"]
+    recorded: int
+    angles: Several[Angle]
+
+    @property
+    def largest_step(self) -> ndarray:
+        return self.horizon
+
+    def check(self, size: int, recorded: int, inputs: int) -> None:
+        _check_columns([own.column for own in self.angles], size)
+        features = size + len(self.angles) + len(self.lags) * recorded
+        for paths in self.members:
+            require(self.recorded == recorded and len(paths.deviation) == features, "features")
+            require((paths.deviation > 0).all() and (np.diff(paths.bounds.T) >= 0).all(), "scales")
+            for network in (paths.linear, paths.curved):
+                network.check(features, (direct.PIECES + 1) * size)
+
+
+class Scaling(Part):
+    builds = scaling.Scaling
+    mean: Float[ndarray, " n"]
+    deviation: Float[ndarray, " n"]
+    time_unit: Positive
+    input_mean: Float[ndarray, " m"]
+    input_deviation: Float[ndarray, " m"]
+
+    def __post_init__(self) -> None:
+        require((self.deviation > 0).all() and (self.input_deviation > 0).all(), "deviations")
+
+
+class Angles(Part):
+    builds = angles.Angles
+    period: Float[ndarray, " r"]
+    low: Float[ndarray, " r"]
+    wraps: Bool[ndarray, " r"]
+
+    def __post_init__(self) -> None:
+        require((self.period >= 0).all() and (self.period[self.wraps] > 0).all(), "periods")
+
+
+class Observer(Part):
+    builds = observer.Observer
+    rows: Annotated[int, Meta(ge=2, le=1000)]
+    rated: Several[int]
+    kinematics: Float[ndarray, "2 _"]
+    spacing: Positive
+    bounds: Float[ndarray, "2 n"]
+    allowed: Float[ndarray, "_ r"]
+    noise: Float[ndarray, " r"]
+    span: Annotated[int, Meta(ge=2, le=1000)]
+    flow_error: Positive | None
+
+    def __post_init__(self) -> None:
+        _check_columns(self.rated, len(self.noise))
+        require(self.kinematics[0].all() and self.kinematics.shape[1] == len(self.rated), "rates")
+        require(len(self.allowed) == len(observer.window_lengths(self.rows)), "windows")
+
+
+class Member(Part):
+    builds = predictor.Predictor
+    scaling: Scaling
+    angles: Angles
+    observer: Observer | None
+    routes: Some[Automaton | Latent | Direct]
+
+    def __post_init__(self) -> None:
+        size, recorded = len(self.scaling.mean), len(self.angles.period)
+        require(size - recorded == (len(self.observer.rated) if self.observer else 0), "rates")
+        require(len(set(map(type, self.routes))) == len(self.routes), "routes")
+        for route in self.routes:
+            route.check(size, recorded, len(self.scaling.input_mean))
+
+
+class Memory(Part):
+    builds = rivals.Memory
+    x: Float[ndarray, "rows p"]
+    dt: Float[ndarray, " rows"]
+
+    def __post_init__(self) -> None:
+        require((self.dt >= 0).all() and self.dt.any() and self.dt[-1] == 0, "steps")
+
+
+class Run(Part):
+    builds = trajectory.Trajectory
+    t: Float[ndarray, " _"]
+    x: Float[ndarray, "_ r"]
+    u: Float[ndarray, "_ m"] | None
+
+
+class Trials(Part):
+    builds = trials.Trials
+    runs: tuple[Run, ...]
+    jumps: list[list[float]]
+    held_out: int
+    noise: Float[ndarray, " r"]
+
+    def __post_init__(self) -> None:
+        require(0 < self.held_out <= len(self.runs) and (self.noise >= 0).all(), "held-out runs")
+        for run, times in zip(self.runs, self.jumps, strict=True):
+            require((np.diff([*run.t[:1], *times, *run.t[-1:]]) >= 0).all(), "times of jumps")
+
+
+class Description(Part):
+    builds = fitted.Fitted
+    state_names: list[str]
+    input_names: list[str]
+    held_out: Evaluation
+    settings: fitted.Settings
+    members: Some[Member]
+    memory: Memory
+    reach: Positive
+    trials: Trials | None
+    curves: dict[str, list[float]]
+
+    def __post_init__(self) -> None:
+        first, scores = self.members[0], self.held_out
+        require(0 < len(self.state_names) == len(first.angles.period), "state names")
+        require(set(scores.per_state) == set(self.state_names), "state names")
+        require(len(self.input_names) == len(first.scaling.input_mean), "input names")
+        require(self.memory.x.shape[1] == len(first.scaling.mean) + len(self.input_names), "points")
+        require(scores.rivals.keys() == scores.standardised_rivals.keys(), "rivals")
+        require(all(name.isidentifier() for name in (*scores.rivals, *scores.lost_to)), "rivals")
+        (history, *others) = {own.observer.rows if own.observer else 1 for own in self.members}
+        require(not others, "history")
+        for run in self.trials.runs if self.trials else ():
+            require(len(run.t) > history and (run.u is None) != bool(self.input_names), "runs")
+        for own in self.members:
+            sample = self.settings["sample_step"] / own.scaling.time_unit
+            steps = [float(route.largest_step) for route in own.routes]
+            steps += [own.observer.spacing] if own.observer else []
+            steps += [float(np.median(self.memory.dt[self.memory.dt > 0]))]
+            require(all(0 < sample / _STEP_RANGE < s < sample * _STEP_RANGE for s in steps), "step")
+
+
+def _check_columns(columns: Sequence[int], size: int) -> None:
+    require(len(set(columns) & set(range(size))) == len(columns), "columns")

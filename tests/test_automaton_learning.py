@@ -1,0 +1,109 @@
+"""Learning flows, guards and resets on systems of different kinds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from parts import bouncing
+
+from chyll.automaton.learning.guards import fit_guard
+from chyll.automaton.learning.polish import polished
+from chyll.automaton.learning.regression import fit_map
+from chyll.automaton.learning.segments import cut_segments
+from chyll.automaton.learning.stepping import flow_for
+from chyll.automaton.learning.steps import candidate_flows, learn_automaton
+from chyll.core.maps import single
+from chyll.core.simulator import follow
+from chyll.core.training.effort import choose_effort
+from chyll.core.training.monitor import Monitor
+from chyll.data.marked import mark
+from chyll.data.samples import measure_scaling, to_samples
+from chyll.data.scaling import Scaling
+from chyll.systems.catalogue import SYSTEMS, record
+
+
+@pytest.mark.parametrize(
+    ("name", "noise", "edges", "limit"),
+    [
+        ("klein", 0, 2, 0.005),
+        ("bucket", 0, 1, 0.005),
+        ("thermostat", 0, 2, 0.005),
+        ("pendulum", 0, 1, 0.005),
+        ("relaxation", 0, 0, 0.005),
+        ("billiard", 0, 1, 0.05),
+        ("ball", 0.01, 1, 0.02),
+    ],
+)
+def test_learns_each_kind_of_jump(name, noise, edges, limit):
+    marked = mark(record(name, runs=200, steps=200, noise=noise, seed=11).runs)
+    scaling = measure_scaling(marked)
+    parts = (replace(marked, runs=runs) for runs in (marked.runs[20:], marked.runs[:20]))
+    samples, held_out = (to_samples(part, scaling) for part in parts)
+    effort = choose_effort("quick", samples.x.shape, 0, Monitor())
+    automaton, _ = learn_automaton(samples, held_out, effort)
+
+    test = scaling.to_standard(np.array([r.x for r in record(name, runs=64, steps=200, seed=12)]))
+    steps = np.full((64, 200), 0.01 / scaling.time_unit)
+    path = follow(automaton, test[:, 0], steps, np.zeros((64, 200, 0)))
+    assert len(automaton.edges) == edges
+    assert np.mean((path - test[:, 1:]) ** 2) < limit
+    for column in samples.modes:
+        assert len(np.unique(path[..., column])) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "noise", "limit"), [("neuron", 0, 1e-3), ("pendulum", 0.01, 0.02)]
+)
+def test_a_curved_flow_is_the_true_field_despite_stiffness_or_noise(name, noise, limit):
+    marked = mark(record(name, runs=60, steps=200, noise=noise, seed=11).runs)
+    scaling = measure_scaling(marked)
+    samples = to_samples(marked, scaling)
+    flows, _ = candidate_flows(samples, choose_effort("quick", samples.x.shape, 0, Monitor()))
+    x = np.concatenate([run.x for run in record(name, runs=10, steps=200, seed=12)])
+    truth = SYSTEMS[name].flow(x.T).T / scaling.deviation * scaling.time_unit
+    x, h = scaling.to_standard(x), np.full(len(x), 1e-3)
+    velocity = (flow_for(flows[-1], x, h, 1) - flow_for(flows[-1], x, -h, 1)) / 2e-3
+    assert np.linalg.norm(velocity - truth, axis=1).mean() < limit
+
+
+def test_the_cosines_of_a_segment_keep_white_noise_white():
+    marked = mark(record("ball", runs=5, steps=200, noise=0.01).runs)
+    waves = cut_segments(
+        to_samples(marked, measure_scaling(marked)), 999, np.random.default_rng(0)
+    ).waves
+    on_samples = np.diff(waves, axis=2, prepend=0, append=0)
+    used = waves.any(axis=2)
+    assert waves.shape[2] > 10 and not used.all()
+    assert_allclose(on_samples @ on_samples.mT, used[..., None] * np.eye(3), atol=1e-12)
+
+
+def test_a_guard_is_placed_far_finer_than_a_step_and_ignores_other_columns():
+    rng = np.random.default_rng(0)
+    before = np.c_[1 - rng.uniform(0, 0.1, 500), rng.standard_normal((500, 2))]
+    elsewhere = np.c_[rng.uniform(-1, 0.9, 2000), rng.standard_normal((2000, 2))]
+    guard = fit_guard(before, before + np.array([0.1, 0, 0]), elsewhere)
+    depth = guard(single([[0.999, 50, -50], [1.001, -50, 50]]))
+    assert depth[0, 0] < 0 < depth[1, 0]
+
+
+@pytest.mark.parametrize("truth", [lambda x: 2 * x[:, ::-1] + 1, lambda x: np.sin(2 * x) + 2])
+def test_a_reset_is_fitted_despite_stray_examples(truth):
+    rng = np.random.default_rng(0)
+    x, probe = rng.uniform(-1, 1, (400, 2)), rng.uniform(-0.9, 0.9, (50, 2))
+    y = truth(x)
+    y[:8] += 3
+    assert_allclose(fit_map(x, y)(single(probe)), truth(probe), atol=2e-3)
+
+
+def test_polishing_recovers_the_restitution_from_noisy_bounces():
+    marked = mark(record("ball", runs=60, steps=100, noise=0.01, seed=2).runs)
+    scaling = Scaling(np.zeros(2), np.ones(2), 1.0)
+    training, held_out = (
+        to_samples(replace(marked, runs=runs), scaling)
+        for runs in (marked.runs[:50], marked.runs[50:])
+    )
+    right = polished(bouncing(9.78, 0.89), training, held_out, 1.0, np.random.default_rng(0))
+    assert_allclose(right.modes[0].flow.linear, [[0, 0], [1, 0], [0, -9.81]], atol=0.006)
+    assert right.modes[0].flow.linear[0, 1] == 0
+    assert right.edges[0].reset.linear[1, 1] == pytest.approx(-1.9, abs=1e-3)

@@ -1,0 +1,165 @@
+"""Each route alone, and the choice between them."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from parts import automaton, flow
+
+import chyll
+from chyll import InputError, Trajectory
+from chyll.data.angles import measure_angles
+from chyll.data.scaling import Scaling
+from chyll.data.writing import write
+from chyll.model import routes
+from chyll.model.choosing import best_route, cautious_error
+from chyll.model.model import parts_of
+from chyll.model.predictor import Predictor
+from chyll.systems.catalogue import record
+from chyll.systems.planar import BALL
+from chyll.systems.simulator import simulate
+
+FIXTURES = Path(__file__).parent / "fixtures"
+T = np.arange(101) * 0.01
+
+
+def kept(model):
+    return [route.route for route in parts_of(model).predictor.routes]
+
+
+def test_a_default_fit_against_the_truth():
+    model = chyll.fit(record("ball", runs=100, steps=200, seed=21), verbose=False)
+    rng, t = np.random.default_rng(22), np.arange(301) * 0.01
+    truth = simulate(BALL, BALL.starts(rng, 50), t).x
+    miss = model.predict(truth[:, 0], t) - truth
+    assert model.route == "automaton" and kept(model) == ["automaton", "latent"]
+    assert np.mean(miss**2) < 0.01 and np.median(np.abs(miss)) < 2e-4
+    later = model.decode(model.step(model.encode(truth[:, 0]), 1.0))
+    assert np.median(np.abs(later - truth[:, 100])) < 0.02
+
+
+def test_the_automaton_alone_is_that_of_a_whole_fit_and_has_no_latent_space(ball, automaton_ball):
+    assert kept(automaton_ball) == ["automaton"]
+    assert_array_equal(automaton_ball.predict([1, 0], T), ball.predict([1, 0], T))
+    for call in (
+        lambda: automaton_ball.encode([1, 0]),
+        lambda: automaton_ball.step(np.zeros(8), 0.1),
+        lambda: automaton_ball.decode(np.zeros(8)),
+        lambda: chyll.topology(automaton_ball, np.c_[T, T], t=T),
+    ):
+        with pytest.raises(InputError, match="Fit it with route='auto' or route='latent'"):
+            call()
+
+
+def test_the_latent_route_alone_uses_no_automaton(ball_data, ball_test, monkeypatch):
+    monkeypatch.delattr(routes, "learn_automaton")
+    model = chyll.fit(ball_data, route="latent", effort="quick", verbose=False)
+    assert kept(model) == ["latent"] == [model.route] and not parts_of(model).latent.guards
+    by_hand = model.decode(model.step(model.encode([1, 0]), 0.6))
+    assert_allclose(model.predict([1, 0], [0, 0.6])[1], by_hand, atol=1e-4)
+    scores = chyll.evaluate(model, [run[:151] for run in ball_test])
+    assert scores.median_abs < 0.1 and scores.mse < scores.rivals["mean"] / 3
+
+
+@pytest.fixture(scope="module")
+def circling():
+    rng = np.random.default_rng(0)
+    return rng.uniform(0.5, 1, (40, 1)) * np.exp(1j * (rng.uniform(0, 7, (40, 1)) + 4 * T))
+
+
+def test_the_direct_route_alone_follows_a_rotation_past_its_horizon(circling):
+    x = np.stack([circling.real, circling.imag], axis=-1)
+    model = chyll.fit(x[5:, :26], 0.01, route="direct", effort="quick", verbose=False)
+    assert kept(model) == ["direct"] and model.predict_events(x[0, 0], T) == []
+    assert_allclose(model.predict(x[:5, 0], T), x[:5], atol=0.06)
+    # A rotation by 1.2 radians, across the restart at 0.25 s.
+    slope = jax.grad(lambda x0: model.rollout(x0, [0, 0.3])[1, 0])(x[0, 0])
+    assert_allclose(slope, [np.cos(1.2), -np.sin(1.2)], atol=0.15)
+    # Even from a start that it has never seen the like of, it goes on where it ended.
+    with pytest.warns(UserWarning, match="far from"):
+        around = model.predict(x[0, 0] + 5, [0, 0.25 - 1e-5, 0.25 + 1e-5])
+    assert_allclose(around[1], around[2], atol=1e-2)
+
+
+def test_without_an_automaton_noisy_rates_come_from_a_wide_polynomial(circling):
+    noisy = circling.real + np.random.default_rng(1).normal(0, 0.003, circling.shape)
+    options = {"route": "direct", "history": 15, "effort": "quick", "verbose": False}
+    model = chyll.fit(noisy[5:, :, None], 0.01, **options)
+    assert kept(model) == ["direct"] and parts_of(model).predictor.observer.span > 5
+    for run, truth in zip(noisy[:5], circling.real, strict=False):
+        path = model.forecast(Trajectory(T[:15], run[:15]), T[14:])
+        assert_allclose(path[:, 0], truth[14:], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("errors", "precise", "faithful", "winner"),
+    [
+        ((3, 2, 4), False, False, "latent"),
+        ((3, 2, 4), False, True, "automaton"),  # an imitation must be twice as good
+        ((3, 1, 4), False, True, "latent"),
+        ((3, 1, 4), True, True, "automaton"),
+        ((3, 4, 2), False, True, "direct"),
+    ],
+)
+def test_the_choice_of_route(errors, precise, faithful, winner):
+    predictor = parts_of(chyll.load(FIXTURES / "format2-direct.chyll")).predictor
+    direct, first, latent = predictor.routes
+    error = dict(zip(("automaton", "latent", "direct"), errors, strict=True))
+    best = best_route(
+        predictor.following(first),
+        [latent, direct],
+        lambda own: error[own.dynamics.route],
+        precise,
+        faithful,
+    )
+    assert best.dynamics.route == winner
+    assert {route.route for route in best.routes} == {winner, "automaton", "latent"}
+
+
+def test_jumps_that_no_state_announces_go_to_the_direct_route():
+    """Each run falls from 1 to 0 at a random time, so the best guess is a smooth decay."""
+    times = np.random.default_rng(0).exponential(0.5, (200, 1))
+    x = np.stack([1.0 * (times > T) + 0.1 * T, np.tile(T, (200, 1))], axis=-1)
+    model = chyll.fit(x, 0.01, effort="quick", verbose=False)
+    assert model.route == "direct"
+    assert 0.1 < model.predict([1, 0], [0, 0.35])[1, 0] < 0.9
+
+
+def test_a_route_is_judged_by_its_worse_set_of_runs():
+    still, moving = (Trajectory(np.arange(5), [0, 0, 0, 0, last]) for last in (0, 8))
+    scaling, rest = Scaling(np.zeros(1), np.full(1, 2.0), 1.0), automaton([flow([0], [0])], step=1)
+    holds = Predictor(scaling, measure_angles([still], []), None, (rest,))
+    assert cautious_error(holds, [still], [still]) == 0
+    assert cautious_error(holds, [still], [still, moving]) == pytest.approx((0 + 2) / 2)
+
+
+def test_the_command_takes_a_route_and_reports_without_a_latent_space(run_chyll, ball_data):
+    write(ball_data, Path("runs.npz"))
+    assert "follow the automaton" in run_chyll("fit runs.npz --route automaton").out
+    assert kept(chyll.load("model.chyll")) == ["automaton"]
+    write(ball_data[:3], Path("few.npz"))
+    assert json.loads(run_chyll("report model.chyll few.npz --json").out)["trusted"] == 2
+    assert "no latent space" in Path("model-report.html").read_text(encoding="utf-8")
+    assert "(--route)" in run_chyll("topology model.chyll few.npz", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"route": "chart"}, "no route 'chart'. Choose from auto, automaton, latent, direct"),
+        ({"route": None}, "no route None"),
+        ({"route": "automaton", "recipe": "paper"}, "only the latent route"),
+        ({"route": "direct", "u": T}, "takes no inputs"),
+    ],
+)
+def test_faults_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        chyll.fit(T, t=1, **options)
+
+
+def test_the_version_is_that_of_the_package():
+    assert chyll.__version__ == version("chyll") and "__version__" in dir(chyll)
