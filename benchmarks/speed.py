@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from chyll.bench.printing import machine
-from chyll.machine import in_new_process, peak_megabytes
+from chyll.machine import in_new_process, machine, peak_megabytes
 from chyll.systems.catalogue import record
 from chyll.wording import markdown_table
 

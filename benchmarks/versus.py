@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from chyll.bench.printing import machine
 from chyll.data.writing import write
+from chyll.machine import machine
 from chyll.systems.catalogue import record
 from chyll.wording import markdown_table
 

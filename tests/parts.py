@@ -18,7 +18,7 @@ def affine_map(*rows):
 
 def flow(*rows):
     size = len(rows) - 1
-    return Flow(single(rows), None, single([0] * size), single([[-9] * size, [9] * size]))
+    return Flow(single(rows), None, single([[-9] * size, [9] * size]))
 
 
 def edge(guard, reset, source=0, target=0, seen=None):

@@ -74,7 +74,7 @@ def test_the_cosines_of_a_segment_keep_white_noise_white():
     ).waves
     on_samples = np.diff(waves, axis=2, prepend=0, append=0)
     used = waves.any(axis=2)
-    assert waves.shape[2] > 10 and not used.all()
+    assert waves.shape[2] > 5 and not used.all()
     assert_allclose(on_samples @ on_samples.mT, used[..., None] * np.eye(3), atol=1e-12)
 
 

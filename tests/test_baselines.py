@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from chyll.bench import control
-from chyll.bench.baselines import Fitted, Stepper
+from chyll.bench.baselines import Fitted
 from chyll.bench.baselines.event import EventODE
 from chyll.bench.methods import BASELINES
 from chyll.control.episodes import random_actions
@@ -67,14 +67,14 @@ def test_the_gradient_passes_through_the_time_of_an_event():
     # From 0.9 it meets the top, is halved there, and goes on: x = top / 2 + 1.1 - top.
     def end(top):
         model = replace(sawtooth(1, top, 0), shift=Network((single([[-0.5], [0]]),)))
-        return model.advance(single([[0.9, 0]]), single([[0.2]]), single([[]]))[0, 0]
+        return model.step(single([0.9, 0]), single(0.2), single([]))[0][0]
 
     assert_allclose(jax.value_and_grad(end)(1.0), [0.6, -0.5], atol=1e-4)
 
 
 def test_chattering_ends_and_is_reported():
     fitted = Fitted(
-        Stepper(sawtooth(1, 1, 1e-4), single(0.1), 1), Scaling(np.zeros(1), np.ones(1), 1.0)
+        replace(sawtooth(1, 1, 1e-4), largest_step=0.1), Scaling(np.zeros(1), np.ones(1), 1.0)
     )
     request = np.array([[0.05], [-9]]), T[:2], NO_INPUTS[:2]
     assert fitted.capped(*request)[:, -1].tolist() == [True, False]

@@ -22,7 +22,7 @@ DT = 0.1
 class Integrator(eqx.Module):
     largest_step: float = DT
 
-    def init(self, x, recent=None):
+    def init(self, x, past=None):
         return x
 
     def step(self, x, dt, u):

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from chyll.core.maps import Network, single
-from chyll.core.training import devices
+from chyll.core.training import loop
 from chyll.core.training.effort import choose_effort
-from chyll.core.training.loop import Stage, Term, train_members
+from chyll.core.training.loop import Stage, Term, train
 from chyll.core.training.monitor import Monitor
 from chyll.latent.recipe import Recipe
 
@@ -32,16 +32,16 @@ def squared_miss(network, batch):
 def learned_slopes():
     stage = Stage("lines", points_on_line, (Term(squared_miss),), 200, 0.2)
     parts = [Network((single([[0], [0]]),))] * len(SLOPES)
-    parts = train_members(parts, stage, SLOPES, np.random.default_rng(0), Monitor())
+    parts = train(parts, stage, SLOPES, np.random.default_rng(0), Monitor())
     return [float(part.layers[0][0, 0]) for part in parts]
 
 
-def test_members_learn_the_same_on_one_device_and_sharded_over_two():
+def test_members_learn_the_same_on_one_device_and_spread_over_two():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
     command = [sys.executable, __file__]
     printed = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     slopes, places = json.loads(printed.stdout)
-    assert places == [[0], [0, 1]]  # three members: two at once, then the last
+    assert places == [0] * 8 + [1] * 4  # four calls for each of three members
     assert_allclose(slopes, SLOPES, atol=1e-2)
     assert_allclose(slopes, learned_slopes(), atol=1e-4)
 
@@ -63,16 +63,12 @@ def test_products_are_not_left_to_an_accelerators_reduced_precision():
 
 
 if __name__ == "__main__":
-    places, sharded = set(), devices.sharded
+    places, run = [], loop._run
 
-    def watched(function, mesh):
-        def run(*arguments):
-            result = sharded(function, mesh)(*arguments)
-            shards = jax.tree.leaves(result)[0].addressable_shards
-            places.add(tuple(shard.device.id for shard in shards if len(shard.data) == 1))
-            return result
+    def watched(*arguments):
+        result = run(*arguments)
+        places.append(result[1].device.id)
+        return result
 
-        return run
-
-    devices.sharded = watched
+    loop._run = watched
     print(json.dumps([learned_slopes(), sorted(places)]))

@@ -17,7 +17,7 @@ import chyll
 from chyll.automaton.flow import Flow
 from chyll.bench.trial import by_latent
 from chyll.core.geometry import Angle, Levels
-from chyll.core.maps import new_network, single
+from chyll.core.maps import Network, new_network, single
 from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
 from chyll.model.export.graph import Graph
@@ -44,9 +44,10 @@ def awkward(model):
     """An angle in degrees, a level 1e6 deviations from zero, two modes, and a constant column."""
     linear = np.zeros((5, 4))
     linear[4, 0], linear[2, 1] = 5, 3
-    curve = new_network(np.random.default_rng(0), (5, 8, 4)), single([0.3, 0.1, 0, 0.1])
+    first, last = new_network(np.random.default_rng(0), (5, 8, 4)).layers
+    curve = Network((first, last * single([0.3, 0.1, 0, 0.1])))
     rest = single([[-2] * 4, [2] * 4]), (Angle(0, single([-1.8, 1.8])),)
-    flows = [Flow(single(speed * linear), *curve, *rest) for speed in (1, 1.5)]
+    flows = [Flow(single(speed * linear), curve, *rest) for speed in (1, 1.5)]
     edges = switch(1, 0, 1), switch(-1, 1, 0), switch(-1, 0, 0)
     model = parts.with_predictor(
         model,
@@ -203,8 +204,8 @@ def test_the_output_is_checked_first_and_never_replaces_the_model(run_chyll):
     Path("kept.onnx").write_text("stands for a model")
     Path("link.onnx").symlink_to("kept.onnx")
     for options, fault in [
-        ("", "is the model itself"),
-        ("-o link.onnx", "is the model itself"),
+        ("", "is also an input"),
+        ("-o link.onnx", "is also an input"),
         ("-o runs.csv", "with .onnx"),
         ("-o nowhere/a.onnx", "does not exist"),
         ("-o a.onnx", "not a chyll model"),

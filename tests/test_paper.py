@@ -93,7 +93,7 @@ def test_the_curriculum_is_that_of_appendix_b():
     leaps = np.abs(np.diff(batches[2].path.x, axis=0)).max(axis=2) > 1
     assert_array_equal(batches[2].jumps, leaps)
     shorter = PaperRecipe(1, 1, 1, longest=150, without="gluing").latent_stages(samples)[-1]
-    assert shorter.sampler.rollouts.steps == 150 and len(shorter.terms) == 3
+    assert shorter.sampler.args[0].steps == 150 and len(shorter.terms) == 3
 
 
 def test_it_fits_saves_and_predicts_with_and_without_refinement(tmp_path):

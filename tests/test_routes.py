@@ -16,7 +16,7 @@ from chyll.data.angles import measure_angles
 from chyll.data.scaling import Scaling
 from chyll.data.writing import write
 from chyll.model import routes
-from chyll.model.choosing import best_route, cautious_error
+from chyll.model.judging import best_route, cautious_error
 from chyll.model.model import parts_of
 from chyll.model.predictor import Predictor
 from chyll.systems.catalogue import record
@@ -159,6 +159,15 @@ def test_the_command_takes_a_route_and_reports_without_a_latent_space(run_chyll,
 def test_faults_are_named(options, message):
     with pytest.raises(InputError, match=message):
         chyll.fit(T, t=1, **options)
+
+
+def test_a_slow_noisy_record_a_numpy_string_and_no_standard_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.stderr", None)
+    t = np.arange(40_000) * 1e-3
+    x = np.exp(-t / 30) + np.random.default_rng(0).normal(0, 1e-4, len(t))
+    model = chyll.fit(x, t, route="automaton", effort=np.str_("quick"))
+    model.save(tmp_path / "model")
+    assert model.predict([1], [0, 30])[1, 0] == pytest.approx(np.exp(-1), abs=2e-3)
 
 
 def test_the_version_is_that_of_the_package():

@@ -8,8 +8,8 @@ from chyll import Trajectory
 from chyll.data.marked import mark
 from chyll.data.samples import to_samples
 from chyll.data.scaling import Scaling
+from chyll.model.judging import score
 from chyll.scoring import rivals
-from chyll.scoring.evaluation import score
 from chyll.scoring.measures import score_jumps
 from chyll.systems.catalogue import record
 

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from chyll.core.maps import Network, single, solve_definite
+from chyll.core.training import soap
 from chyll.core.training.batches import Window
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.loop import Stage, Term, train
 from chyll.core.training.monitor import Monitor
-from chyll.core.training.soap import SOAP
 from chyll.errors import TrainingError
 from chyll.latent import losses
 from chyll.latent.latent import Embedding, refine
@@ -34,7 +34,8 @@ def cliff_past_one(network, batch):
 
 def run(loss, rate):
     stage = Stage("test", nothing, (Term(loss),), 400, rate)
-    return train(linear([0.0], [0.0]), stage, jnp.zeros(1), np.random.default_rng(0), Monitor())
+    rng = np.random.default_rng(0)
+    return train([linear([0.0], [0.0])], stage, [jnp.zeros(1)], rng, Monitor())[0]
 
 
 def test_divergence_is_undone_and_retried_more_gently():
@@ -53,8 +54,8 @@ def test_losses_by_hand():
     def pair(x0, x1):
         return Window(single([[[x0]], [[x1]]]), single([[[0.5]]]), single([[[]]]))
 
-    cloud = losses.Cloud(single([[0], [0.8]]), single([[0.05], [0.75]]))
-    batch = losses.coded(latent, losses.Pairs(pair(0, 4), pair(4, 0), cloud))
+    cloud = single([[[0], [0.8]], [[0.05], [0.75]]])
+    batch = losses.coded(latent, losses.Batch((pair(0, 4), pair(4, 0)), cloud))
     assert losses.dynamics_loss(latent, batch) == pytest.approx((2 - 1) ** 2)
     assert losses.gluing_loss(latent, batch) == pytest.approx((-2 - 1) ** 2)
     assert losses.stretch_loss(latent, batch) == pytest.approx(np.log(4) ** 2, rel=1e-4)
@@ -84,7 +85,7 @@ def test_soap_is_adam_where_the_gradients_need_no_rotation():
         return jax.lax.scan(update, optimiser.init([jnp.zeros((3, 3))]), single(sizes))[1]
 
     assert_allclose(
-        steps(SOAP),
+        steps(soap),
         steps(optax.chain(optax.clip_by_global_norm(1), optax.scale_by_adam(0.95, 0.99, 1e-12))),
         atol=1e-4,
     )
@@ -104,10 +105,10 @@ def test_soap_finds_the_least_squares_solution_of_a_problem_that_stalls_adam():
     y = x @ rng.standard_normal((6, 3)) + rng.normal(0, 0.001, (64, 3))
     truth, misses = np.linalg.lstsq(np.c_[x, np.ones(64)], y)[0], []
     for optimiser in ("soap", "adam"):
-        stage = Stage("test", nothing, (Term(squared_miss),), 400, 0.05, optimiser)
-        network = train(linear(*np.zeros((7, 3))), stage, (x, y), rng, Monitor())
+        stage = Stage("test", nothing, (Term(squared_miss),), 1000, 0.05, optimiser)
+        (network,) = train([linear(*np.zeros((7, 3)))], stage, [(x, y)], rng, Monitor())
         misses.append(np.abs(network.layers[0] - truth).max())
-    assert misses[0] < 0.01 and misses[1] > 0.1
+    assert misses[0] < 1e-3 and misses[1] > 0.1
 
 
 def test_each_step_and_member_has_a_stream_of_its_own():

@@ -6,7 +6,7 @@ import pytest
 
 from chyll.data.reading import read
 from chyll.data.trajectory import Dataset, Trajectory
-from chyll.data.writing import check_suffix, csv_text, write
+from chyll.data.writing import csv_text, write
 from chyll.errors import InputError
 
 SUFFIXES = [".csv", ".parquet", ".npz", ".CSV"]
@@ -67,8 +67,6 @@ def test_a_name_that_could_not_be_read_back_is_refused(tmp_path, name):
 
 
 def test_an_unknown_suffix_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"\.csv, \.parquet, \.npz"):
-        check_suffix(tmp_path / "runs")
-    with pytest.raises(InputError, match=r"runs\.xlsx"):
+    with pytest.raises(InputError, match=r"runs\.xlsx.*\.csv, \.parquet, \.npz"):
         write(Dataset((Trajectory([0], [1]),), ["x"], []), tmp_path / "runs.xlsx")
     assert not list(tmp_path.iterdir())

@@ -4,31 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from chyll import plots
-    from chyll.analysis.topology import topology
-    from chyll.control.episodes import collect
-    from chyll.control.mppi import MPPI
-    from chyll.data.jumps import find_jumps
-    from chyll.data.reading import read
-    from chyll.data.trajectory import Trajectory
-    from chyll.errors import InputError
-    from chyll.model.fitting import fit
-    from chyll.model.model import evaluate, load
-
-__version__: str
-__all__ = [
-    "MPPI",
-    "InputError",
-    "Trajectory",
-    "collect",
-    "evaluate",
-    "find_jumps",
-    "fit",
-    "load",
-    "plots",
-    "read",
-    "topology",
-]
+    from chyll import plots as plots
+    from chyll.analysis.topology import topology as topology
+    from chyll.control.episodes import collect as collect
+    from chyll.control.mppi import MPPI as MPPI
+    from chyll.data.jumps import find_jumps as find_jumps
+    from chyll.data.reading import read as read
+    from chyll.data.trajectory import Trajectory as Trajectory
+    from chyll.errors import InputError as InputError
+    from chyll.model.fitting import fit as fit
+    from chyll.model.model import evaluate as evaluate
+    from chyll.model.model import load as load
 
 # Names load on first use, so that reading a file or asking for help never imports JAX.
 _HOMES = {
@@ -43,6 +29,8 @@ _HOMES = {
     "read": "chyll.data.reading",
     "topology": "chyll.analysis.topology",
 }
+__all__ = [*_HOMES, "plots"]
+__version__: str
 
 
 def __getattr__(name: str) -> Any:

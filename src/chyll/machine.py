@@ -2,16 +2,28 @@
 
 import multiprocessing
 import os
+import platform
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
 from typing import Any
+
+from chyll.wording import counted
 
 
 def usable_cores() -> set[int]:
     if hasattr(os, "sched_getaffinity"):
         return os.sched_getaffinity(0)
     return set(range(os.cpu_count() or 1))
+
+
+def machine() -> str:
+    cores = counted(len(usable_cores()), "core")
+    return (
+        f"{platform.machine()}, {cores}, Python {platform.python_version()}, "
+        f"JAX {version('jax')}, chyll {version('chyll')}"
+    )
 
 
 def peak_megabytes() -> float | None:

@@ -1,21 +1,20 @@
-"""The colours and strokes that all figures share."""
+"""The colours and strokes that all figures share, and how they are saved."""
 
+import io
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from chyll.data.files import write_atomically
+
 # Okabe and Ito's, which stay distinct with any kind of colour blindness.
-COLOURS = BLUE, ORANGE, GREEN, PINK, YELLOW, SKY = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-)
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+BLUE, ORANGE, GREEN = COLOURS[:3]
 GREY = "0.78"
 TIME = "time (s)"
 
@@ -53,3 +52,13 @@ def path_with_jumps(axes: Axes, path: np.ndarray, ends: np.ndarray, cloud: np.nd
         axes.plot(*piece.T, color=BLUE, linewidth=1.2)
     for index, jump in enumerate(ends):
         axes.plot(*path[jump].T, "o-", color=ORANGE, markersize=3, label=None if index else "jump")
+
+
+def picture(figure: Figure, kind: str, **options: Any) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind, **options)
+    return content.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    write_atomically(path, picture(figure, path.suffix[1:].lower()))

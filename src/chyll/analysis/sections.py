@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from chyll.analysis.drawing import picture
 from chyll.analysis.gluing import Gluing, gluing
 from chyll.analysis.persistence import load_ripser
 from chyll.analysis.plots.edges import draw_edges
@@ -18,7 +19,6 @@ from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
 from chyll.analysis.plots.timing import NO_JUMPS, delays, draw_timing, has_jumps
 from chyll.analysis.plots.training import NO_CURVES, curves_of, draw_training
-from chyll.analysis.saving import picture
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.topology import Topology, topology
 from chyll.automaton.automaton import Automaton

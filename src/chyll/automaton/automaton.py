@@ -10,9 +10,10 @@ from jaxtyping import Array, Float
 
 from chyll.automaton.crossing import Arc
 from chyll.automaton.flow import Flow
-from chyll.core.dynamics import Events, Recent
+from chyll.core.dynamics import Events
 from chyll.core.geometry import Guard, Levels, snap
 from chyll.core.maps import KernelMap, joined, looped_rk4, squared_distances
+from chyll.data.past import Past
 
 MOST_JUMPS_PER_STEP = 4
 _FAINT = 0.4  # of its slack: how far short of its guard a contact may begin, too gently to be seen
@@ -62,7 +63,7 @@ class Automaton(eqx.Module):
     levels: tuple[Levels, ...]
     largest_step: Float[Array, ""]
 
-    def init(self, x: Array, recent: Recent | None = None) -> Array:
+    def init(self, x: Array, past: Past | None = None) -> Array:
         """In the first of the modes whose guards `x` is least far past. There are no inputs yet."""
         excess = [jnp.zeros((), x.dtype)] * len(self.modes)
         for edge in self.edges:

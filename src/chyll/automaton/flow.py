@@ -1,23 +1,28 @@
 """The vector field of one mode. It acts on points: a state, followed by any inputs."""
 
+from typing import Any, ClassVar
+
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from chyll.core.dynamics import Recent
 from chyll.core.geometry import Angle, with_entry
-from chyll.core.maps import Network, affine, joined, looped_rk4
+from chyll.core.maps import Network, affine, joined, looped_rk4, product
+from chyll.data.past import Past
 
 
 class Flow(eqx.Module):
     """Affine, with an optional correction that levels off outside `bounds`. Inputs stay still.
 
-    The correction sees each of the `angles` as a sine and a cosine.
+    The correction sees each of the `angles` as a sine and a cosine. As Dynamics, a flow is free
+    motion for a sample or so, forwards or backwards, with no guards and no wrapping.
     """
+
+    largest_step: ClassVar[Any] = None
 
     linear: Float[Array, "_ point"]
     correction: Network | None
-    gain: Float[Array, " point"]
     bounds: Float[Array, "2 point"]
     angles: tuple[Angle, ...] = ()
 
@@ -25,7 +30,7 @@ class Flow(eqx.Module):
         point = joined(x, u)
         velocity = affine(self.linear, point)
         if self.correction is not None:
-            velocity += self.gain * self.correction(self.seen(point))
+            velocity += self.correction(self.seen(point))
         return velocity[: len(x)]
 
     def seen(self, point: Float[Array, " point"]) -> Array:
@@ -35,18 +40,15 @@ class Flow(eqx.Module):
             seen = jnp.append(with_entry(seen, angle.column, jnp.sin(phase)), jnp.cos(phase))
         return seen
 
-
-class FreeMotion(eqx.Module):
-    """A flow as Dynamics of its own, forwards or backwards, with no guards and no wrapping."""
-
-    flow: Flow
-    largest_step: Float[Array, ""]
-
-    def init(self, x: Array, recent: Recent | None = None) -> Array:
+    def init(self, x: Array, past: Past | None = None) -> Array:
         return x
 
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, None]:
-        return looped_rk4(lambda x: self.flow(x, u), state, dt), None
+        """Its Jacobian, which only a filter needs, is a series from one slope of the flow."""
+        start = jax.lax.stop_gradient(state)
+        slope, nudge = jax.jacfwd(lambda x: self(x, u))(start) * dt, state - start
+        nudge += product(slope, nudge + product(slope, nudge) / 2)
+        return looped_rk4(lambda x: self(x, u), start, dt) + nudge, None
 
     def output(self, state: Array) -> Array:
         return state

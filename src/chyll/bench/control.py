@@ -10,10 +10,10 @@ import numpy as np
 
 from chyll.bench.baselines import Baseline, RolloutLoss, smooth
 from chyll.bench.juggling import RUNS, TRIALS, Scores, exact_plant, run_trials, training_runs
-from chyll.bench.printing import machine
 from chyll.control.plant import Plant
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, TrainingError
+from chyll.machine import machine
 from chyll.model.fitting import fit
 from chyll.systems.juggling import DT
 from chyll.wording import markdown_table

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from chyll.analysis.drawing import save_figure
 from chyll.analysis.overview import overview
-from chyll.analysis.saving import save_figure
 from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress
 from chyll.data.files import files_in

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from chyll.analysis.drawing import save_figure
 from chyll.analysis.rivalry import phase_portraits, time_series
-from chyll.analysis.saving import save_figure
 from chyll.bench.methods import RECIPES
 from chyll.bench.results import Outcome
 from chyll.bench.runner import Failure

@@ -131,7 +131,7 @@ def exact_plant() -> Plant:
 
     guard = Guard(affine(-gap), single([_DEEPEST]))
     edge = Edge(0, 0, guard, affine(*shift[:4]), single(np.zeros((1, 5))))
-    flow = Flow(single(free[:5].T), None, single(np.zeros(5)), single(np.zeros((2, 5))))
+    flow = Flow(single(free[:5].T), None, single(np.zeros((2, 5))))
     own_units = Scaling(np.zeros(4), np.ones(4), 1.0, np.zeros(1), np.ones(1))
     automaton = Automaton((Mode("flight", flow),), (edge,), (), single(task.DT / 2))
     return new_plant(automaton, own_units, task.DT)

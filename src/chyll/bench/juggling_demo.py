@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from chyll.analysis.drawing import save_figure
 from chyll.analysis.juggling import animation, trials_figure
-from chyll.analysis.saving import save_figure
 from chyll.bench.juggling import Scores, run_trials, training_runs
 from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress

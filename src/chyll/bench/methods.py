@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from chyll.bench.baselines import Baseline, RolloutLoss, event, smooth
-from chyll.bench.printing import machine
 from chyll.bench.trial import by_latent
 from chyll.core.training.monitor import Monitor
 from chyll.data.jumps.two_sigma import two_sigma_flags
@@ -17,6 +16,7 @@ from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Dataset, Trajectory
+from chyll.machine import machine
 from chyll.model.fitting import learn
 from chyll.model.model import Model
 from chyll.scoring.forecasting import predict_runs

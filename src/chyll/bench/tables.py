@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
-from chyll.bench.printing import machine
 from chyll.bench.trial import Case, Trial, run_trial
-from chyll.machine import in_new_process
+from chyll.machine import in_new_process, machine
 from chyll.model.options import check_effort
 from chyll.wording import markdown_table
 
@@ -61,10 +60,14 @@ def run_table(name: str, effort: str, quick: bool, tell: Callable[[str], None]) 
         trials.append(trial)
         tell(
             f"{number}/{len(jobs)} {case.name}, seed {seed}: "
-            f"MSE {trial.scores.mse:.2g} by the {trial.route_name} route, "
+            f"MSE {trial.scores.mse:.2g} by the {_route(trial)} route, "
             f"in {trial.fit_seconds:.0f} s"
         )
     return Report(name, effort, machine(), trials)
+
+
+def _route(trial: Trial) -> str:
+    return trial.route.replace("chart", "automaton")
 
 
 Column = Callable[[list[Trial]], str]
@@ -85,7 +88,7 @@ _ACCURACY: dict[str, Column] = {
     "Latent route": _over(median, lambda t: t.latent_mse),
     "Nearest increment": _over(median, lambda t: t.scores.rivals["nearest_increment"]),
     "Mean": _over(median, lambda t: t.scores.rivals["mean"]),
-    "Route taken": lambda trials: ", ".join(sorted({t.route_name for t in trials})),
+    "Route taken": lambda trials: ", ".join(sorted({_route(t) for t in trials})),
 }
 _DETAIL: dict[str, Column] = {
     "Standardised MSE by seed": lambda ts: ", ".join(

@@ -11,9 +11,8 @@ import numpy as np
 
 from chyll.analysis.persistence import Betti, load_ripser
 from chyll.analysis.topology import topology
-from chyll.bench.printing import machine
 from chyll.bench.trial import TRAINING_RUNS, TRAINING_STEPS
-from chyll.machine import in_new_process, peak_megabytes
+from chyll.machine import in_new_process, machine, peak_megabytes
 from chyll.model.fitting import fit
 from chyll.model.model import load
 from chyll.systems.catalogue import record

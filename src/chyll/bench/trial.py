@@ -50,10 +50,6 @@ class Trial:
     undershoot: float
     overshoot: float
 
-    @property
-    def route_name(self) -> str:
-        return "automaton" if self.route == route_in_data("automaton") else self.route
-
 
 def by_latent(model: Model) -> Model:
     """Made to predict along the latent flow that it holds."""

@@ -7,7 +7,7 @@ import typer
 
 from chyll.cli import options as opt
 from chyll.cli.printing import note, saved
-from chyll.errors import InputError, missing_extra
+from chyll.errors import missing_extra
 
 
 def export(
@@ -20,7 +20,7 @@ def export(
     from chyll.data.files import write_atomically
 
     output = output or Path(f"{model.stem}.onnx")
-    _check_output(output, model)
+    opt.check_output(output, (".onnx",), [model] if model.is_file() else [])
     try:
         import onnx  # noqa: F401
     except ImportError as error:
@@ -34,13 +34,3 @@ def export(
     write_atomically(output, to_onnx(loaded).SerializeToString())
     note(describe(loaded))
     saved([output])
-
-
-def _check_output(output: Path, model: Path) -> None:
-    from chyll.data.files import check_writable
-
-    check_writable(output)
-    if output.exists() and model.exists() and output.samefile(model):
-        raise InputError(f"{str(output)!r} is the model itself. Choose another name with -o.")
-    if output.suffix.lower() != ".onnx":
-        raise InputError(f"End the name {str(output)!r} with .onnx.")

@@ -13,7 +13,6 @@ from chyll.cli.export import export
 from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
 from chyll.cli.report import report
-from chyll.cli.topology import topology
 from chyll.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -53,7 +52,7 @@ def simulate(
     """Write runs of a built-in system."""
     from chyll.systems.catalogue import record
 
-    opt.check_table(output)
+    opt.check_output(output, opt.TABLES)
     opt.write_table(record(system, runs=runs, steps=steps, dt=dt, noise=noise, seed=seed), output)
 
 
@@ -71,13 +70,13 @@ def inspect(
     """Show how recordings are read: rate, noise, jumps, and whether they are a full state."""
     from chyll.analysis import inspection
 
-    opt.check_picture(plot)
+    opt.check_output(plot, (".png", ".pdf", ".svg"))
     dataset = reading.read(data, tell=False)
     found = inspection.inspect(dataset, names(angles))
     show(found, str(found), as_json)
     if plot is not None:
+        from chyll.analysis.drawing import save_figure
         from chyll.analysis.recordings import jumps_on_data
-        from chyll.analysis.saving import save_figure
 
         save_figure(jumps_on_data(dataset, found.jumps), plot)
         saved([plot])
@@ -147,7 +146,7 @@ def predict(
     if u is not None and duration is None:
         raise InputError("--u goes with --duration. Without it, the inputs are read from DATA.")
     loaded = load(model)
-    opt.check_table(output, keep=[model, *(data or [])])
+    opt.check_output(output, opt.TABLES, [model, *(data or [])])
     if duration is None:
         predicted = from_runs(loaded, reading.read(data or [], inputs=loaded.input_names))
     elif x0 is None:
@@ -188,7 +187,19 @@ def juggle(
     saved(files)
 
 
-app.command()(topology)
+@app.command()
+@reads_files
+def topology(
+    model: opt.ModelFile, data: opt.Data, reading: Reading, as_json: opt.Json = False
+) -> None:
+    """Name the shape of the latent space, and measure how well it glues the jumps."""
+    import chyll
+
+    loaded = chyll.load(model)
+    found = chyll.topology(loaded, reading.read(data, inputs=loaded.input_names))
+    show(found, str(found), as_json)
+
+
 app.command()(report)
 app.command()(bench)
 app.command()(export)

@@ -25,7 +25,7 @@ Effort = Annotated[str, typer.Option(help="quick, default or thorough.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
-_PICTURES = (".png", ".pdf", ".svg")
+TABLES = (".csv", ".parquet", ".npz")
 
 
 def given_jumps(value: str | None) -> Any:
@@ -45,32 +45,21 @@ def given_jumps(value: str | None) -> Any:
         ) from None
 
 
-def check_picture(path: Path | None) -> None:
+def check_output(path: Path | None, suffixes: Sequence[str], read: Sequence[Any] = ()) -> None:
+    """`read` holds the files, folders and globs that it must not replace."""
     from chyll.data.files import check_writable
 
-    if path is not None:
-        if path.suffix.lower() not in _PICTURES:
-            raise InputError(f"End the name {str(path)!r} with one of {', '.join(_PICTURES)}.")
-        check_writable(path)
+    if path is None:
+        return
+    check_writable(path)
+    if read and path.exists():
+        from chyll.data.reading.sources import find_sources
 
-
-def check_table(path: Path | None, keep: Sequence[str | Path] = ()) -> None:
-    """`keep` holds the files, folders and globs that are read."""
-    from chyll.data.files import check_writable
-    from chyll.data.writing import check_suffix
-
-    if path is not None:
-        check_suffix(path)
-        check_writable(path)
-        check_not_read(path, keep)
-
-
-def check_not_read(path: Path, read: Sequence[str | Path]) -> None:
-    from chyll.data.reading.sources import find_sources
-
-    inputs = find_sources(list(read))[0].values() if read and path.exists() else ()
-    if any(isinstance(kept, Path) and path.samefile(kept) for kept in inputs):
-        raise InputError(f"{str(path)!r} is also an input. Choose another name for the output.")
+        for source in find_sources(list(read))[0].values():
+            if isinstance(source, Path) and path.samefile(source):
+                raise InputError(f"{str(path)!r} is also an input. Choose another name with -o.")
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"End the name {str(path)!r} with {' or '.join(suffixes)}.")
 
 
 def write_table(data: "Dataset", path: Path | None) -> None:

@@ -1,6 +1,5 @@
 """`chyll report`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +8,6 @@ import typer
 from chyll.cli import options as opt
 from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, reads_files
-from chyll.errors import InputError
-
-_SUFFIXES = (".html", ".htm")
 
 
 @reads_files
@@ -27,7 +23,7 @@ def report(
 ) -> None:
     """Write one HTML page: how far ahead the model can be trusted, and what it has learned."""
     output = output or Path(f"{model.stem}-report.html")
-    _check_page(output, model, data)
+    opt.check_output(output, (".html", ".htm"), [model, *data] if model.is_file() else data)
 
     from chyll.analysis import report as page
     from chyll.data.files import write_atomically
@@ -40,12 +36,3 @@ def report(
     write_atomically(output, html.encode())
     show(verdict, str(verdict), as_json)
     saved([output])
-
-
-def _check_page(path: Path, model: Path, data: Sequence[str]) -> None:
-    from chyll.data.files import check_writable
-
-    check_writable(path)
-    opt.check_not_read(path, [model, *data] if model.is_file() else data)
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"The report is a web page. End the name {str(path)!r} with .html.")

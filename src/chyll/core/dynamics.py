@@ -7,12 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from jaxtyping import Array
 
-
-class Recent(NamedTuple):
-    """The rows that end at a start: their times, and the recorded columns less the last row's."""
-
-    t: Array
-    changes: Array
+from chyll.data.past import Past
 
 
 class Events(NamedTuple):
@@ -36,8 +31,8 @@ class Dynamics(Protocol):
     def largest_step(self) -> Array:
         """The longest `dt` that `step` is meant for."""
 
-    def init(self, x: Array, recent: Recent | None = None) -> Array:
-        """The internal state for the full state `x`."""
+    def init(self, x: Array, past: Past | None = None) -> Array:
+        """The internal state for the full state `x`, which any one `past` led up to."""
 
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, Events | None]:
         """The internal state after `dt` under the inputs `u`. A smooth route has no events."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from chyll.core.maps import KernelMap, single
+from chyll.core.maps import KernelMap, least, single
 from chyll.data.samples import Samples
 
 
@@ -60,8 +60,7 @@ def snap(levels: Sequence[Levels], x: Float[Array, " n"]) -> Float[Array, " n"]:
     for own in levels:
         distances = jnp.abs(x[own.column] - own.values)
         near = distances.min() <= jnp.diff(own.values).min() / 2
-        nearest = own.values[jnp.argmin(distances)]
-        x = with_entry(x, own.column, jnp.where(near, nearest, x[own.column]))
+        x = with_entry(x, own.column, jnp.where(near, least(distances, own.values), x[own.column]))
     return x
 
 

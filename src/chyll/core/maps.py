@@ -22,7 +22,7 @@ def product(left: Array, right: Array) -> Array:
 
 
 def affine(weights: Array, x: Array) -> Array:
-    """The last row of `weights` is the bias. One product compiles sooner than a sum and two cuts."""
+    """The last row of `weights` is the bias. One product compiles sooner than two parts."""
     return product(joined(x, jnp.ones((*x.shape[:-1], 1), x.dtype)), weights)
 
 
@@ -30,6 +30,13 @@ def squared_distances(
     x: Float[Array, "*batch n"], y: Float[Array, "k n"]
 ) -> Float[Array, "*batch k"]:
     return jnp.sum(x**2, axis=-1, keepdims=True) - 2 * product(x, y.T) + jnp.sum(y**2, axis=-1)
+
+
+def least(costs: Float[Array, " k"], rows: Any) -> Array:
+    """The first of the `rows` with the least cost. XLA does not vectorise argmin on a CPU."""
+    places = np.arange(len(costs), dtype=np.float32)
+    first = jnp.where(costs == costs.min(), places, places[-1]).min()
+    return product((places == first).astype(rows.dtype), rows)
 
 
 def rk4(field: Callable[[States], States], x: States, dt: Any) -> States:
@@ -47,7 +54,7 @@ def looped_rk4(field: Callable[[Array], Array], x: Array, dt: Array) -> Array:
         move = dt * field(x + shares[0] * carry[0])
         return (move, carry[1] + shares[1] * move), None
 
-    return x + jax.lax.scan(stage, (jnp.zeros_like(x),) * 2, _STAGES)[0][1]
+    return x + jax.lax.scan(stage, (jnp.zeros_like(x),) * 2, jnp.asarray(_STAGES))[0][1]
 
 
 def solve_definite(
@@ -61,9 +68,10 @@ def solve_definite(
     size = matrix.shape[-1]
 
     def eliminate(column: Array, table: Array) -> Array:
-        row = table[..., column, None, :] / table[..., column, None, column, None]
-        others = table - table[..., column, None] * row
-        return jnp.where(jnp.arange(size)[:, None] == column, row, others)
+        own = np.arange(size)[:, None] == column
+        entries = jnp.sum(table[..., :size] * own.T, axis=-1, keepdims=True)
+        row = jnp.sum(table / jnp.where(own, entries, jnp.inf), axis=-2, keepdims=True)
+        return jnp.where(own, row, table - entries * row)
 
     table = jnp.concatenate([matrix, right], axis=-1)
     return jax.lax.fori_loop(0, size, eliminate, table)[..., size:]
@@ -78,19 +86,6 @@ def single(values: Any) -> Array:
     return jax.device_put(np.array(values, dtype=np.float32))  # jnp.asarray compiles for each shape
 
 
-@jax.custom_jvp
-def _silu(x: Array) -> Array:
-    return x * jax.nn.sigmoid(x)
-
-
-@_silu.defjvp
-def _silu_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    """As one factor, so that a backward pass keeps one array for it and not three."""
-    gate = jax.nn.sigmoid(primals[0])
-    value = primals[0] * gate
-    return value, tangents[0] * (gate + value * (1 - gate))
-
-
 class Network(eqx.Module):
     """A SiLU or `relu` perceptron. Gradient descent changes these parts of a model, no others."""
 
@@ -99,7 +94,7 @@ class Network(eqx.Module):
 
     def __call__(self, x: Float[Array, "*batch _in"]) -> Float[Array, "*batch _out"]:
         for layer in self.layers[:-1]:
-            x = (jax.nn.relu if self.relu else _silu)(affine(layer, x))
+            x = (jax.nn.relu if self.relu else jax.nn.silu)(affine(layer, x))
         return affine(self.layers[-1], x)
 
 

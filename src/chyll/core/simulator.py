@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.core.batching import batch_size, in_batches, padded
-from chyll.core.dynamics import Dynamics, Events, Recent
+from chyll.core.dynamics import Dynamics, Events
+from chyll.data.past import Past
 
 Move = Callable[[Dynamics, Array, Array, Array], tuple[Array, Events | None]]
 
@@ -83,12 +84,12 @@ def follow(
     starts: np.ndarray,
     intervals: np.ndarray,
     inputs: np.ndarray,
-    recent: Recent | None = None,
+    past: Past | None = None,
     *,
     internal: bool = False,
 ) -> np.ndarray:
     """The full or `internal` states (N, T, n) after the `intervals` (N, T), with their `inputs`."""
-    states = in_batches(type(dynamics).init, dynamics, starts, recent)
+    states = in_batches(type(dynamics).init, dynamics, starts, past)
     path = np.empty((*intervals.shape, (states if internal else starts).shape[1]), np.float32)
     for place, part, _ in _in_chunks(dynamics, states, intervals, inputs, advance):
         rows = np.concatenate(part)

@@ -7,7 +7,8 @@ import numpy as np
 
 from chyll.data.angles import Angles, measure_angles
 from chyll.data.driving import input_response
-from chyll.data.jumps import flag_gaps, mark_runs, mode_columns
+from chyll.data.jumps import mark_runs, mode_columns
+from chyll.data.jumps.motion import flag_gaps
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Trajectory, step_inputs
 

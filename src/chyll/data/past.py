@@ -15,10 +15,6 @@ class Past(NamedTuple):
     x: np.ndarray
     u: np.ndarray
 
-    @property
-    def changes(self) -> np.ndarray:
-        return self.x - self.x[:, -1:]
-
     def part(self, batch: np.ndarray, length: int, dropped: int = 0) -> "Past":
         rows = slice(self.t.shape[1] - dropped - length, self.t.shape[1] - dropped)
         t = self.t[batch, rows]

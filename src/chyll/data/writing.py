@@ -17,17 +17,9 @@ from chyll.errors import InputError
 
 def write(data: Dataset, path: Path) -> None:
     """Save `data` at full precision, in the format that the suffix of `path` names."""
-    check_suffix(path)
-    write_atomically(path, _ENCODERS[Path(path).suffix.lower()](_long_form(data)))
-
-
-def check_suffix(path: Path) -> None:
-    """Raise InputError unless `write` knows the format of `path`."""
-    if Path(path).suffix.lower() not in _ENCODERS:
-        raise InputError(
-            f"Cannot tell in which format to write {str(path)!r}. "
-            f"End the name with one of {', '.join(_ENCODERS)}."
-        )
+    if not (encode := _ENCODERS.get(Path(path).suffix.lower())):
+        raise InputError(f"End the name {str(path)!r} with one of {', '.join(_ENCODERS)}.")
+    write_atomically(path, encode(_long_form(data)))
 
 
 def csv_text(data: Dataset) -> str:

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from chyll.core.dynamics import Recent
 from chyll.core.geometry import Angle
-from chyll.core.maps import Network, product
+from chyll.core.maps import Network, least, product
+from chyll.data.past import Past
 
 PIECES = 32  # straight ones, of which a predicted path consists
 
@@ -49,8 +49,8 @@ class Direct(eqx.Module):
     def largest_step(self) -> Array:
         return self.horizon
 
-    def init(self, x: Array, recent: Recent | None = None) -> Array:
-        features = self.features(x, recent)
+    def init(self, x: Array, past: Past | None = None) -> Array:
+        features = self.features(x, past)
         knots = x + jnp.stack([member(features) for member in self.members]).mean(axis=0)
         return jnp.append(jnp.zeros(1, x.dtype), knots)
 
@@ -63,19 +63,16 @@ class Direct(eqx.Module):
         weights = jnp.maximum(1 - jnp.abs(state[0] - np.arange(PIECES + 1, dtype=state.dtype)), 0)
         return product(weights, state[1:].reshape(PIECES + 1, -1))
 
-    def features(self, x: Array, recent: Recent | None) -> Array:
+    def features(self, x: Array, past: Past | None) -> Array:
         """The state, with its angles as points on a circle, and the changes since each lag."""
         phases = [2 * np.pi * angle.turns(x)[None] for angle in self.angles]
-        plain = np.delete(np.arange(len(x)), [angle.column for angle in self.angles])
-        parts = [x[plain], *map(jnp.sin, phases), *map(jnp.cos, phases)]
-        if recent is not None and len(self.lags):
-            rows = jnp.argmin(jnp.abs(recent.t + self.lags[:, None]), axis=1)
-            parts.append(recent.changes[rows].ravel())
-        return jnp.concatenate(parts)
+        plain = [x[k : k + 1] for k in range(len(x)) if k not in [a.column for a in self.angles]]
+        earlier = [least(abs(past.t + lag), past.x) - past.x[-1] for lag in self.lags if past]
+        return jnp.concatenate([*plain, *map(jnp.sin, phases), *map(jnp.cos, phases), *earlier])
 
     def _start_again(self, state: Array) -> Array:
         knots = state[1:].reshape(PIECES + 1, -1)
         times = self.horizon * np.linspace(-1, 0, PIECES + 1, dtype=state.dtype)
-        fresh = self.init(knots[-1], Recent(times, (knots - knots[-1])[:, : self.recorded]))
+        fresh = self.init(knots[-1], Past._make((times, knots[:, : self.recorded], None)))
         # Far from the data, the first knot can lie well off the state.
         return jnp.concatenate([state[:1] - PIECES, knots[-1], fresh[1 + knots.shape[1] :]])

@@ -11,11 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.core.batching import in_batches
-from chyll.core.dynamics import Recent
 from chyll.core.geometry import Angle
 from chyll.core.maps import new_network, single
 from chyll.core.training.effort import Effort, hidden_size
-from chyll.core.training.loop import Stage, Term, train_members
+from chyll.core.training.loop import Stage, Term, train
 from chyll.data.holdout import HORIZON
 from chyll.data.past import Past, pasts
 from chyll.data.samples import Samples
@@ -63,8 +62,7 @@ def learn_direct(
     horizon, period = steps * samples.usual_step, samples.angles.period
     angles = tuple(Angle(int(k), single([0, period[k]])) for k in samples.angles.columns)
     direct = Direct((), single(horizon), single(lags), samples.recorded, angles)
-    recent: Any = past.t, past.changes
-    features = in_batches(Direct.features, direct, states, Recent(*recent))
+    features = in_batches(Direct.features, direct, states, past)
     futures = _futures(samples, rows, states, features, horizon, rng)
 
     low, high = np.quantile(features, [0.001, 0.999], axis=0)
@@ -80,7 +78,7 @@ def learn_direct(
         curved = new_network(rng, (inputs, hidden, hidden, outputs), last_gain=0.02)
         members.append(Paths(linear, curved, bounds, deviation))
     effort.monitor.progress.begin(stage.name, updates)
-    members = train_members(members, stage, [futures] * _MEMBERS, rng, effort.monitor)
+    members = train(members, stage, [futures] * _MEMBERS, rng, effort.monitor)
     return replace(direct, members=tuple(members))
 
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from chyll.core.dynamics import Recent
 from chyll.core.geometry import Guard, Levels, snap
-from chyll.core.maps import Network, joined, product, rk4, solve_definite, squared_distances
+from chyll.core.maps import Network, joined, least, product, rk4, solve_definite, squared_distances
+from chyll.data.past import Past
 
 _DAMPING = 1e-3
 _LONGEST_REFINEMENT = 0.3
@@ -47,7 +47,7 @@ class Latent(eqx.Module):
     levels: tuple[Levels, ...]
     largest_step: Float[Array, ""]
 
-    def init(self, x: Array, recent: Recent | None = None) -> Array:
+    def init(self, x: Array, past: Past | None = None) -> Array:
         return self.encoder(x)
 
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, None]:
@@ -67,9 +67,9 @@ class Latent(eqx.Module):
             x = refine(self.encoder, guess, z, self.refinements)
             return jnp.where(misses(x) < misses(guess), x, guess)
         distances = squared_distances(z, self.codes)
-        nearest = self.anchors[_first_minimum(distances)]
+        nearest = least(distances, self.anchors)
         same_side = squared_distances(nearest, self.anchors) < _OTHER_SIDE**2
-        across = self.anchors[_first_minimum(jnp.where(same_side, jnp.inf, distances))]
+        across = least(jnp.where(same_side, jnp.inf, distances), self.anchors)
         closer = misses(guess) < distances.min().clip(0) ** 0.5
         trusted = closer & (jnp.linalg.norm(guess - nearest) < _OTHER_SIDE)
         guesses = jnp.stack([jnp.where(trusted, guess, nearest), across])
@@ -84,12 +84,6 @@ class Latent(eqx.Module):
         for guard in self.guards:
             best = guard.confine(best, z[:0])
         return best
-
-
-def _first_minimum(values: Float[Array, " k"]) -> Array:
-    """As argmin, which XLA does not vectorise on a CPU."""
-    places = jnp.arange(len(values), dtype=jnp.int32)
-    return jnp.where(values == values.min(), places, len(values) - 1).min()
 
 
 def refine(

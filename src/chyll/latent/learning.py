@@ -1,7 +1,6 @@
 """Learn the encoder, the latent flow and the decoder."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,11 +9,10 @@ from chyll.core.geometry import Guard, find_levels
 from chyll.core.maps import Network, new_network, single
 from chyll.core.training.batches import to_table
 from chyll.core.training.effort import hidden_size
-from chyll.core.training.loop import compile_ahead, train_members
+from chyll.core.training.loop import compile_ahead, train
 from chyll.data.samples import Samples
 from chyll.data.spread import spread_out
 from chyll.latent.latent import Embedding, Latent
-from chyll.latent.losses import Examples
 from chyll.latent.recipe import Recipe
 
 _EXAMPLES = 20_000
@@ -31,16 +29,16 @@ def learn_latents(
     rng = stream("embedding")
     starts = [_untrained(recipe, samples.u.shape[1], rng) for samples in subsets]
     embeddings, decoders = map(list, zip(*starts, strict=True))
-    tables = [to_table(samples, rng, recipe.pool) for samples in subsets]
+    tables = [to_table(samples, rng) for samples in subsets]
     for stage in recipe.latent_stages(subsets[0]):
         monitor.progress.begin(stage.name, stage.updates)
-        embeddings = train_members(embeddings, stage, tables, stream(stage.name), monitor)
+        embeddings = train(embeddings, stage, tables, stream(stage.name), monitor)
 
     stage = recipe.decoder_stage()
     monitor.progress.begin(stage.name, stage.updates)
     states = [table.x[table.smooth_rows[:_EXAMPLES]] for table in tables]
     examples = list(map(_examples, embeddings, states))
-    decoders = train_members(decoders, stage, examples, stream(stage.name), monitor)
+    decoders = train(decoders, stage, examples, stream(stage.name), monitor)
     latents = []
     for own, decoder, x, samples in zip(embeddings, decoders, states, subsets, strict=True):
         codes, anchors = map(single, _examples(own, _anchors(x, samples, stream("anchors"))))
@@ -76,6 +74,5 @@ def _untrained(recipe: Recipe, inputs: int, rng: np.random.Generator) -> tuple[E
     return embedding, new_network(rng, (m, hidden, hidden, n))
 
 
-def _examples(embedding: Embedding, x: np.ndarray) -> Examples:
-    parts: Any = in_batches(Network.__call__, embedding.encoder, x, sizes=(1024,)), x
-    return Examples(*parts)
+def _examples(embedding: Embedding, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return in_batches(Network.__call__, embedding.encoder, x, sizes=(1024,)), x

@@ -1,6 +1,5 @@
 """The batches and loss terms that glue the state space and learn the flow on it."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -8,72 +7,46 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from chyll.core.maps import Network, joined, solve_definite
+from chyll.core.maps import Network, joined, looped_rk4, solve_definite
 from chyll.core.training.batches import Table, Window, draw, window
-from chyll.core.training.integration import integrate
 from chyll.latent.latent import Embedding
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
 _CLOUD = 64
+_STEPS = 6
+_PUSH = 0.02
 
 
-class Cloud(NamedTuple):
-    """States from all over the data, each with a neighbour at the distance `_PROBE`."""
+class Batch(NamedTuple):
+    """`cloud` holds states from all over the data, then a neighbour of each, `_PROBE` away.
 
-    x: Float[Array, "points n"]
-    beside: Float[Array, "points n"]
+    Any `push` moves the first starts of the first of the `windows` off the manifold.
+    """
 
-
-class Pairs(NamedTuple):
-    smooth: Window
-    jumps: Window
-    cloud: Cloud
+    windows: tuple[Window, ...]
+    cloud: Any
+    push: Any = None
 
 
-class Windows(NamedTuple):
-    """`push` moves the start of each window off the manifold."""
-
-    path: Window
-    push: Float[Array, "batch m"]
-    cloud: Cloud
-
-
-def _cloud(table: Table, rng: np.random.Generator) -> Cloud:
-    x: Any = table.x[draw(table.smooth_rows, _CLOUD, rng)]
+def _cloud(table: Table, rng: np.random.Generator) -> np.ndarray:
+    x = table.x[draw(table.smooth_rows, _CLOUD, rng)]
     direction = rng.standard_normal(x.shape)
     lengths = np.sqrt(np.einsum("ij,ij->i", direction, direction))
-    return Cloud(x, x + direction * (_PROBE / lengths)[:, None])
+    return np.array([x, x + direction * (_PROBE / lengths)[:, None]])
 
 
-@dataclass(frozen=True)
-class PairSampler:
-    smooth: int
-    jumps: int
-
-    def __call__(self, table: Table, rng: np.random.Generator) -> Pairs:
-        return Pairs(
-            window(table, draw(table.smooth_rows, self.smooth, rng), 1),
-            window(table, draw(table.jump_rows, self.jumps, rng), 1),
-            _cloud(table, rng),
-        )
+def sample_pairs(smooth: int, jumps: int, table: Table, rng: np.random.Generator) -> Batch:
+    rows = draw(table.smooth_rows, smooth, rng), draw(table.jump_rows, jumps, rng)
+    return Batch(tuple(window(table, own, 1) for own in rows), _cloud(table, rng))
 
 
-@dataclass(frozen=True)
-class WindowSampler:
+def sample_rollouts(
+    count: int, most_stride: int, code_size: int, table: Table, rng: np.random.Generator
+) -> Batch:
     """Windows that run through jumps. Half of them start off the manifold."""
-
-    count: int
-    steps: int
-    most_stride: int
-    latent_size: int
-    push: float = 0.02
-
-    def __call__(self, table: Table, rng: np.random.Generator) -> Windows:
-        rows = draw(table.smooth_rows, self.count, rng)
-        stride = rng.integers(1, self.most_stride + 1, self.count)
-        push: Any = rng.normal(0, self.push, (self.count // 2, self.latent_size))
-        path = window(table, rows, self.steps, stride)
-        return Windows(path, push, _cloud(table, rng))
+    rows, stride = draw(table.smooth_rows, count, rng), rng.integers(1, most_stride + 1, count)
+    push = rng.normal(0, _PUSH, (count // 2, code_size))
+    return Batch((window(table, rows, _STEPS, stride),), _cloud(table, rng), push)
 
 
 def _length(x: Array) -> Array:
@@ -83,21 +56,18 @@ def _length(x: Array) -> Array:
 class Coded(NamedTuple):
     """A batch, with the codes of the states in each of its windows and in its cloud."""
 
-    batch: Any
+    batch: Batch
     paths: list[Array]
-    x: Float[Array, "points m"]
-    beside: Float[Array, "points m"]
+    cloud: Array
 
 
-def coded(embedding: Embedding, batch: Pairs | Windows) -> Coded:
+def coded(embedding: Embedding, batch: Batch) -> Coded:
     """One pass of the encoder for all the losses compiles and runs much faster than one each."""
-    states = [*(part.x for part in batch if isinstance(part, Window)), *batch.cloud]
+    states = [*(own.x for own in batch.windows), batch.cloud]
     rows = [x.reshape(-1, x.shape[-1]) for x in states]
-    codes = jnp.split(
-        embedding.encoder(jnp.concatenate(rows)), np.cumsum(list(map(len, rows[:-1])))
-    )
-    *paths, x, beside = (z.reshape(*x.shape[:-1], -1) for z, x in zip(codes, states, strict=True))
-    return Coded(batch, paths, x, beside)
+    codes = jnp.split(embedding.encoder(jnp.vstack(rows)), np.cumsum(list(map(len, rows[:-1]))))
+    *paths, cloud = (z.reshape(*x.shape[:-1], -1) for z, x in zip(codes, states, strict=True))
+    return Coded(batch, paths, cloud)
 
 
 def _slope_error(embedding: Embedding, pairs: Window, z: Array) -> Float[Array, ""]:
@@ -107,22 +77,22 @@ def _slope_error(embedding: Embedding, pairs: Window, z: Array) -> Float[Array, 
 
 
 def dynamics_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
-    return _slope_error(embedding, codes.batch.smooth, codes.paths[0])
+    return _slope_error(embedding, codes.batch.windows[0], codes.paths[0])
 
 
 def gluing_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
     """A jump must be an ordinary step of the latent flow, which pulls its two ends together."""
-    return _slope_error(embedding, codes.batch.jumps, codes.paths[1])
+    return _slope_error(embedding, codes.batch.windows[1], codes.paths[1])
 
 
 def stretch_loss(_: Embedding, codes: Coded) -> Float[Array, ""]:
     """log(|E(x + d) - E(x)| / |d|)^2: the encoder keeps short distances."""
-    return jnp.mean(jnp.log(_length(codes.beside - codes.x) / _PROBE) ** 2)
+    return jnp.mean(jnp.log(_length(codes.cloud[1] - codes.cloud[0]) / _PROBE) ** 2)
 
 
 def collapse_loss(_: Embedding, codes: Coded) -> Float[Array, ""]:
     """Two states stay at least half of min(|dx|, 1) apart, unless gluing overrules it."""
-    x, z = codes.batch.cloud.x, codes.x
+    x, z = codes.batch.cloud[0], codes.cloud[0]
     wanted = jnp.minimum(_length(x[:, None] - x), 1) / 2
     return jnp.mean(jax.nn.relu(wanted - _length(z[:, None] - z)) ** 2)
 
@@ -132,15 +102,16 @@ def rollout_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
 
     Each window counts by its root, so that small errors keep shrinking beside a few large ones.
     """
-    batch, z = codes.batch, codes.paths[0]
-    pushed = len(batch.push)
-    push = _normal_part(
-        jax.lax.stop_gradient(embedding.encoder), batch.path.x[0, :pushed], batch.push
-    )
-    start = z[0].at[:pushed].add(push)
-    path = integrate(lambda z, u: embedding.field(joined(z, u)), start, batch.path)
+
+    def step(z: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
+        z = looped_rk4(lambda z: embedding.field(joined(z, drive[1])), z, drive[0])
+        return z, z
+
+    (own,), (z,), push = codes.batch.windows, codes.paths, codes.batch.push
+    push = _normal_part(jax.lax.stop_gradient(embedding.encoder), own.x[0, : len(push)], push)
+    path = jax.lax.scan(step, z[0].at[: len(push)].add(push), (own.dt, own.u))[1]
     weights = (jnp.arange(1, len(path) + 1, dtype=z.dtype) / len(path))[:, None] ** 2
-    errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(batch.path.dt[..., 0])
+    errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(own.dt[..., 0])
     return jnp.sqrt(jnp.sum(weights * errors, axis=0) + 1e-6).mean()
 
 
@@ -150,16 +121,12 @@ def _normal_part(encoder: Network, x: Array, push: Array) -> Array:
     return push - (tangents @ solve_definite(gram, tangents.mT @ push[..., None]))[..., 0]
 
 
-class Examples(NamedTuple):
-    z: Float[Array, "rows m"]
-    x: Float[Array, "rows n"]
+def sample_examples(count: int, examples: tuple, rng: np.random.Generator) -> list[np.ndarray]:
+    """The `examples` are codes, and their states."""
+    rows = rng.integers(len(examples[0]), size=count)
+    return [values[rows] for values in examples]
 
 
-def sample_examples(count: int, examples: Examples, rng: np.random.Generator) -> Examples:
-    rows = rng.integers(len(examples.x), size=count)
-    return Examples(examples.z[rows], examples.x[rows])
-
-
-def decoding_loss(decoder: Network, batch: Examples) -> Float[Array, ""]:
+def decoding_loss(decoder: Network, batch: list[Array]) -> Float[Array, ""]:
     """Unsquared, so that near a jump the network takes one side and not the middle."""
-    return _length(decoder(batch.z) - batch.x).mean()
+    return _length(decoder(batch[0]) - batch[1]).mean()

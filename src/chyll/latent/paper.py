@@ -1,13 +1,14 @@
 """The paper's own recipe: Algorithm 1, with the sizes and the schedule of Appendix B."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from chyll.core.maps import Network, new_network, single
 from chyll.core.training.batches import Table, rollouts, to_table
 from chyll.core.training.effort import Effort
-from chyll.core.training.loop import Stage, Term, train_members
+from chyll.core.training.loop import Stage, Term, train
 from chyll.data.samples import Samples
 from chyll.latent import paper_losses as losses
 from chyll.latent.latent import Embedding, Latent
@@ -53,7 +54,7 @@ class PaperRecipe:
         stages = []
         for steps, times in CURRICULUM:
             drawn = rollouts(samples, self.batch, min(steps, self.longest))
-            sampler = losses.GluedSampler(drawn, samples.jump, self.thinning)
+            sampler = partial(losses.sample_glued, drawn, samples.jump, self.thinning)
             stages.append(
                 Stage("latent flow", sampler, terms, times * self.updates, self.rate, "adam")
             )
@@ -94,12 +95,12 @@ def learn_as_published(
     stages = recipe.latent_stages(samples)
     monitor.progress.begin("latent flow", sum(stage.updates for stage in stages))
     for stage in stages:
-        parts = train_members(parts, stage, tables, rng, monitor)
+        parts = train(parts, stage, tables, rng, monitor)
 
     stage, sizes = recipe.decoder_stage(), (m, *[128] * 8, n)
     monitor.progress.begin(stage.name, stage.updates)
     coders = [(p.embedding.encoder, new_network(rng, sizes, 0.1, relu=True)) for p in parts]
-    coders = train_members(coders, stage, tables, rng, monitor)
+    coders = train(coders, stage, tables, rng, monitor)
     no_anchors = single(np.zeros((0, n))), single(np.zeros((0, m)))
     step = single(samples.usual_step)
     return [

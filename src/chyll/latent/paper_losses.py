@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.core.maps import Network, joined, rk4
-from chyll.core.training.batches import Rollouts, Table, Window
+from chyll.core.training.batches import Rollouts, Table, Window, draw, window
 from chyll.latent.latent import Embedding
 
 
@@ -29,17 +29,13 @@ class Glued(NamedTuple):
     probes: Float[Array, "points n"]
 
 
-@dataclass(frozen=True)
-class GluedSampler:
-    rollouts: Rollouts
-    is_jump: np.ndarray
-    thinning: int
-
-    def __call__(self, table: Table, rng: np.random.Generator) -> Glued:
-        rows, path = self.rollouts.draw(table, rng)
-        steps = np.minimum(rows + np.arange(len(path.dt))[:, None], len(self.is_jump) - 1)
-        jumps: Any = self.is_jump[steps] & (path.dt[..., 0] > 0)
-        return Glued(path, jumps, path.x[:: self.thinning].reshape(-1, path.x.shape[2]))
+def sample_glued(
+    drawn: Rollouts, is_jump: np.ndarray, thinning: int, table: Table, rng: np.random.Generator
+) -> Glued:
+    path = window(table, rows := draw(drawn.starts, drawn.count, rng), drawn.steps)
+    steps = np.minimum(rows + np.arange(drawn.steps)[:, None], len(is_jump) - 1)
+    jumps: Any = is_jump[steps] & (path.dt[..., 0] > 0)
+    return Glued(path, jumps, path.x[::thinning].reshape(-1, path.x.shape[2]))
 
 
 def _mse(difference: Array, counted: Array) -> Float[Array, ""]:

@@ -4,9 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from chyll.core.training.batches import POOL
 from chyll.core.training.effort import Effort
 from chyll.core.training.loop import Stage, Term
 from chyll.data.samples import Samples
@@ -14,11 +11,6 @@ from chyll.latent import losses
 
 _LATENT_STEP = 0.22  # in standard time
 _MOST_STRIDE = 8
-_LOSSES: dict[str | None, Any] = {
-    "gluing": losses.gluing_loss,
-    "stretch": losses.stretch_loss,
-    "collapse": losses.collapse_loss,
-}
 
 
 @dataclass(frozen=True)
@@ -39,11 +31,6 @@ class Recipe:
         """Whitney's 2n with room to spare, which lets the embedding stay nearly isometric."""
         return self.latent_size or 2 * self.size + 4
 
-    @property
-    def pool(self) -> int:
-        """Weighing rows takes time, and few updates would never draw most of them."""
-        return round(POOL * np.clip(self.effort.budget * self.effort.batch, 0.25, 4))
-
     def latent_stages(self, samples: Samples) -> list[Stage]:
         # A glued space seldom has an isometric embedding, so the geometry terms fade.
         # Noise rewards a collapsed latent, so the more there is, the more of them must stay.
@@ -60,8 +47,8 @@ class Recipe:
             Term(losses.collapse_loss, 20 * geometry),
         )
         stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _MOST_STRIDE)))
-        pair_sampler = losses.PairSampler(128 * self.effort.batch, 48 * self.effort.batch)
-        sampler = losses.WindowSampler(32 * self.effort.batch, 6, stride, self.code_size)
+        pair_sampler = partial(losses.sample_pairs, 128 * self.effort.batch, 48 * self.effort.batch)
+        sampler = partial(losses.sample_rollouts, 32 * self.effort.batch, stride, self.code_size)
         stages = [
             self._stage("gluing", pair_sampler, pairs, 2800, 1.5e-2),
             self._stage("latent flow", sampler, windows, 1300, 2.5e-3),
@@ -77,5 +64,5 @@ class Recipe:
     def _stage(
         self, name: str, sampler: Any, terms: tuple[Term, ...], updates: float, rate: float
     ) -> Stage:
-        kept = tuple(term for term in terms if term.loss is not _LOSSES.get(self.without))
+        kept = tuple(term for term in terms if term.loss.__name__ != f"{self.without}_loss")
         return Stage(name, sampler, kept, self.effort.updates(updates), rate, self.optimiser)

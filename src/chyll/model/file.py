@@ -2,9 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
-import equinox as eqx
 import jax
 import msgspec
 import numpy as np
@@ -15,9 +14,10 @@ from jaxtyping import jaxtyped
 from chyll.data.digests import digest_arrays
 from chyll.data.files import write_atomically
 from chyll.errors import InputError
+from chyll.model import schema
 from chyll.model.fitted import Fitted
 from chyll.model.migration import Arrays, migrated
-from chyll.model.schema import Description, Part, require
+from chyll.model.schema import Part, require
 
 FORMAT = 3
 
@@ -70,24 +70,25 @@ def read_model(path: Path) -> Fitted:
     try:
         parts = _checked(description, taken)
         require(version < FORMAT or not arrays, "list of arrays")  # a migration may leave some
-        return _built(parts)
+        return _built(parts, Fitted)
     except (msgspec.ValidationError, ValueError) as fault:
         raise InputError(f"{name} is damaged: {str(fault)[:300]!r}. {_REMEDY}") from None
 
 
-def _checked(source: Any, array: Any) -> Description:
+def _checked(source: Any, array: Any) -> schema.Fitted:
     with jaxtyped("context"):  # in which a size has one value throughout
-        return msgspec.convert(source, Description, from_attributes=True, dec_hook=array)
+        return msgspec.convert(source, schema.Fitted, from_attributes=True, dec_hook=array)
 
 
-def _built(value: Any, on_device: bool = False) -> Any:
+def _built(value: Any, hint: Any) -> Any:
+    """The classes come from the code's own annotations. The file cannot name one."""
     if isinstance(value, Part):
-        on_device = issubclass(value.builds, eqx.Module)
-        fields = msgspec.structs.asdict(value)
-        return value.builds(**{key: _built(item, on_device) for key, item in fields.items()})
+        kind = next(k for k in get_args(hint) or [hint] if k.__name__ == type(value).__name__)
+        hints, fields = get_type_hints(kind), msgspec.structs.asdict(value)
+        return kind(**{key: _built(item, hints[key]) for key, item in fields.items()})
     if isinstance(value, tuple):
-        return tuple(_built(item, on_device) for item in value)
-    return jax.device_put(value) if on_device and isinstance(value, np.ndarray) else value
+        return tuple(_built(item, get_args(hint)[0]) for item in value)
+    return jax.device_put(value) if getattr(hint, "array_type", hint) is jax.Array else value
 
 
 def _check_is_file(path: Path, name: str) -> None:

@@ -22,16 +22,20 @@ from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, TrainingError
 from chyll.model.fitted import Fitted, Settings
-from chyll.model.model import Model
-from chyll.model.options import checked_options
+from chyll.model.judging import score
+from chyll.model.model import Model, parts_of
+from chyll.model.options import Options
 from chyll.model.routes import Task, learn_members
-from chyll.model.summary import summary
 from chyll.model.trials import keep_trials
-from chyll.scoring.evaluation import score
 from chyll.scoring.rivals import Memory, remember
 
 _FEWEST_ROWS = 20
 _MOST_STATES = 64
+ROUTES = {
+    "automaton": "the automaton: the learned flow, guards and resets",
+    "latent": "the latent flow",
+    "direct": "a direct fit of the expected path, which blurs jumps of uncertain timing",
+}
 
 
 def fit(
@@ -82,8 +86,8 @@ def learn(
     jumps: Any = None,
     **others: Any,
 ) -> Model:
-    """The `others` are those of `checked_options`."""
-    options = checked_options(bool(data.input_names), seed, effort, **others)
+    """The `others` are those of `Options`."""
+    options = Options(bool(data.input_names), seed, effort, **others)
     history, rng = options.history, np.random.default_rng(options.seed)
     two_sigma = options.recipe == "paper" or options.changes.get("without") == "local jumps"
     marked = _marked(data, history, angles, jumps, two_sigma)
@@ -117,26 +121,28 @@ def learn(
     settings = Settings(
         chyll=version("chyll"),
         seed=options.seed,
-        effort=effort,
-        recipe=options.recipe,
+        effort=str(effort),
+        recipe=str(options.recipe),
         rows=len(samples.x),
         sample_step=float(f"{samples.usual_step * scaling.time_unit:.9g}"),
         jumps=len(samples.events),
         advice=advice,
         interrupted=monitor.stop.is_set(),
     )
-    fitted = Fitted(
-        state_names=list(data.state_names),
-        input_names=list(data.input_names),
-        held_out=evaluation,
-        settings=settings,
-        members=tuple(members),
-        memory=memory,
-        reach=_reach(memory, to_samples(held_out, scaling)),
-        trials=trials,
-        curves=monitor.curves,
-    )
-    return Model(fitted)
+    columns = list(data.state_names), list(data.input_names)
+    reach, curves = _reach(memory, to_samples(held_out, scaling)), monitor.curves
+    return Model(Fitted(*columns, evaluation, settings, members, memory, reach, trials, curves))
+
+
+def summary(model: Model) -> str:
+    settings, count = parts_of(model).settings, len(parts_of(model).members)
+    lines = [
+        f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
+        f"Predictions follow {ROUTES[model.route]}.",
+        *([f"They are the best of {count} members'."] if count > 1 else []),
+        f"On held-out data:\n{model.held_out}",
+    ]
+    return "\n".join(lines + settings["advice"])
 
 
 def _marked(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: bool) -> Marked:

@@ -4,7 +4,7 @@ The cloud knows where a path is uncertain, as around a jump, and how that grows 
 the training runs. The correction is conformal, and adds whatever the cloud leaves out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -53,15 +53,20 @@ class Rollouts:
         x = x + self.noise * shuffled_normal(rng, _ROLLOUTS, (1, *x.shape[1:]))
         ahead = np.maximum(t - t[:, [history - 1]], 0)
         t = t + ahead * min(self.drift, _MOST_DRIFT) * shuffled_normal(rng, _ROLLOUTS, (1, 1))
-        paths = []
-        for index, member in enumerate(self.members):
-            own = slice(index, None, len(self.members))
-            count = len(t[own])
-            path = member.forecast(np.vstack(t[own]), np.vstack(x[own]), np.vstack([u] * count))
-            paths.append(path.reshape(count, len(u), *path.shape[1:]))
-        return np.concatenate(paths) + self.noise * shuffled_normal(
-            rng, _ROLLOUTS, (1, 1, len(self.noise))
-        )
+        paths = by_members(self.members, Predictor.forecast, t, x, u)
+        return np.array(paths) + self.noise * shuffled_normal(rng, _ROLLOUTS, (1, 1, x.shape[-1]))
+
+
+def by_members(
+    members: Sequence[Predictor], predict: Callable, t: np.ndarray, x: np.ndarray, u: np.ndarray
+) -> list:
+    """`t` and `x` hold variants of a request. Each member predicts its share in one batch."""
+    results = []
+    for index, member in enumerate(members):
+        times, rows = t[index :: len(members)], x[index :: len(members)]
+        found = predict(member, np.vstack([*times]), np.vstack([*rows]), np.vstack([u] * len(rows)))
+        results += [found[first : first + len(u)] for first in range(0, len(found), len(u))]
+    return results
 
 
 def shuffled_normal(rng: np.random.Generator, count: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Bring the description in an older model file, and its arrays, up to the present format."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,9 @@ def _from_2(model: Json, arrays: Arrays) -> Json:
         ]
 
     def automaton(chart: Json, step: float) -> Json:
+        gain = arrays[chart["flow"].pop("gain")]
+        if correction := chart["flow"]["correction"]:
+            correction["layers"][-1] = added(arrays[correction["layers"][-1]] * gain)
         edges = [
             {"source": 0, "target": 0, "guard": guard(seam), "reset": seam["shift"]}
             | {"departures": seam["departures"]}
@@ -71,10 +73,7 @@ def _from_2(model: Json, arrays: Arrays) -> Json:
     return model | {"members": list(map(member, members))}
 
 
-_STEPS: list[Callable[[Json, Arrays], Json]] = [_from_1, _from_2]
-
-
 def migrated(model: Json, arrays: Arrays, version: int) -> Json:
-    for step in _STEPS[version - 1 :]:
+    for step in (_from_1, _from_2)[version - 1 :]:
         model = step(model, arrays)
     return model

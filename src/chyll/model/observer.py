@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.flow import FreeMotion
 from chyll.core.batching import in_batches
 from chyll.core.filter import Sensor, kalman
-from chyll.core.maps import joined, single
-from chyll.core.simulator import follow
+from chyll.core.maps import joined, least, single
+from chyll.core.simulator import FAR, follow
+from chyll.data.angles import Angles
 from chyll.data.past import Past
 from chyll.data.polynomials import fit_polynomials
 
@@ -46,7 +46,7 @@ class Observer:
     span: int = EXACT_ROWS
     flow_error: float | None = None
 
-    def __call__(self, automaton: Automaton | None, past: Past) -> np.ndarray:
+    def __call__(self, automaton: Automaton | None, angles: Angles, past: Past) -> np.ndarray:
         # Only an automaton can carry an earlier stretch across a jump.
         lengths, dropped = self._smooth_stretches(past, _SHORTEST if automaton else 1)
         states = np.zeros((len(past.t), len(self.noise) + len(self.rated)))
@@ -54,12 +54,14 @@ class Observer:
             batch = np.flatnonzero((lengths == length) & (dropped == drop))
             states[batch] = self._estimate(automaton, past.part(batch, length, drop))
             if drop and automaton:
-                states[batch] = _across(automaton, states[batch], past.part(batch, drop + 1))
+                states[batch] = _across(
+                    automaton, angles, states[batch], past.part(batch, drop + 1)
+                )
         # Too few rows cannot show a jump, except by a rate far beyond any that was recorded.
         low, high = self.bounds
         wild = (np.abs(states - (low + high) / 2) > high - low) & (lengths < _SHORTEST)[:, None]
         wild[:, : len(self.noise)] = False
-        return np.where(wild, 0, states)
+        return angles.wrap(np.where(wild, 0, states).clip(-FAR, FAR))
 
     def _smooth_stretches(self, past: Past, drops: int) -> tuple[np.ndarray, np.ndarray]:
         """The length of each, and the rows after it, which are too few to judge by."""
@@ -88,7 +90,7 @@ class Observer:
         doubt = np.r_[
             variance, variance[list(self.rated)] * (3 / self.spacing / self.kinematics[0]) ** 2
         ]
-        sensor = Sensor(_free(automaton), *map(single, (variance, doubt, self.flow_error)))
+        sensor = Sensor(automaton.modes[0].flow, *map(single, (variance, doubt, self.flow_error)))
         unused = (0, self.rows - past.t.shape[1])  # so that one compilation serves every length
         readings = np.pad(past.x[:, 1:], ((0, 0), unused, (0, 0)))
         dt = np.pad(np.diff(past.t), ((0, 0), unused))
@@ -105,35 +107,25 @@ class Observer:
         return np.hstack([x, (slope[:, list(self.rated)] - offset) / gain])
 
 
-def _free(automaton: Automaton) -> FreeMotion:
-    return FreeMotion(automaton.modes[0].flow, automaton.largest_step)
-
-
-def _across(automaton: Automaton, states: np.ndarray, recent: Past) -> np.ndarray:
+def _across(automaton: Automaton, angles: Angles, states: np.ndarray, recent: Past) -> np.ndarray:
     """Something happened in the `recent` rows. The automaton says what it did to the rates.
 
     Its guard may have been a little late, so the jump is also tried at once.
     """
-    read = recent.x.shape[2]
-    intervals = np.diff(recent.t)
-    period = np.full(states.shape[1], np.inf)
-    for angle in automaton.modes[0].flow.angles:
-        low, high = np.asarray(angle.ends)
-        period[angle.column] = high - low
-        states[:, angle.column] = low + (states[:, angle.column] - low) % (high - low)
+    read, intervals, states = recent.x.shape[2], np.diff(recent.t), angles.wrap(states)
     jumped = in_batches(_jumped, automaton, states, intervals[:, 0], recent.u[:, 0], sizes=(64,))
     trials = (states, intervals), (jumped, intervals * (np.arange(intervals.shape[1]) > 0))
     ends = np.array([follow(automaton, x, dt, recent.u)[:, -1] for x, dt in trials])
-    apart = np.abs(ends[..., :read] - recent.x[:, -1]) % period[:read]
-    misses = np.linalg.norm(np.minimum(apart, period[:read] - apart), axis=2)
+    full = np.pad(recent.x[:, -1], ((0, 0), (0, states.shape[1] - read)))
+    misses = np.linalg.norm(angles.shortest(ends - full)[..., :read], axis=2)
     best = ends[misses.argmin(axis=0), np.arange(len(states))]
     return np.hstack([recent.x[:, -1], best[:, read:]])
 
 
 def _jumped(automaton: Automaton, x: Float[Array, " n"], dt: Array, u: Array) -> Float[Array, " n"]:
     """After a step with the nearest edge's reset in its middle."""
-    x = _free(automaton).step(x, dt / 2, u)[0]
+    x = automaton.modes[0].flow.step(x, dt / 2, u)[0]
     if edges := automaton.edges:
-        nearest = jnp.argmax(jnp.stack([edge.guard.depth(joined(x, u)) for edge in edges]))
-        x = jnp.stack([edge.landing(x, u) for edge in edges])[nearest]
-    return _free(automaton).step(x, dt / 2, u)[0]
+        depths = jnp.stack([edge.guard.depth(joined(x, u)) for edge in edges])
+        x = least(-depths, jnp.stack([edge.landing(x, u) for edge in edges]))
+    return automaton.modes[0].flow.step(x, dt / 2, u)[0]

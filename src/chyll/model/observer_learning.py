@@ -32,7 +32,7 @@ def fit_observer(
     past, index = pasts(samples, rows, history), rows[:, None] + np.arange(steps)
 
     def typical_miss(observer: Observer) -> float:
-        starts = samples.angles.wrap(observer(automaton, past))
+        starts = observer(automaton, samples.angles, past)
         if automaton is None:
             miss = samples.angles.shortest(starts - samples.x[rows])[:, None]
         else:

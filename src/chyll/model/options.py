@@ -1,7 +1,7 @@
 """The options of a fit, checked before any work is done."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -15,54 +15,37 @@ _MOST_HISTORY = 200
 _MOST_MEMBERS = 32
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
-    """`changes` replace fields of a latent recipe, for the benchmarks."""
+    """`driven` says whether the data have inputs. `changes` replace fields of a latent recipe."""
 
+    driven: bool
     seed: int
     effort: str
-    route: str
-    recipe: str
-    history: int
-    ensemble: int
-    changes: dict[str, Any]
+    route: str = "auto"
+    recipe: str = "default"
+    history: Any = None
+    ensemble: int = 1
+    changes: dict[str, Any] = field(default_factory=dict)
 
-
-def checked_options(
-    driven: bool,
-    seed: Any,
-    effort: Any,
-    route: Any = "auto",
-    recipe: Any = "default",
-    history: Any = None,
-    ensemble: Any = 1,
-    changes: dict[str, Any] | None = None,
-) -> Options:
-    """`driven` says whether the data have inputs."""
-    seed = whole_number(seed, "seed", 0)
-    ensemble = whole_number(ensemble, "ensemble", 1, _MOST_MEMBERS)
-    check_effort(effort, recipe)
-    _check_among(route, _ROUTES, "There is no route")
-    history = 1 if history is None else history
-    if isinstance(history, bool) or not isinstance(history, Integral):
-        raise InputError(f"history={history!r} is not a number of rows. Try history=10.")
-    if not 1 <= (history := int(history)) <= _MOST_HISTORY:
-        raise InputError(f"{flag('history')} is {history}. Give 1 to {_MOST_HISTORY} rows.")
-    if recipe == "paper" and history > 1:
-        raise InputError(
-            "The paper's recipe needs a full state. Leave out the history or the recipe."
-        )
-    if recipe == "paper" and route not in ("auto", "latent"):
-        raise InputError(
-            f"The paper's recipe learns only the latent route, but {flag('route')} is {route!r}. "
-            "Leave out the route or the recipe."
-        )
-    if driven and route == "direct":
-        raise InputError(
-            f"The direct route takes no inputs, and these data have some. For {flag('route')}, "
-            "choose auto, automaton or latent."
-        )
-    return Options(seed, effort, route, recipe, history, ensemble, changes or {})
+    def __post_init__(self) -> None:
+        self.seed = whole_number(self.seed, "seed", 0)
+        self.ensemble = whole_number(self.ensemble, "ensemble", 1, _MOST_MEMBERS)
+        check_effort(self.effort, self.recipe)
+        _check_among(self.route, _ROUTES, "There is no route")
+        rows = 1 if self.history is None else self.history
+        if isinstance(rows, bool) or not isinstance(rows, Integral):
+            raise InputError(f"history={rows!r} is not a number of rows. Try history=10.")
+        self.history = int(rows)
+        if not 1 <= self.history <= _MOST_HISTORY:
+            raise InputError(f"{flag('history')} is {rows}. Give 1 to {_MOST_HISTORY} rows.")
+        if self.recipe == "paper" and (self.history > 1 or self.route in ("automaton", "direct")):
+            raise InputError(
+                "The paper's recipe needs a full state, and learns only the latent route. "
+                "Leave out the recipe, or else any history and route."
+            )
+        if self.driven and self.route == "direct":
+            raise InputError(f"The direct route takes no inputs. Choose another {flag('route')}.")
 
 
 def check_effort(effort: Any, recipe: Any = "default") -> None:

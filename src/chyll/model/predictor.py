@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
-from chyll.core.dynamics import Recent
 from chyll.core.simulator import FAR, follow
 from chyll.data.angles import Angles
 from chyll.data.past import Past
@@ -77,15 +76,14 @@ class Predictor:
     def observe(self, past: Past) -> np.ndarray:
         if self.observer is None:
             return past.x[:, -1]
-        states = self.observer(self.find(Automaton), past)
         angles = self.angles.standard(self.scaling.mean, self.scaling.deviation)
-        return angles.wrap(np.clip(states, -FAR, FAR))
+        return self.observer(self.find(Automaton), angles, past)
 
     def follow(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The full states (N, T, d) from the last of the rows on, in standard units."""
         past = self.past(t, x, u)
-        starts, recent = self.observe(past), (past.t, past.changes)
-        later = follow(self.dynamics, starts, *self.drive(t, u), Recent._make(recent))
+        starts = self.observe(past)
+        later = follow(self.dynamics, starts, *self.drive(t, u), past)
         return np.concatenate([starts[:, None], later], axis=1)
 
     def to_user(self, states: Any) -> Any:

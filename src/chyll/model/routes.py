@@ -1,8 +1,7 @@
 """Learn the route that was asked for, or each that may win, and the members of an ensemble."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,7 +10,6 @@ from chyll.automaton.learning.imitation import imagined, is_faithful
 from chyll.automaton.learning.steps import learn_automaton
 from chyll.core.training.devices import in_threads
 from chyll.core.training.effort import Effort
-from chyll.core.training.monitor import Monitor
 from chyll.data import holdout
 from chyll.data.marked import Marked
 from chyll.data.samples import Samples, thinned, to_samples
@@ -23,7 +21,7 @@ from chyll.latent.latent import Latent
 from chyll.latent.learning import compile_latent, learn_latents
 from chyll.latent.paper import PAPER_EFFORTS, learn_as_published
 from chyll.latent.recipe import Recipe
-from chyll.model.choosing import PRECISE, Judge, best_route, cautious_error, typical_error
+from chyll.model.judging import PRECISE, Judge, best_route, cautious_error, typical_error
 from chyll.model.observer_learning import fit_observer
 from chyll.model.options import Options
 from chyll.model.predictor import Predictor, Route
@@ -70,7 +68,7 @@ class Task:
         return Predictor(self.scaling, self.training.angles, observer, routes)
 
 
-def learn_members(task: Task) -> list[Predictor]:
+def learn_members(task: Task) -> tuple[Predictor, ...]:
     """They all take one route. The best is first, and alone predicts: a mean would blur jumps."""
     options, judge = task.options, task.judge()
     if options.recipe == "paper":
@@ -87,7 +85,7 @@ def learn_members(task: Task) -> list[Predictor]:
     # The others need no more than their route, and the automaton that their observer uses.
     kinds = type(leader.dynamics), Automaton
     kept = [tuple(route for route in other.routes if isinstance(route, kinds)) for other in others]
-    return [leader, *(replace(leader, routes=routes) for routes in kept)]
+    return leader, *(replace(leader, routes=routes) for routes in kept)
 
 
 def _only(route: str, task: Task) -> tuple[Predictor, Samples]:
@@ -106,7 +104,8 @@ def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
     """As `_only`, with the measure that chose the route. There is always a latent space."""
     effort, beside, driven = task.effort, task.effort.aside(), bool(task.samples.u.size)
     recipe = task.recipe(effort)
-    with _second_core(effort.monitor) as second_core:
+    with ThreadPoolExecutor(1) as second_core, ExitStack() as on_failure:
+        on_failure.callback(effort.monitor.stop.set)  # so that the worker's training ends too
         second_core.submit(compile_latent, task.samples, recipe)
         first, samples = _only("automaton", task)
         (automaton,) = first.routes
@@ -123,6 +122,7 @@ def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
         guards = tuple(edge.guard for edge in automaton.edges if faithful and not driven)
         (latent,) = learn_latents([source], guards, recipe)
         effort.monitor.progress.begin("choosing a route")
+        on_failure.pop_all()
     effort.monitor.curves.update(beside.monitor.curves)
 
     routes: list[Route] = [latent]
@@ -147,14 +147,3 @@ def _others(first: Predictor, source: Samples, task: Task) -> list[Route]:
         return in_threads(lambda s, e: learn_automaton(s, task.checks, e)[0], subsets, efforts)
     pairs = zip(subsets, efforts, strict=True)
     return [learn_direct(subset, first.history, first.observe, own) for subset, own in pairs]
-
-
-@contextmanager
-def _second_core(monitor: Monitor) -> Iterator[ThreadPoolExecutor]:
-    """A worker whose training ends once the main work fails or is interrupted."""
-    with ThreadPoolExecutor(1) as worker:
-        try:
-            yield worker
-        except BaseException:
-            monitor.stop.set()
-            raise

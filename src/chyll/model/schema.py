@@ -1,6 +1,6 @@
 """Format 3 of the model file's description, as types that msgspec reads, checks and writes.
 
-A field is read from the attribute of the same name, and a part is built by the class in `builds`.
+A part is read from the class of the same name, field by field, and builds one in its turn.
 Shapes name their sizes: n full states, of which r are recorded, m inputs, p = n + m entries of a
 point, and z latent coordinates.
 
@@ -9,20 +9,16 @@ from failing or hanging in a later prediction. Their limits lie far beyond any f
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Float32
 from msgspec import Meta, Struct
 from numpy import ndarray
 
-from chyll.automaton import automaton, flow
-from chyll.core import geometry, maps
-from chyll.data import angles, scaling, trajectory
-from chyll.direct import direct
-from chyll.latent import latent
-from chyll.model import fitted, observer, predictor, trials
-from chyll.scoring import rivals
+from chyll.direct.direct import PIECES
+from chyll.model.fitted import Settings
+from chyll.model.observer import window_lengths
 from chyll.scoring.evaluation import Evaluation
 
 Item = TypeVar("Item")
@@ -40,11 +36,10 @@ def require(holds: Any, part: str) -> None:
 
 
 class Part(Struct, forbid_unknown_fields=True):
-    builds: ClassVar[Any]
+    pass
 
 
 class Network(Part):
-    builds = maps.Network
     layers: Some[Float32[ndarray, "_ _"]]
     relu: bool
 
@@ -54,7 +49,6 @@ class Network(Part):
 
 
 class KernelMap(Part, tag="kernel"):
-    builds = maps.KernelMap
     linear: Float32[ndarray, "_ _"]
     centres: Float32[ndarray, "_ p"]
     inverse_width: Float32[ndarray, " p"]
@@ -66,7 +60,6 @@ class KernelMap(Part, tag="kernel"):
 
 
 class Angle(Part):
-    builds = geometry.Angle
     column: Index
     ends: Float32[ndarray, " 2"]
 
@@ -75,7 +68,6 @@ class Angle(Part):
 
 
 class Levels(Part):
-    builds = geometry.Levels
     column: Index
     values: Float32[ndarray, " _"]
 
@@ -84,7 +76,6 @@ class Levels(Part):
 
 
 class Guard(Part):
-    builds = geometry.Guard
     surface: KernelMap
     slack: Float32[ndarray, " 1"]
 
@@ -93,28 +84,24 @@ class Guard(Part):
 
 
 class Flow(Part, tag="network"):
-    builds = flow.Flow
     linear: Float32[ndarray, "_ p"]
     correction: Network | None
-    gain: Float32[ndarray, " p"]
     bounds: Float32[ndarray, "2 p"]
     angles: Several[Angle]
 
     def __post_init__(self) -> None:
-        require((self.bounds[0] <= self.bounds[1]).all(), "bounds")
-        require(len(self.linear) == len(self.gain) + 1, "slopes")
+        rows, width = self.linear.shape
+        require(rows == width + 1 and (self.bounds[0] <= self.bounds[1]).all(), "flow")
         if self.correction:
-            self.correction.check(len(self.gain) + len(self.angles), len(self.gain))
+            self.correction.check(width + len(self.angles), width)
 
 
 class Mode(Part):
-    builds = automaton.Mode
     name: str
     flow: Flow
 
 
 class Edge(Part):
-    builds = automaton.Edge
     source: Index
     target: Index
     guard: Guard
@@ -123,7 +110,6 @@ class Edge(Part):
 
 
 class Automaton(Part, tag_field="route", tag="automaton"):
-    builds = automaton.Automaton
     modes: Some[Mode]
     edges: Several[Edge]
     levels: Several[Levels]
@@ -136,12 +122,11 @@ class Automaton(Part, tag_field="route", tag="automaton"):
         for edge in self.edges:
             edge.reset.check(size)
             require(
-                max(edge.source, edge.target) < len(self.modes) and len(edge.departures), "edge"
+                edge.departures.size and max(edge.source, edge.target) < len(self.modes), "edge"
             )
 
 
 class Latent(Part, tag_field="route", tag="latent"):
-    builds = latent.Latent
     encoder: Network
     field: Network
     decoder: Network
@@ -162,7 +147,6 @@ class Latent(Part, tag_field="route", tag="latent"):
 
 
 class Paths(Part):
-    builds = direct.Paths
     linear: Network
     curved: Network
     bounds: Float32[ndarray, "2 features"]
@@ -170,16 +154,11 @@ class Paths(Part):
 
 
 class Direct(Part, tag_field="route", tag="direct"):
-    builds = direct.Direct
     members: Some[Paths]
     horizon: Float32[ndarray, ""]
     lags: Float32[ndarray, " _"]
     recorded: int
     angles: Several[Angle]
-
-    @property
-    def largest_step(self) -> ndarray:
-        return self.horizon
 
     def check(self, size: int, recorded: int, inputs: int) -> None:
         _check_columns([own.column for own in self.angles], size)
@@ -188,11 +167,10 @@ class Direct(Part, tag_field="route", tag="direct"):
             require(self.recorded == recorded and len(paths.deviation) == features, "features")
             require((paths.deviation > 0).all() and (np.diff(paths.bounds.T) >= 0).all(), "scales")
             for network in (paths.linear, paths.curved):
-                network.check(features, (direct.PIECES + 1) * size)
+                network.check(features, (PIECES + 1) * size)
 
 
 class Scaling(Part):
-    builds = scaling.Scaling
     mean: Float[ndarray, " n"]
     deviation: Float[ndarray, " n"]
     time_unit: Positive
@@ -204,7 +182,6 @@ class Scaling(Part):
 
 
 class Angles(Part):
-    builds = angles.Angles
     period: Float[ndarray, " r"]
     low: Float[ndarray, " r"]
     wraps: Bool[ndarray, " r"]
@@ -214,7 +191,6 @@ class Angles(Part):
 
 
 class Observer(Part):
-    builds = observer.Observer
     rows: Annotated[int, Meta(ge=2, le=1000)]
     rated: Several[int]
     kinematics: Float[ndarray, "2 _"]
@@ -228,11 +204,10 @@ class Observer(Part):
     def __post_init__(self) -> None:
         _check_columns(self.rated, len(self.noise))
         require(self.kinematics[0].all() and self.kinematics.shape[1] == len(self.rated), "rates")
-        require(len(self.allowed) == len(observer.window_lengths(self.rows)), "windows")
+        require(len(self.allowed) == len(window_lengths(self.rows)), "windows")
 
 
-class Member(Part):
-    builds = predictor.Predictor
+class Predictor(Part):
     scaling: Scaling
     angles: Angles
     observer: Observer | None
@@ -247,7 +222,6 @@ class Member(Part):
 
 
 class Memory(Part):
-    builds = rivals.Memory
     x: Float[ndarray, "rows p"]
     dt: Float[ndarray, " rows"]
 
@@ -255,16 +229,14 @@ class Memory(Part):
         require((self.dt >= 0).all() and self.dt.any() and self.dt[-1] == 0, "steps")
 
 
-class Run(Part):
-    builds = trajectory.Trajectory
+class Trajectory(Part):
     t: Float[ndarray, " _"]
     x: Float[ndarray, "_ r"]
     u: Float[ndarray, "_ m"] | None
 
 
 class Trials(Part):
-    builds = trials.Trials
-    runs: tuple[Run, ...]
+    runs: tuple[Trajectory, ...]
     jumps: list[list[float]]
     held_out: int
     noise: Float[ndarray, " r"]
@@ -275,13 +247,12 @@ class Trials(Part):
             require((np.diff([*run.t[:1], *times, *run.t[-1:]]) >= 0).all(), "times of jumps")
 
 
-class Description(Part):
-    builds = fitted.Fitted
+class Fitted(Part):
     state_names: list[str]
     input_names: list[str]
     held_out: Evaluation
-    settings: fitted.Settings
-    members: Some[Member]
+    settings: Settings
+    members: Some[Predictor]
     memory: Memory
     reach: Positive
     trials: Trials | None
@@ -301,7 +272,9 @@ class Description(Part):
             require(len(run.t) > history and (run.u is None) != bool(self.input_names), "runs")
         for own in self.members:
             sample = self.settings["sample_step"] / own.scaling.time_unit
-            steps = [float(route.largest_step) for route in own.routes]
+            steps = [
+                float(r.horizon if isinstance(r, Direct) else r.largest_step) for r in own.routes
+            ]
             steps += [own.observer.spacing] if own.observer else []
             steps += [float(np.median(self.memory.dt[self.memory.dt > 0]))]
             require(all(0 < sample / _STEP_RANGE < s < sample * _STEP_RANGE for s in steps), "step")

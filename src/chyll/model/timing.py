@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from chyll.model.events import Event, Jumps, predicted_jumps
-from chyll.model.intervals import shuffled_normal
+from chyll.model.events import Event, predicted_jumps
+from chyll.model.intervals import by_members, shuffled_normal
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
 from chyll.scoring.forecasting import requests
@@ -36,37 +37,31 @@ class Timing:
         share = cautious_level(level, self.runs)
         factor = np.quantile(self.scores, share) if len(self.scores) else np.inf
         events = []
-        for origin, (jumps, spread) in zip(start, self.with_spread(*request), strict=True):
-            t, reach = origin + jumps.elapsed, factor * self.deviation(jumps.elapsed, spread)
+        for origin, (elapsed, *sides, spread) in zip(
+            start, self.with_spread(*request), strict=True
+        ):
+            t, reach = origin + elapsed, factor * self.deviation(elapsed, spread)
             ends = np.maximum(t - reach, origin).tolist(), (t + reach).tolist()
-            events.append(list(map(Event, t.tolist(), jumps.before, jumps.after, *ends)))
+            events.append(list(map(Event, t.tolist(), *sides, *ends)))
         return events
 
     def deviation(self, elapsed: np.ndarray, spread: np.ndarray) -> np.ndarray:
         return np.sqrt(self.step**2 / 12 + (self.drift * elapsed) ** 2 + spread**2)
 
-    def with_spread(
-        self, t: np.ndarray, x: np.ndarray, u: np.ndarray
-    ) -> list[tuple[Jumps, np.ndarray]]:
+    def with_spread(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> list[tuple]:
         """The first member's jumps in each run, and how far off other rollouts usually put them."""
         starts = np.repeat(x[None], len(self.members), axis=0)
         if self.noise.any():
             rng, count = np.random.default_rng(0), max(_ROLLOUTS, len(self.members))
             noise = self.noise * shuffled_normal(rng, count, (1, *x.shape[1:]))
             starts = np.concatenate([x[None], x + noise])
-        rollouts = []
-        for index, member in enumerate(self.members):  # each takes its share in one batch
-            own = starts[index :: len(self.members)]
-            request = np.vstack([t] * len(own)), np.concatenate(own), np.vstack([u] * len(own))
-            jumps = predicted_jumps(member, self.step, *request)
-            rollouts += [jumps[first : first + len(x)] for first in range(0, len(jumps), len(x))]
+        times = np.broadcast_to(t, (len(starts), *t.shape))
+        rollouts = by_members(self.members, partial(predicted_jumps, self.step), times, starts, u)
         result = []
         for first, *others in zip(*rollouts, strict=True):
-            apart = [
-                _distance(first.elapsed, other.elapsed) for other in others if len(other.elapsed)
-            ]
-            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * first.elapsed
-            result.append((first, spread))
+            apart = [_distance(first[0], other) for other, _, _ in others if len(other)]
+            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * first[0]
+            result.append((*first, spread))
         return result
 
 
@@ -77,12 +72,12 @@ def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: 
         return timing
     history, rows = members[0].history, []
     for indices, request in requests(trials.runs, history):
-        for index, (jumps, spread) in zip(indices, timing.with_spread(*request), strict=True):
+        for index, (elapsed, *_, spread) in zip(indices, timing.with_spread(*request), strict=True):
             first, last = trials.runs[index].t[[history - 1, -1]]
             # A jump that is predicted just before a run's end may really have come just after it.
-            miss = _distance(jumps.elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
-            found = np.c_[jumps.elapsed, spread, miss, np.full(len(miss), index)]
-            rows.append(found[jumps.elapsed < last - first])
+            miss = _distance(elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
+            found = np.c_[elapsed, spread, miss, np.full(len(miss), index)]
+            rows.append(found[elapsed < last - first])
     elapsed, spread, miss, origin = np.concatenate(rows).T
     if not len(miss):
         return timing

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chyll.automaton.flow import Flow, FreeMotion
+from chyll.automaton.flow import Flow
 from chyll.core.batching import in_batches
 from chyll.core.filter import Sensor, kalman
 from chyll.core.maps import single
@@ -22,8 +22,8 @@ def denoised(flow: Flow, samples: Samples, rows: np.ndarray, *, from_past: bool)
     index = rows[:, None] + (-offsets if from_past else offsets)
     steps = np.minimum(index[:, 1:], index[:, :-1])
     dt, u = np.diff(index) * samples.dt[steps], samples.u[steps]
-    variance, motion = samples.noise**2 + 1e-8, FreeMotion(flow, single(samples.usual_step))
-    sensor = Sensor(motion, *map(single, (variance, variance, _FLOW_ERROR)))
+    variance = samples.noise**2 + 1e-8
+    sensor = Sensor(flow, *map(single, (variance, variance, _FLOW_ERROR)))
     x = samples.x[index]
     result = in_batches(kalman, sensor, x[:, 0], x[:, 1:], dt, u, sizes=_BATCH)
     # Run backwards through a stiff sink, the filter can lose the state altogether.

@@ -179,6 +179,5 @@ def _with_reset(flow: Flow, guard: KernelMap, kind: _Jumps, samples: Samples) ->
     lags = usual > _LAG * rise + 3 * np.linalg.norm(samples.noise)
     slack = 2 * deepest if deepest > _ON_GUARD or lags else 0.0
     shift = fit_map(departures, (landings - departures)[:, : samples.x.shape[1]])
-    return Edge(
-        0, 0, Guard(guard, single([slack])), shift, single(spread_out(departures, _DEPARTURES))
-    )
+    seen = single(spread_out(departures, _DEPARTURES))
+    return Edge(0, 0, Guard(guard, single([slack])), shift, seen)

@@ -27,17 +27,17 @@ _RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would can
 _BLOCKS = 16
 
 
-def affine_flow(segments: Segments) -> Flow:
+def affine_flow(segments: Segments) -> tuple[Flow, np.ndarray]:
     """The affine field that fits most of the motion, whatever missed jumps and glitches say.
 
-    Its `gain` is 1 for each column that it leaves something to explain in.
+    It comes with the columns in which it leaves something to explain.
     """
     samples, size = segments.samples, segments.samples.x.shape[1]
     bounds, width = single(samples.bounds), size + samples.u.shape[1]
     ends = np.c_[samples.angles.low, samples.angles.low + samples.angles.period]
     angles = tuple(Angle(int(k), single(ends[k])) for k in samples.angles.columns)
     linear = np.zeros((width + 1, width))
-    flow = Flow(single(linear), None, single(linear[0]), bounds, angles)
+    flow = Flow(single(linear), None, bounds, angles)
 
     effects = segments.effects(with_ones)
     effects[..., samples.angles.columns] = 0  # no slope is periodic
@@ -64,17 +64,17 @@ def affine_flow(segments: Segments) -> Flow:
         keep = moving & (sizes <= 4 * np.median(sizes[moving]) + _EXACT * duration)
     lacking = np.linalg.norm(miss, axis=(0, 1)) > _EXACT * np.linalg.norm(duration)
     lacking[rated] = False
-    return replace(flow, gain=single(np.pad(lacking, (0, width - size))))
+    return flow, np.flatnonzero(lacking)
 
 
 def curved_flow(
-    flow: Flow, segments: Segments, units: int, rng: np.random.Generator
+    flow: Flow, columns: np.ndarray, segments: Segments, units: int, rng: np.random.Generator
 ) -> tuple[Flow, float]:
-    """An affine `flow` with a correction, and the share of its mean miss that this leaves.
+    """An affine `flow` with a correction in these `columns`, and the share of the miss it leaves.
 
     The correction is a layer of random hidden units, so its weights need no gradient descent.
     """
-    samples, columns = segments.samples, np.flatnonzero(np.asarray(flow.gain))
+    samples = segments.samples
     hidden = _hidden_layer(flow, samples.points(rng.choice(segments.rows[:, 0], units)), rng)
 
     def features(points: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ def curved_flow(
     def missed_by(trial: Flow) -> np.ndarray:
         return segments.misses(trial, parts_needed(trial, samples))[..., columns]
 
-    effects, weights = segments.effects(features), np.zeros((units + 1, len(flow.gain)))
+    effects, weights = segments.effects(features), np.zeros((units + 1, flow.linear.shape[1]))
     target = plain = least = missed_by(flow)
     explained, best = 0 * target, flow
     for _ in range(_MOST_ROUNDS):
@@ -122,9 +122,8 @@ def _seen(flow: Flow, points: np.ndarray) -> np.ndarray:
 def _trust(misses: np.ndarray) -> np.ndarray:
     """Large misses count unsquared, and rare huge ones, such as missed jumps, hardly at all."""
     sizes = _sizes(misses)
-    return (
-        1 / np.maximum(sizes / sizes.mean(), 1) / (1 + (sizes / 3 / np.quantile(sizes, 0.98)) ** 2)
-    )
+    huge = 3 * np.quantile(sizes, 0.98)
+    return 1 / np.maximum(sizes / sizes.mean(), 1) / (1 + (sizes / huge) ** 2)
 
 
 def _ridge(x: np.ndarray, y: np.ndarray, trust: np.ndarray) -> np.ndarray:
@@ -139,12 +138,8 @@ def _ridge(x: np.ndarray, y: np.ndarray, trust: np.ndarray) -> np.ndarray:
     ridges = _RIDGES * (np.trace(gram) / len(gram) + 1e-300)
     values, vectors = (part[:, None] for part in np.linalg.eigh(grams))
     weights = vectors @ (vectors.mT @ pulls[:, None] / (values + ridges[:, None])[..., None])
-    squares = np.concatenate(
-        [
-            np.sum((np.tensordot(x[block], weights[1 - k % 2], (2, 1)) - y[block, :, None]) ** 2, 1)
-            for k, block in enumerate(blocks)
-        ]
-    )
+    guesses = [np.tensordot(x[rows], weights[1 - k % 2], (2, 1)) for k, rows in enumerate(blocks)]
+    squares = np.sum((np.concatenate(guesses) - y[:, :, None]) ** 2, axis=1)
     # By a heavy-tailed loss, or one run that is unlike the rest would decide.
     usual = np.quantile(squares, 0.9, axis=0).min(axis=0) + 1e-300
     chosen = ridges[np.log1p(squares / usual).sum(axis=0).argmin(axis=0)]

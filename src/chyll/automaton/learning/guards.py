@@ -5,6 +5,7 @@ sharpness. Since jumps fall at all phases of a step, N of them place it to about
 """
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -24,6 +25,8 @@ _SETTLED = 15.0  # log odds beyond which an example no longer matters
 _MOST_COLUMN_TRIALS = 12
 _CURVED_LOSS = 0.75
 _CLEAN_SEPARATION = 0.01  # loss for each jump, below which no curved surface is tried
+
+_evidence = attrgetter("evidence")
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,6 @@ def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> Ke
 
 def _with_bumps(flat: Basis, cloud: np.ndarray, width: float) -> Basis:
     return replace(flat, centres=spread_out(cloud, _BUMPS), width=width * radius(cloud))
-
-
-def _evidence(fit: _Fit) -> float:
-    return fit.evidence
 
 
 def _prune(best: _Fit, examples: _Examples) -> _Fit:

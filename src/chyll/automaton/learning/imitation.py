@@ -15,7 +15,7 @@ from chyll.core.simulator import follow
 from chyll.data.marked import mark
 from chyll.data.samples import Samples, to_samples
 from chyll.data.scaling import Scaling
-from chyll.data.trajectory import Trajectory, step_inputs
+from chyll.data.trajectory import Trajectory
 
 _RUNS = 384
 _STEPS = 250
@@ -63,21 +63,8 @@ def imagined(automaton: Automaton, samples: Samples, rng: np.random.Generator) -
         Trajectory(t, np.vstack([start, path]), u if width else None)[: length + 1]
         for start, path, u, length in zip(starts, paths, inputs, lengths, strict=True)
     ]
-    jumps = _jumps(automaton, runs, samples.usual_step)
     standard = Scaling(np.zeros(size), np.ones(size), 1.0, np.zeros(width), np.ones(width))
-    return replace(to_samples(mark(runs, jumps=jumps), standard), noise=np.zeros(size))
-
-
-def _jumps(automaton: Automaton, runs: list[Trajectory], step: float) -> list[np.ndarray]:
-    """The steps that end over half a usual one from where the flow leads."""
-    points = np.vstack([np.hstack([run.x[:-1], step_inputs(run)]) for run in runs])
-    ends, parts = (
-        np.vstack([run.x[1:] for run in runs]),
-        round(step / float(automaton.largest_step)),
-    )
-    free = flow_for(automaton.modes[0].flow, points, np.full(len(points), step), parts)
-    jump = np.linalg.norm(ends - free[:, : ends.shape[1]], axis=1) > step / 2
-    return np.split(jump, np.cumsum([len(run) - 1 for run in runs])[:-1])
+    return replace(to_samples(mark(runs), standard), noise=np.zeros(size))
 
 
 def _allowed(automaton: Automaton, x: Array, u: Array) -> Array:

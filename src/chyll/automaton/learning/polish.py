@@ -5,7 +5,6 @@ from jump to jump. Gauss-Newton steps on long stretches see that sum, and remove
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import equinox as eqx
 import jax
@@ -69,14 +68,6 @@ def _path_and_slopes(
     return jnp.concatenate([states[..., None], slopes], axis=-1)
 
 
-class _Linearised(NamedTuple):
-    """For each stretch, a robust cost and its normal equations in the weights and the start."""
-
-    cost: np.ndarray
-    curvature: np.ndarray
-    pull: np.ndarray
-
-
 @dataclass(frozen=True)
 class _Stretches:
     """`index` (stretches, steps + 1) holds their rows, and repeats the last of a short one."""
@@ -106,7 +97,8 @@ class _Stretches:
             change, starts = change + step, starts + solved[..., 0] - solved[..., 1:] @ step
         return change, float(cost.sum() / np.diff(self.index).sum())
 
-    def _linearised(self, change: np.ndarray, starts: np.ndarray) -> _Linearised:
+    def _linearised(self, change: np.ndarray, starts: np.ndarray) -> tuple:
+        """For each stretch, a robust cost and its normal equations in the weights and the start."""
         samples, read, counted = self.samples, self.samples.recorded, np.diff(self.index)
         moving = self.automaton, jax.device_put(self.free), single(change)
         drives = samples.dt[self.index[:, :-1]] * counted, samples.u[self.index[:, :-1]]
@@ -121,7 +113,7 @@ class _Stretches:
         slopes = slopes.reshape(len(starts), -1, slopes.shape[3])
         cost = np.sum(counted * np.where(sound, strays / (1 + strays), 1), axis=1)
         pull = slopes.mT @ (miss * root).reshape(len(starts), -1, 1)
-        return _Linearised(cost, slopes.mT @ slopes, pull[..., 0])
+        return cost, slopes.mT @ slopes, pull[..., 0]
 
 
 def polished(

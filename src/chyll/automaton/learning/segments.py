@@ -37,8 +37,9 @@ class Segments:
 
     def effects(self, features: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """(segments, cosines, k): what a velocity of each of k `features` of a point explains."""
-        samples, parts = self.samples, []
-        for own in np.array_split(np.arange(len(self.rows)), 1 + self.rows.size // _ROWS_AT_ONCE):
+        samples, parts, count = self.samples, [], 1 + _ROWS_AT_ONCE // self.rows.shape[1]
+        for first in range(0, len(self.rows), count):
+            own = slice(first, first + count)
             rows = self.rows[own].ravel()
             # The noise in a step's middle is unrelated to that in its change, so biases no slope.
             middle = np.hstack([(samples.x[rows] + samples.x[rows + 1]) / 2, samples.u[rows]])
@@ -56,13 +57,15 @@ class Segments:
 
 def cut_segments(samples: Samples, most: int, rng: np.random.Generator) -> Segments:
     """They are single steps for clean data, and grow with the noise. They give `most` cosines."""
-    longest = int(np.clip(_LONGEST / samples.usual_step, 1, 1 + samples.settling))
+    ahead = samples.steps_ahead()
+    usual = np.median(ahead[samples.smooth])  # so that few of the rows are padding
+    longest = int(np.clip(_LONGEST / samples.usual_step, 1, min(1 + samples.settling, 2 * usual)))
     orders = np.arange(1, 1 + min(longest, _COSINES))[:, None]
     firsts = np.flatnonzero(samples.smooth & (samples.steps_behind() % longest == 0))
     if len(firsts) > (count := most // len(orders)):
         firsts = rng.permutation(firsts)[: 3 * count]
         firsts = np.sort(rng.choice(firsts, count, False, rarity(samples.x[firsts], rng)))
-    length = np.minimum(samples.steps_ahead()[firsts], longest)[:, None, None]
+    length = np.minimum(ahead[firsts], longest)[:, None, None]
     steps, angle = np.arange(1, longest + 1), np.pi * orders / (length + 1)
     waves = np.sin(angle * steps) / np.sin(angle / 2) / np.sqrt(2 * (length + 1))
     rows = firsts[:, None] + np.minimum(steps, length[:, 0]) - 1

@@ -47,10 +47,10 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
     equations, units = (round(count * effort.level**0.5) for count in (_EQUATIONS, _UNITS))
     for _ in range(_MOST_REFLAGGINGS):
         segments = cut_segments(samples, equations, effort.stream("segments"))
-        affine = affine_flow(segments)
-        if not np.asarray(affine.gain).any():
+        affine, lacking = affine_flow(segments)
+        if not len(lacking):
             return [affine], samples
-        curved, left = curved_flow(affine, segments, units, effort.stream("hidden units"))
+        curved, left = curved_flow(affine, lacking, segments, units, effort.stream("units"))
         before, samples = samples, reflagged(curved, samples)
         if left > _USELESS:
             return [affine], samples

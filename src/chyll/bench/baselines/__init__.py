@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,8 +11,7 @@ from jaxtyping import Array, Float
 
 from chyll.bench.baselines.event import EventODE, flagged_loss, sample_steps
 from chyll.control.plant import Plant, new_plant
-from chyll.core.dynamics import Recent
-from chyll.core.maps import single
+from chyll.core.dynamics import Dynamics
 from chyll.core.simulator import follow
 from chyll.core.training.batches import Window, rollouts, to_table
 from chyll.core.training.effort import EFFORTS
@@ -39,16 +37,16 @@ class RolloutLoss:
 
     def __call__(self, model: Any, batch: Window) -> Float[Array, ""]:
         def step(z: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
-            z = model.advance(z, *drive)
+            z = model.step(z, *drive)[0]
             return z, z
 
         def miss(z: Array) -> Array:
-            return jnp.sum((model.read(z)[..., : batch.x.shape[2]] - batch.x[1:]) ** 2, axis=-1)
+            return jnp.sum((model.output(z) - batch.x[1:]) ** 2, axis=-1)
 
         path = jax.lax.scan(step, model.start(batch.x), (batch.dt, batch.u))[1]
         errors = miss(path)
         if self.consistency:
-            codes = model.lift(batch.x[1:])
+            codes = model.init(batch.x[1:])
             errors += self.consistency * (jnp.sum((path - codes) ** 2, axis=-1) + miss(codes))
         errors = errors if self.squared else jnp.sqrt(errors + 1e-6)
         return jnp.mean(errors * jnp.sign(batch.dt[..., 0]))
@@ -56,7 +54,7 @@ class RolloutLoss:
 
 @dataclass(frozen=True)
 class Baseline:
-    """`build(rng, states, inputs)` makes a model with `lift`, `start`, `advance` and `read`.
+    """`build(rng, states, inputs)` makes Dynamics that take batches too, and `start` a window.
 
     It is trained through the `curriculum` of (horizon, updates), on `batch` rollouts that are
     compared at every `stride`-th sample. An event model first gets `flagged_updates`.
@@ -94,35 +92,16 @@ class Baseline:
         marked = mark(data.runs, jumps=two_sigma_flags(data.runs))
         scaling = measure_scaling(marked)
         samples = to_samples(marked, scaling)
-        model, table = (
-            self.build(rng, samples.x.shape[1], samples.u.shape[1]),
-            to_table(samples, rng),
-        )
+        model = self.build(rng, samples.x.shape[1], samples.u.shape[1])
+        table = to_table(samples, rng)
         for stage in self.stages(samples):
-            model = train(model, stage, table, rng, Monitor())
-        return Fitted(Stepper(model, single(samples.usual_step), len(scaling.mean)), scaling)
-
-
-class Stepper(eqx.Module):
-    """A baseline's `model`, which works on batches, as Dynamics."""
-
-    model: Any
-    largest_step: Array
-    size: int = eqx.field(static=True)  # of the state
-
-    def init(self, x: Array, recent: Recent | None = None) -> Array:
-        return self.model.lift(x[None])[0]
-
-    def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, None]:
-        return self.model.advance(state[None], dt[None, None], u[None])[0], None
-
-    def output(self, state: Array) -> Array:
-        return self.model.read(state[None])[0, : self.size]
+            (model,) = train([model], stage, [table], rng, Monitor())
+        return Fitted(replace(model, largest_step=samples.usual_step), scaling)
 
 
 @dataclass(frozen=True)
 class Fitted:
-    stepper: Stepper
+    model: Dynamics
     scaling: Scaling
 
     def predict(self, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -132,15 +111,15 @@ class Fitted:
 
     def capped(self, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
         """For each time (N, T), whether the prediction has met the cap on events by then."""
-        if not isinstance(self.stepper.model, EventODE):
+        if not isinstance(self.model, EventODE):
             return np.zeros(t.shape, bool)
         return np.pad(self._follow(x0, t, u, internal=True)[..., -1] > 0, ((0, 0), (1, 0)))
 
     def plant(self, dt: float) -> Plant:
-        return new_plant(self.stepper, self.scaling, dt)
+        return new_plant(self.model, self.scaling, dt)
 
     def _follow(
         self, x0: np.ndarray, t: np.ndarray, u: np.ndarray, internal: bool = False
     ) -> np.ndarray:
         drive = np.diff(t) / self.scaling.time_unit, self.scaling.standard_inputs(u)
-        return follow(self.stepper, self.scaling.to_standard(x0), *drive, internal=internal)
+        return follow(self.model, self.scaling.to_standard(x0), *drive, internal=internal)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from chyll.bench.baselines.smooth import relu_network
 from chyll.core.maps import Network, joined, rk4
 from chyll.core.training.batches import Table, Window, window
+from chyll.data.past import Past
 
 MOST_EVENTS = 2  # in one step
 
@@ -24,19 +25,20 @@ class EventODE(eqx.Module):
     field: Network
     guard: Network
     shift: Network
+    largest_step: float = 1.0
 
-    def lift(self, x: Float[Array, "batch n"]) -> Float[Array, "batch z"]:
-        return joined(x, 0 * x[:, :1])
+    def init(self, x: Array, past: Past | None = None) -> Array:
+        return joined(x, 0 * x[..., :1])
 
     def start(self, path: Float[Array, "states batch n"]) -> Float[Array, "batch z"]:
-        return self.lift(path[0])
+        return self.init(path[0])
 
     def flow(self, x: Array, dt: Array, u: Array) -> Array:
         return rk4(lambda x: self.field(joined(x, u)), x, dt)
 
-    def advance(self, z: Array, dt: Array, u: Array) -> Array:
+    def step(self, z: Array, dt: Array, u: Array) -> tuple[Array, None]:
         """An event's time is the root of the guard's secant, so gradients pass through it."""
-        x, left = z[:, :-1], dt
+        x, left = z[..., :-1], dt
         end = self.flow(x, left, u)
         for _ in range(MOST_EVENTS):
             crosses, share = self._crossing(x, end, u)
@@ -45,15 +47,15 @@ class EventODE(eqx.Module):
             left = jnp.where(crosses, (1 - share) * left, 0)
             end = x + left * self.field(joined(x, u))
         chatters = self._crossing(x, end, u)[0]
-        return joined(jnp.where(chatters, x, end), z[:, -1:] + chatters)
+        return joined(jnp.where(chatters, x, end), z[..., -1:] + chatters), None
 
     def _crossing(self, x: Array, end: Array, u: Array) -> tuple[Array, Array]:
         before, after = (self.guard(joined(state, u)) for state in (x, end))
         crosses = after > jnp.maximum(before, 0)
         return crosses, jnp.clip(-before / jnp.where(crosses, after - before + 1e-6, 1), 0, 1)
 
-    def read(self, z: Array) -> Array:
-        return z
+    def output(self, z: Array) -> Array:
+        return z[..., :-1]
 
 
 def event_ode(rng: np.random.Generator, n: int, m: int) -> EventODE:

@@ -1,5 +1,7 @@
 """The baselines that have one smooth flow: of the state itself, or of a code for it."""
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -7,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.core.maps import Network, joined, new_network, rk4
+from chyll.data.past import Past
 
 _MOST_SEEN = 4  # states that the recurrent encoder reads in training
 
@@ -17,29 +20,35 @@ class LatentODE(eqx.Module):
     If `bilinear`, the `field` also sees each product of a coordinate and an input.
     """
 
-    encoder: Network | None
+    encoder: Any
     field: Network
     decoder: Network | None
     bilinear: bool = eqx.field(static=True, default=False)
+    largest_step: float = 1.0
 
-    def lift(self, x: Float[Array, "*batch n"]) -> Float[Array, "*batch z"]:
+    def init(self, x: Array, past: Past | None = None) -> Array:
         if self.encoder is None:
             return x
         return joined(x, self.encoder(x)) if self.decoder is None else self.encoder(x)
 
     def start(self, path: Float[Array, "states batch n"]) -> Float[Array, "batch z"]:
-        return self.lift(path[0])
+        """Most of a recurrent encoder's starts see one state, as those of a test do."""
+        if not isinstance(self.encoder, GRU):
+            return self.init(path[0])
+        seen = (jnp.arange(path.shape[1]) % (2 * _MOST_SEEN) - _MOST_SEEN + 1).clip(1)
+        return self.encoder.read(path[:_MOST_SEEN], seen[:, None])
 
-    def advance(self, z: Array, dt: Array, u: Array) -> Array:
+    def step(self, z: Array, dt: Array, u: Array) -> tuple[Array, None]:
         def velocity(z: Array) -> Array:
             products = (z[..., None] * u[..., None, :]).reshape(*z.shape[:-1], -1)
             return self.field(joined(joined(z, u), products) if self.bilinear else joined(z, u))
 
-        return rk4(velocity, z, dt)
+        return rk4(velocity, z, dt), None
 
-    def read(self, z: Array) -> Array:
-        """The state, and maybe more after it."""
-        return z if self.decoder is None else self.decoder(z)
+    def output(self, z: Array) -> Array:
+        if self.decoder:
+            return self.decoder(z)
+        return z[..., : len(self.encoder.layers[0]) - 1] if self.encoder else z
 
 
 class GRU(eqx.Module):
@@ -47,37 +56,20 @@ class GRU(eqx.Module):
     candidate: Network
     head: Network
 
-    def __call__(self, x: Float[Array, "states batch n"], seen: Array) -> Float[Array, "batch z"]:
+    def __call__(self, x: Array) -> Array:
+        return self.read(x[None], 1)
+
+    def read(self, x: Float[Array, "states *batch n"], seen: Any) -> Float[Array, "*batch z"]:
         """A code for the first state, from reading the first `seen` states backwards."""
 
-        def read(hidden: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
+        def absorb(hidden: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
             x, index = row
             reset, update = jnp.split(jax.nn.sigmoid(self.gates(joined(x, hidden))), 2, axis=-1)
             change = update * (jnp.tanh(self.candidate(joined(x, reset * hidden))) - hidden)
-            return jnp.where((index < seen)[:, None], hidden + change, hidden), None
+            return jnp.where(index < seen, hidden + change, hidden), None
 
-        blank = jnp.zeros((x.shape[1], self.candidate.layers[0].shape[1]), x.dtype)
-        return self.head(jax.lax.scan(read, blank, (x, jnp.arange(len(x))), reverse=True)[0])
-
-
-class RecurrentODE(eqx.Module):
-    """A latent ODE with a GRU encoder. Most training starts see one state, as a test does."""
-
-    encoder: GRU
-    flow: LatentODE
-
-    def lift(self, x: Float[Array, "batch n"]) -> Float[Array, "batch z"]:
-        return self.encoder(x[None], jnp.ones(len(x), int))
-
-    def start(self, path: Float[Array, "states batch n"]) -> Float[Array, "batch z"]:
-        seen = (jnp.arange(path.shape[1]) % (2 * _MOST_SEEN) - _MOST_SEEN + 1).clip(1)
-        return self.encoder(path[:_MOST_SEEN], seen)
-
-    def advance(self, z: Array, dt: Array, u: Array) -> Array:
-        return self.flow.advance(z, dt, u)
-
-    def read(self, z: Array) -> Array:
-        return self.flow.read(z)
+        blank = jnp.zeros((*x.shape[1:-1], self.candidate.layers[0].shape[1]), x.dtype)
+        return self.head(jax.lax.scan(absorb, blank, (x, jnp.arange(len(x))), reverse=True)[0])
 
 
 def relu_network(rng: np.random.Generator, *sizes: int, gain: float = 0.3) -> Network:
@@ -107,10 +99,10 @@ def koopman(rng: np.random.Generator, n: int, m: int) -> LatentODE:
     )
 
 
-def recurrent_ode(rng: np.random.Generator, n: int, m: int) -> RecurrentODE:
+def recurrent_ode(rng: np.random.Generator, n: int, m: int) -> LatentODE:
     gru = GRU(*(new_network(rng, size) for size in ((n + 100, 200), (n + 100, 100), (100, 20))))
     field = relu_network(rng, 20 + m, 100, 100, 20, gain=0.05)
-    return RecurrentODE(gru, LatentODE(None, field, relu_network(rng, 20, 100, 100, n)))
+    return LatentODE(gru, field, relu_network(rng, 20, 100, 100, n))
 
 
 # Small enough to plan with.

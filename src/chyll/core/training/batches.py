@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from chyll.data.samples import Samples
 from chyll.data.spread import rarity
 
-POOL = 2**16  # rows to draw from
+_POOL = 2**15  # rows to draw from
 
 _FEW_RUNS = 8
 
@@ -36,7 +36,7 @@ class Window(NamedTuple):
     u: Float[Array, "steps batch m"]
 
 
-def to_table(samples: Samples, rng: np.random.Generator, pool: int = POOL) -> Table:
+def to_table(samples: Samples, rng: np.random.Generator, pool: int = _POOL) -> Table:
     rows = np.flatnonzero(samples.smooth)
     if len(rows) > pool:
         rows = rng.choice(rows, pool, replace=False)
@@ -75,12 +75,8 @@ class Rollouts:
     steps: int
     stride: int
 
-    def draw(self, table: Table, rng: np.random.Generator) -> tuple[np.ndarray, Window]:
-        rows = rng.choice(self.starts, self.count)
-        return rows, window(table, rows, self.steps, self.stride)
-
     def __call__(self, table: Table, rng: np.random.Generator) -> Window:
-        return self.draw(table, rng)[1]
+        return window(table, draw(self.starts, self.count, rng), self.steps, self.stride)
 
 
 def rollouts(samples: Samples, count: int, horizon: int, stride: int = 1) -> Rollouts:

@@ -7,6 +7,7 @@ import numpy as np
 
 from chyll.core.training.devices import batch_factor
 from chyll.core.training.monitor import Monitor
+from chyll.core.training.progress import Progress
 
 EFFORTS = {"quick": 0.2, "default": 1.0, "thorough": 5.0}
 
@@ -30,7 +31,8 @@ class Effort:
         return replace(self, seed=(*self.seed, number + 1))
 
     def aside(self) -> "Effort":
-        return replace(self, monitor=self.monitor.aside())
+        """For work that neither the progress nor the curves show."""
+        return replace(self, monitor=replace(self.monitor, progress=Progress(False), curves={}))
 
     def updates(self, count: float) -> int:
         return round(count * self.budget)

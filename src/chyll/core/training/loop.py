@@ -12,9 +12,9 @@ import numpy as np
 from jaxtyping import Array
 
 from chyll.core.maps import Network, single
+from chyll.core.training import soap
 from chyll.core.training.devices import side_by_side
 from chyll.core.training.monitor import Monitor
-from chyll.core.training.soap import SOAP, Optimiser
 from chyll.errors import TrainingError
 
 Part = TypeVar("Part")
@@ -62,12 +62,7 @@ class _Standing(NamedTuple):
     recoveries: np.ndarray
 
 
-def train(part: Part, stage: Stage, data: Any, rng: np.random.Generator, monitor: Monitor) -> Part:
-    """Fit the networks inside `part`."""
-    return train_members([part], stage, [data], rng, monitor)[0]
-
-
-def train_members(
+def train(
     parts: Sequence[Part],
     stage: Stage,
     data: Sequence[Any],
@@ -99,7 +94,7 @@ def train_members(
         loss = np.mean([np.asarray(losses, np.float64) for _, losses in results])
         if np.isfinite(loss) and _is_finite(results):
             losses = np.where(np.arange(calls) == call, loss, now.losses)
-            refresh = _optimiser(stage.optimiser).refresh
+            refresh = getattr(_optimiser(stage.optimiser), "refresh", lambda moments: moments)
             states = [(networks, refresh(moments)) for (networks, moments), _ in results]
             now = now._replace(states=states, losses=losses)
             monitor.progress.advance(UPDATES_PER_CALL)
@@ -133,12 +128,12 @@ def _recalled(monitor: Monitor, key: str, fresh: _Standing) -> _Standing:
     return fresh if saved is None else jax.tree.unflatten(structure, saved)
 
 
-def _optimiser(name: str) -> Optimiser:
+def _optimiser(name: str) -> Any:
     if name == "soap":
-        return SOAP
+        return soap
     import optax  # slow to import, and no default fit uses it
 
-    return Optimiser(*optax.chain(optax.clip_by_global_norm(1), optax.scale_by_adam()))
+    return optax.chain(optax.clip_by_global_norm(1), optax.scale_by_adam())
 
 
 def _is_network(node: Any) -> bool:

@@ -1,6 +1,6 @@
 """What watches over a fit from outside."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from threading import Event
 
 from chyll.core.training.checkpoint import Checkpoint
@@ -18,7 +18,3 @@ class Monitor:
     checkpoint: Checkpoint | None = None
     stop: Event = field(default_factory=Event)
     curves: dict[str, list[float]] = field(default_factory=dict)
-
-    def aside(self) -> "Monitor":
-        """For work that neither the progress bar nor the curves show."""
-        return replace(self, progress=Progress(False), curves={})

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from io import TextIOBase
+from io import StringIO, TextIOBase
 from typing import Any
 
 from rich import progress
@@ -30,9 +30,10 @@ class Progress:
     """On a terminal, a bar for the present stage. In a log, a line now and then."""
 
     def __init__(self, verbose: bool) -> None:
-        stream: Any = _Forgiving()
-        console = Console(file=stream, quiet=not verbose)
-        self._live = verbose and console.is_interactive
+        shown = verbose and sys.stderr is not None
+        stream: Any = _Forgiving() if shown else StringIO()
+        console = Console(file=stream, force_jupyter=False)
+        self._live = shown and console.is_interactive
         self._bar = progress.Progress(
             console=console, transient=True, redirect_stdout=False, redirect_stderr=False
         )

@@ -13,22 +13,11 @@ from chyll.data.arrays import as_dataset
 from chyll.data.driving import input_response
 from chyll.data.jumps.glitches import credible, glitch_flags, lasting
 from chyll.data.jumps.kinks import find_kinks, with_kinks
-from chyll.data.jumps.motion import Break, Marks, Motion, flag_gaps, motions, spans
+from chyll.data.jumps.motion import Break, Marks, Motion, motions, spans
 from chyll.data.jumps.steps import flag_steps
 from chyll.data.noise import FEWEST_LEVELS, noise_deviations
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Trajectory
-
-__all__ = [
-    "Jump",
-    "Marks",
-    "find_jumps",
-    "flag_gaps",
-    "mark_runs",
-    "mode_columns",
-    "spans",
-    "to_jumps",
-]
 
 
 class Jump(NamedTuple):

@@ -1,5 +1,6 @@
 """The ONNX file as a controller sees it: its inputs, its outputs and its metadata."""
 
+import json
 from importlib.metadata import version
 from typing import Any
 
@@ -9,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from chyll.model.export.graph import Graph, declared, integers
-from chyll.model.export.layout import Layout, layout_of
+from chyll.model.export.layout import layout_of
 from chyll.model.export.stages import Stages
 from chyll.model.export.translation import call
 from chyll.model.model import Model, parts_of
@@ -50,20 +51,21 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         producer_version=version("chyll"),
         doc_string=manual,
     )
-    helper.set_model_props(exported, layout.metadata())
+    texts = {key: json.dumps(value) for key, value in layout.items()}
+    helper.set_model_props(exported, texts | {"route": layout["route"]})
     onnx.checker.check_model(exported, full_check=True)
     return exported
 
 
-def _shapes(layout: Layout, stages: Stages, recorded: int) -> dict[str, list[Any]]:
+def _shapes(layout: dict[str, Any], stages: Stages, recorded: int) -> dict[str, list[Any]]:
     """Rows that may differ in number get different names: a runtime takes equal names on trust."""
-    state, changes = [len(layout.state_names)], [len(layout.lags), recorded]
+    state, changes = [len(layout["state_names"])], [len(layout["lags"]), recorded]
     with jax.enable_x64(True):
         code = jax.eval_shape(stages.encode, np.zeros(state), np.zeros(changes)).shape
     return {
         "x": ["starts", *state],
         "dt": [1],
-        "u": ["batch", len(layout.input_names)],
+        "u": ["batch", len(layout["input_names"])],
         "changes": ["starts", *changes],
         "z": ["codes", *code],
         "decode": [1],

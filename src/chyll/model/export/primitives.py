@@ -10,38 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from chyll.model.export.graph import Graph, Shape, integers, is_fixed
+from chyll.model.export.graph import Graph, Shape, integers
 
 Rule = Callable[..., Any]
 
 _SAME = {
-    "abs": "Abs",
-    "add": "Add",
-    "add_any": "Add",
-    "and": "And",
-    "ceil": "Ceil",
-    "copy": "Identity",
-    "cos": "Cos",
-    "div": "Div",
-    "eq": "Equal",
-    "exp": "Exp",
-    "floor": "Floor",
-    "ge": "GreaterOrEqual",
-    "gt": "Greater",
-    "le": "LessOrEqual",
-    "logistic": "Sigmoid",
-    "lt": "Less",
-    "max": "Max",
-    "min": "Min",
-    "mul": "Mul",
-    "neg": "Neg",
-    "not": "Not",
-    "or": "Or",
-    "pow": "Pow",
-    "sin": "Sin",
-    "sqrt": "Sqrt",
-    "stop_gradient": "Identity",
-    "sub": "Sub",
+    **{name: name.title() for name in ("add", "sub", "mul", "div", "neg", "abs", "pow", "sqrt")},
+    **{name: name.title() for name in ("exp", "sin", "cos", "ceil", "floor", "max", "min")},
+    **{"and": "And", "or": "Or", "not": "Not", "eq": "Equal", "lt": "Less", "gt": "Greater"},
+    **{"le": "LessOrEqual", "ge": "GreaterOrEqual", "add_any": "Add", "logistic": "Sigmoid"},
+    **{"copy": "Identity", "stop_gradient": "Identity"},
 }
 
 
@@ -91,28 +69,18 @@ def _reshape(graph: Graph, eqn: Any, x: str, *_: str) -> str:
     return graph.reshape(x, _given(eqn), _result(eqn).shape)
 
 
-def _spread(graph: Graph, x: str, given: Shape, axes: Shape, shape: Shape) -> str:
-    """`x` repeated to fill `shape`, in which its own axes are `axes`."""
-    thin = [1] * len(shape)
-    for axis, size in zip(axes, given, strict=True):
-        thin[axis] = size
-    x = graph.reshape(x, given, thin)
+def _broadcast(graph: Graph, eqn: Any, x: str) -> str:
+    shape = _result(eqn).shape
+    sizes = dict(zip(eqn.params["broadcast_dimensions"], _given(eqn), strict=True))
+    thin = [sizes.get(axis, 1) for axis in range(len(shape))]
+    x = graph.reshape(x, _given(eqn), thin)
     repeats = [1 if have == size else size for have, size in zip(thin, shape, strict=True)]
     return x if thin == list(shape) else graph.op("Expand", x, graph.sizes(repeats))
 
 
-def _broadcast(graph: Graph, eqn: Any, x: str) -> str:
-    return _spread(graph, x, _given(eqn), eqn.params["broadcast_dimensions"], _result(eqn).shape)
-
-
 def _iota(graph: Graph, eqn: Any) -> str:
     axis, result = eqn.params["dimension"], _result(eqn)
-    if is_fixed(size := result.shape[axis]):
-        counted = graph.named(np.arange(size, dtype=result.dtype))
-    else:
-        rows = graph.op("Range", integers(0), graph.op("Squeeze", graph.batch), integers(1))
-        counted = graph.cast(rows, result.dtype)
-    return _spread(graph, counted, [size], [axis], result.shape)
+    return graph.named(np.indices(result.shape, result.dtype)[axis])
 
 
 def _concatenate(graph: Graph, eqn: Any, *parts: str) -> str:
@@ -145,14 +113,6 @@ def _unstack(graph: Graph, eqn: Any, x: str) -> list[str]:
     return [graph.op("Gather", x, integers(place), axis=eqn.params["axis"]) for place in places]
 
 
-def _dynamic_slice(graph: Graph, eqn: Any, x: str, *starts: str) -> str:
-    for axis, (start, size) in enumerate(zip(starts, _result(eqn).shape, strict=True)):
-        if size != _given(eqn)[axis]:
-            places = graph.op("Add", graph.cast(start, np.int64), integers(range(size)))
-            x = graph.op("Gather", x, places, axis=axis)
-    return x
-
-
 def _sum(graph: Graph, eqn: Any, x: str) -> str:
     axes = integers(eqn.params["axes"])
     return graph.op("ReduceSum", x, axes, keepdims=0) if len(axes) else x
@@ -162,14 +122,9 @@ def _extreme(kind: str) -> Rule:
     return lambda graph, eqn, x: graph.op(kind, x, axes=list(eqn.params["axes"]), keepdims=0)
 
 
-def _place_of(kind: str) -> Rule:
-    def rule(graph: Graph, eqn: Any, x: str) -> str:
-        # onnxruntime searches neither booleans nor 64-bit integers.
-        x = x if eqn.invars[0].aval.dtype.kind == "f" else graph.cast(x, np.float32)
-        place = graph.op(kind, x, axis=eqn.params["axes"][0], keepdims=0)
-        return graph.cast(place, _result(eqn).dtype)
-
-    return rule
+def _argmin(graph: Graph, eqn: Any, x: str) -> str:
+    place = graph.op("ArgMin", x, axis=eqn.params["axes"][0], keepdims=0)
+    return graph.cast(place, _result(eqn).dtype)
 
 
 def _dot(graph: Graph, eqn: Any, left: str, right: str) -> str:
@@ -190,13 +145,11 @@ def _dot(graph: Graph, eqn: Any, left: str, right: str) -> str:
 
 RULES: dict[str, Rule] = {
     **{name: _same(kind) for name, kind in _SAME.items()},
-    "argmax": _place_of("ArgMax"),
-    "argmin": _place_of("ArgMin"),
+    "argmin": _argmin,
     "broadcast_in_dim": _broadcast,
     "concatenate": _concatenate,
     "convert_element_type": _convert,
     "dot_general": _dot,
-    "dynamic_slice": _dynamic_slice,
     "integer_pow": _power,
     "iota": _iota,
     "ne": lambda graph, _, x, y: graph.op("Not", graph.op("Equal", x, y)),

@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
-from chyll.core.dynamics import Recent
 from chyll.core.geometry import with_entry
 from chyll.core.simulator import FAR, advance
+from chyll.data.past import Past
 from chyll.model.export.layout import lags_of
 from chyll.model.fitted import MOST_STEPS, Fitted
 
@@ -26,9 +26,10 @@ class Stages:
         predictor = self.fitted.predictor
         state = predictor.scaling.to_standard(predictor.angles.wrap(x)).clip(-FAR, FAR)
         relative = changes / predictor.scaling.deviation[: changes.shape[1]]
-        recent = Recent(_single(-lags_of(predictor)), _single(relative))
-        z = jnp.concatenate([predictor.dynamics.init(_single(state), recent), x[self._constant]])
-        return jnp.where(_faulty(x, changes.ravel()), jnp.nan, z)
+        rows = jnp.vstack([relative, np.zeros(changes.shape[1])])
+        past = Past._make((_single(np.r_[-lags_of(predictor), 0]), _single(rows), None))
+        z = jnp.hstack([predictor.dynamics.init(_single(state), past), *(x[k] for k in self._kept)])
+        return jnp.where(_faulty(x, changes.ravel()), jnp.nan, z.astype(x.dtype))
 
     def step(self, z: Array, dt: Array, u: Array) -> Array:
         predictor, faulty = self.fitted.predictor, _faulty(z, u)
@@ -44,16 +45,16 @@ class Stages:
         predictor, (state, kept) = self.fitted.predictor, self._parts(z)
         standard = predictor.dynamics.output(_single(state)).astype(z.dtype)
         x = predictor.angles.wrap(predictor.scaling.to_user(standard))
-        for index, column in enumerate(self._constant.tolist()):
+        for index, column in enumerate(self._kept):
             x = with_entry(x, column, kept[index])
         return jnp.where(_faulty(z), jnp.nan, x)
 
     @property
-    def _constant(self) -> np.ndarray:
-        return np.flatnonzero(self.fitted.constant)
+    def _kept(self) -> list[int]:
+        return np.flatnonzero(self.fitted.constant).tolist()
 
     def _parts(self, z: Array) -> tuple[Array, Array]:
-        size = len(z) - len(self._constant)
+        size = len(z) - len(self._kept)
         return z[:size], z[size:]
 
 

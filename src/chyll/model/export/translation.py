@@ -1,7 +1,6 @@
 """Trace a JAX function, and add its jaxpr to an ONNX graph, equation by equation."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
@@ -9,8 +8,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from chyll.errors import InputError
-from chyll.model.export.graph import Graph, Shape, declared, integers
-from chyll.model.export.indexing import Windows, coordinates, gathered, scattered
+from chyll.model.export.graph import Graph, declared, integers
 from chyll.model.export.primitives import RULES, Rule, any_along, where
 
 _CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
@@ -71,18 +69,15 @@ def _translate(graph: Graph, eqn: Any, operands: list[str]) -> list[str]:
 
 
 def _scan(graph: Graph, eqn: Any, *operands: str) -> list[str]:
-    """Unrolled, since a model's are short. What is scanned has an axis that the body lacks."""
+    """Unrolled. A model's are short, run forwards and give only their carry."""
     body, length = eqn.params["jaxpr"], eqn.params["length"]
     whole = sum(v.aval.ndim == a.ndim for v, a in zip(eqn.invars, body.in_avals, strict=True))
-    carried = sum(v.aval.ndim == a.ndim for v, a in zip(eqn.outvars, body.out_avals, strict=True))
-    fixed, carry, layers = operands[: whole - carried], list(operands[whole - carried : whole]), {}
-    for turn in range(length)[:: -1 if eqn.params["reverse"] else 1]:
-        rows = [x and graph.op("Gather", x, integers(turn)) for x in operands[whole:]]
-        results = _inline(graph, body, [*fixed, *carry, *rows])
-        carry = results[:carried]
-        layers[turn] = [graph.op("Unsqueeze", y, integers([0])) for y in results[carried:]]
-    stacks = zip(*(layers[turn] for turn in range(length)), strict=True)
-    return carry + [graph.op("Concat", *stack, axis=0) for stack in stacks]
+    carried = len(eqn.outvars)
+    fixed, carry = operands[: whole - carried], list(operands[whole - carried : whole])
+    for turn in range(length):
+        rows = [graph.op("Gather", x, integers(turn)) for x in operands[whole:]]
+        carry = _inline(graph, body, [*fixed, *carry, *rows])
+    return carry
 
 
 def _while(graph: Graph, eqn: Any, *operands: str) -> list[str]:
@@ -110,31 +105,4 @@ def _while(graph: Graph, eqn: Any, *operands: str) -> list[str]:
     return results[1:]
 
 
-def _places(graph: Graph, eqn: Any, windows: Windows, shape: Shape, indices: str) -> str:
-    operand, kind = (var.aval for var in eqn.invars[:2])
-    return call(graph, partial(coordinates, windows, operand.ndim, shape), (indices, kind))
-
-
-def _gather(graph: Graph, eqn: Any, x: str, indices: str) -> str:
-    windows = gathered(eqn.params["dimension_numbers"])
-    return graph.op("GatherND", x, _places(graph, eqn, windows, eqn.outvars[0].aval.shape, indices))
-
-
-def _scatter(graph: Graph, eqn: Any, x: str, indices: str, updates: str) -> str:
-    """Right only if no element is written twice, which holds for the slices that a model sets."""
-    windows = scattered(eqn.params["dimension_numbers"])
-    places = _places(graph, eqn, windows, eqn.invars[2].aval.shape, indices)
-    if eqn.primitive.name != "scatter":
-        updates = graph.op("Add", graph.op("GatherND", x, places), updates)
-    return graph.op("ScatterND", x, places, updates)
-
-
-_RULES: dict[str, Rule] = {
-    **RULES,
-    "gather": _gather,
-    "scan": _scan,
-    "scatter": _scatter,
-    "scatter-add": _scatter,
-    "scatter_add": _scatter,
-    "while": _while,
-}
+_RULES: dict[str, Rule] = {**RULES, "scan": _scan, "while": _while}
