@@ -22,7 +22,7 @@ _SETTLED = 0.01  # of the usual miss: a change that is not worth another round
 _DIVERGED = 10.0  # times the miss of no flow at all
 _FEWEST_MOVING = 50
 _PROGRESS = 0.85  # a round that leaves more than this share of the miss is the last
-_GENTLEST, _STEEPEST = 0.3, 2.0  # slopes of the hidden units
+_GENTLEST, _STEEPEST = 0.25, 1.5  # slopes of the hidden units
 _RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would cancel badly in float32
 _BLOCKS = 16
 

@@ -12,7 +12,7 @@ from chyll.data.samples import Samples
 
 _MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
-_TRIALS = 1024
+_TRIALS = 4096
 
 
 def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = _MOST_PARTS) -> np.ndarray:
@@ -22,7 +22,7 @@ def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = _MOST_PARTS
         if flow.correction is None:  # too little work to be worth compiling
             x = rk4(lambda x: x @ linear[:-1] + linear[-1], x, dt[:, None] / parts)
         else:
-            x = x + in_batches(_change, flow, x, dt / parts, sizes=(_TRIALS,))
+            x = x + in_batches(_change, flow, x, dt / parts)
     return x
 
 
@@ -40,7 +40,7 @@ def misses(flow: Flow, samples: Samples, rows: np.ndarray, parts: int) -> np.nda
 def parts_needed(flow: Flow, samples: Samples) -> int:
     """Into how many Runge-Kutta steps a sample must be cut to follow the fastest phases."""
     rows = np.flatnonzero(samples.smooth | samples.jump)
-    rows = rows[:: 1 + len(rows) // (4 * _TRIALS)]
+    rows = rows[:: 1 + len(rows) // _TRIALS]
     apart = misses(flow, samples, rows, 1) - misses(flow, samples, rows, 2)
     error = np.linalg.norm(apart, axis=1).mean() / samples.usual_step
     return int(np.clip(np.ceil(np.nan_to_num(error / _STEP_ERROR) ** 0.25), 1, _MOST_PARTS))

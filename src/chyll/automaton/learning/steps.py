@@ -14,13 +14,16 @@ from chyll.automaton.learning.segments import cut_segments
 from chyll.automaton.learning.stepping import parts_needed, reflagged
 from chyll.core.geometry import find_levels
 from chyll.core.maps import single
+from chyll.core.training.devices import in_threads
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples
 
 _EQUATIONS = 20_000  # of a flow's regression, and its hidden units, at the default effort
 _UNITS = 400
 _MOST_REFLAGGINGS = 3
-_USELESS, _DECISIVE = 0.99, 0.1  # the shares of an affine flow's misses that a correction leaves
+_USELESS, _PROMISING, _DECISIVE = 0.99, 0.5, 0.1  # shares of the miss that a correction leaves
+_ROUGH = 1e-3  # of a step: a usual miss that is worth a layer with _WIDER times the units
+_WIDER = 3
 _FEW_FLAGS = 0.05  # of the jumps
 _FEW_JUMPS = 100  # for each edge
 
@@ -32,7 +35,7 @@ def learn_automaton(
     effort.monitor.progress.begin("flow")
     flows, samples = candidate_flows(samples, effort)
     effort.monitor.progress.begin("guards and resets")
-    automaton = best_of([with_edges(flow, samples, effort) for flow in flows], held_out)
+    automaton = best_of(in_threads(lambda flow: with_edges(flow, samples, effort), flows), held_out)
     automaton = best_of([automaton, *simpler(automaton, samples, effort)], held_out)
     if effort.level >= 1 and not effort.monitor.stop.is_set():
         automaton = polished(automaton, samples, held_out, effort.budget, effort.stream("polish"))
@@ -42,7 +45,7 @@ def learn_automaton(
 def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Samples]:
     """The affine one comes first: it is the safer away from the data, and must be clearly beaten.
 
-    A curved one may show that steps were flagged wrongly, and is then fitted again.
+    A curved one may show that steps were flagged wrongly, or need more units, and is fitted again.
     """
     equations, units = (round(count * effort.level**0.5) for count in (_EQUATIONS, _UNITS))
     for _ in range(_MOST_REFLAGGINGS):
@@ -56,6 +59,9 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
             return [affine], samples
         if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
             break
+    rough = np.median(np.abs(segments.misses(curved, 2))) > _ROUGH * samples.usual_step
+    if rough and left < _PROMISING and len(segments.rows) > _WIDER * units:
+        curved, left = curved_flow(affine, lacking, segments, _WIDER * units, effort.stream("more"))
     return [curved] if left < _DECISIVE else [affine, curved], samples
 
 
