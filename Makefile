@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
 
-# The core, the automaton, its gradients, the file and the readers: no network is trained.
+# The core, the automaton, its gradients, the file and the readers: the rest trains networks for minutes.
 QUICK := automaton filter rollout imports model_damage jumps scoring reading
 
 quick: $(VENV)/installed-dev

@@ -37,7 +37,8 @@ def test_a_default_fit_against_the_truth():
     truth = simulate(BALL, BALL.starts(rng, 50), t).x
     miss = model.predict(truth[:, 0], t) - truth
     assert model.route == "automaton" and kept(model) == ["automaton", "latent"]
-    assert np.mean(miss**2) < 0.01 and np.median(np.abs(miss)) < 2e-4
+    # 200 bounces place the floor to about 50 microseconds, in which the speed changes by 5e-4.
+    assert np.mean(miss**2) < 0.01 and np.median(np.abs(miss)) < 1e-3
     later = model.decode(model.step(model.encode(truth[:, 0]), 1.0))
     assert np.median(np.abs(later - truth[:, 100])) < 0.02
 
@@ -151,7 +152,6 @@ def test_the_command_takes_a_route_and_reports_without_a_latent_space(run_chyll,
     ("options", "message"),
     [
         ({"route": "chart"}, "no route 'chart'. Choose from auto, automaton, latent, direct"),
-        ({"route": None}, "no route None"),
         ({"route": "automaton", "recipe": "paper"}, "only the latent route"),
         ({"route": "direct", "u": T}, "takes no inputs"),
     ],

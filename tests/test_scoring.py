@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,6 +7,7 @@ from chyll.data.marked import mark
 from chyll.data.samples import to_samples
 from chyll.data.scaling import Scaling
 from chyll.model.judging import score
+from chyll.model.predictor import Predictor
 from chyll.scoring import rivals
 from chyll.scoring.measures import score_jumps
 from chyll.systems.catalogue import record
@@ -41,13 +40,7 @@ def test_a_thinned_memory_invents_no_steps(monkeypatch):
 def test_errors_and_verdict_by_hand():
     run = Trajectory(T, np.c_[T, 2 * T])
     memory = rivals.remember(to_samples(mark([run]), UNIT))
-    observer = SimpleNamespace(
-        history=1,
-        scaling=UNIT,
-        angles=mark([run]).angles,
-        starts=lambda t, x, u: x[:, -1],
-        to_user=UNIT.to_user,
-    )
+    observer = Predictor(UNIT, mark([run]).angles, None, ())
     result = score(
         [run], lambda t, x, u: run.x[None] + [0.1, 0.3], ["a", "b\x1b"], observer, memory
     )

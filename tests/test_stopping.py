@@ -95,7 +95,7 @@ def test_a_full_disk_keeps_the_earlier_model(run_chyll, unbroken, calls, monkeyp
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    calls[20] = lambda: monkeypatch.setattr(os, "fsync", full)
+    calls[10] = lambda: monkeypatch.setattr(os, "fsync", full)
     printed = run_chyll(f"{FIT} -o old.chyll --seed 1", status=2)
     assert printed.err.count("The checkpoint is not kept up") == 1
     assert "No space left" in printed.err.splitlines()[-1] and "--resume" in printed.err
