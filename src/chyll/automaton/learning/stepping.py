@@ -22,7 +22,7 @@ def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = _MOST_PARTS
         if flow.correction is None:  # too little work to be worth compiling
             x = rk4(lambda x: x @ linear[:-1] + linear[-1], x, dt[:, None] / parts)
         else:
-            x = x + in_batches(_change, flow, x, dt / parts)
+            x = x + in_batches(_change, flow, x, dt / parts, sizes=(1024,))
     return x
 
 

@@ -59,7 +59,7 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
             return [affine], samples
         if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
             break
-    rough = np.median(np.abs(segments.misses(curved, 2))) > _ROUGH * samples.usual_step
+    rough = np.median(np.abs(segments.misses(curved, 1))) > _ROUGH * samples.usual_step
     if rough and left < _PROMISING and len(segments.rows) > _WIDER * units:
         curved, left = curved_flow(affine, lacking, segments, _WIDER * units, effort.stream("more"))
     return [curved] if left < _DECISIVE else [affine, curved], samples

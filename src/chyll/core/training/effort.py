@@ -41,7 +41,7 @@ class Effort:
 def choose_effort(name: str, shape: tuple[int, ...], seed: int, monitor: Monitor) -> Effort:
     """A few hundred rows need fewer updates, and wide states get fewer since each costs more."""
     rows, size = shape
-    share = np.clip(np.sqrt(rows / 2000), 0.3, 1) * min(1, np.sqrt(6 / size))
+    share = np.clip(np.sqrt(rows / 2000), 0.3, 1) * min(1, np.sqrt(3 / size))
     return Effort(EFFORTS[name], EFFORTS[name] * float(share), batch_factor(), (seed,), monitor)
 
 
