@@ -52,7 +52,7 @@ def update(grads: Any, old: _Moments) -> tuple[Any, _Moments]:
     step = jnp.clip(momentum / (1 - _MOMENTUM_DECAY**count) / (deviation + 1e-12), -3, 3)
     parts = _apart(jax.lax.optimization_barrier(step), old.bases)
     steps = [left @ part @ right.T for part, (left, right) in zip(parts, old.bases, strict=True)]
-    return jax.tree.unflatten(structure, steps), old._make((count, *moments, old.bases))
+    return jax.tree.unflatten(structure, steps), _Moments._make((count, *moments, old.bases))
 
 
 def refresh(moments: _Moments) -> _Moments:
@@ -69,7 +69,7 @@ def refresh(moments: _Moments) -> _Moments:
         turned.append((left.T @ momentum @ right, variance, covariances, (left, right)))
     *parts, turns = map(list, zip(*turned, strict=True))
     bases = jax.tree.map(np.matmul, old.bases, turns)
-    return old._make((old.count, *(_joined(own, np) for own in parts), bases))
+    return _Moments._make((old.count, *(_joined(own, np) for own in parts), bases))
 
 
 def _joined(matrices: list, library: Any) -> Any:
