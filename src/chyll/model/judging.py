@@ -1,6 +1,7 @@
 """Judge ways of predicting on recorded runs: against each other, and against simple rivals."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -88,13 +89,14 @@ def score(
 ) -> Evaluation:
     history, scaling, angles = predictor.history, predictor.scaling, predictor.angles
     mean, deviation = scaling.mean[: len(names)], scaling.deviation[: len(names)]
-    rule = by_increments(predictor, memory)
     runs = [run[history - 1 :] for run in whole]
-    predicted = predict_runs(forecast, whole, history)
+    with ThreadPoolExecutor(1) as second_core:
+        by_rule = second_core.submit(predict_runs, by_increments(predictor, memory), whole, history)
+        predicted = predict_runs(forecast, whole, history)
     own = errors(runs, predicted, angles)
     rivals = {
         "mean": errors(runs, [np.broadcast_to(mean, run.x.shape) for run in runs], angles),
-        "nearest_increment": errors(runs, predict_runs(rule, whole, history), angles),
+        "nearest_increment": errors(runs, by_rule.result(), angles),
     }
     raw = {name: _mean_square(miss) for name, miss in rivals.items()}
     standard = {name: _mean_square(miss / deviation) for name, miss in rivals.items()}

@@ -52,7 +52,7 @@ class Task:
 
     def judge(self, precise: bool = True) -> Judge:
         if precise:
-            return partial(typical_error, runs=self.trials)
+            return lambda predictor: typical_error(predictor, self.trials)
         runs = holdout.overlapping(self.training.runs, self.options.history, _FAMILIAR)
         familiar = [run.recorded(self.training.recorded) for run in runs]
         return partial(cautious_error, held_out=self.trials, familiar=familiar)

@@ -11,8 +11,7 @@ import numpy as np
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.regression import with_ones
 from chyll.automaton.learning.segments import Segments
-from chyll.automaton.learning.stepping import parts_needed
-from chyll.core.batching import in_batches
+from chyll.automaton.learning.stepping import activations, parts_needed, seen_by
 from chyll.core.geometry import Angle
 from chyll.core.maps import Network, single
 
@@ -69,8 +68,8 @@ def affine_flow(segments: Segments) -> tuple[Flow, np.ndarray]:
 
 def curved_flow(
     flow: Flow, columns: np.ndarray, segments: Segments, units: int, rng: np.random.Generator
-) -> tuple[Flow, float]:
-    """An affine `flow` with a correction in these `columns`, and the share of the miss it leaves.
+) -> tuple[Flow, float, np.ndarray]:
+    """An affine `flow` corrected in these `columns`, the share of the miss left, and that miss.
 
     The correction is a layer of random hidden units, so its weights need no gradient descent.
     """
@@ -78,8 +77,8 @@ def curved_flow(
     hidden = _hidden_layer(flow, samples.points(rng.choice(segments.rows[:, 0], units)), rng)
 
     def features(points: np.ndarray) -> np.ndarray:
-        half = with_ones(_seen(flow, points)).astype(np.float32) @ hidden / 2
-        return np.hstack([half + half * np.tanh(half), np.ones_like(half[:, :1])])  # SiLU
+        active = activations(hidden, seen_by(flow, points))
+        return np.hstack([active, np.ones_like(active[:, :1])])
 
     def missed_by(trial: Flow) -> np.ndarray:
         return segments.misses(trial, parts_needed(trial, samples))[..., columns]
@@ -98,7 +97,7 @@ def curved_flow(
             best, least, target = trial, miss, explained + miss
         if not left < _PROGRESS:
             break
-    return best, float(_sizes(least).mean() / _sizes(plain).mean())
+    return best, float(_sizes(least).mean() / _sizes(plain).mean()), least
 
 
 def _sizes(misses: np.ndarray) -> np.ndarray:
@@ -107,16 +106,11 @@ def _sizes(misses: np.ndarray) -> np.ndarray:
 
 def _hidden_layer(flow: Flow, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each unit bends at one of the `points`, across a random direction."""
-    seen = _seen(flow, points)
+    seen = seen_by(flow, points)[:, :-1]
     slopes = rng.standard_normal(seen.shape)
     steepness = _GENTLEST * (_STEEPEST / _GENTLEST) ** rng.random((len(seen), 1))
     slopes *= steepness / np.linalg.norm(slopes, axis=1, keepdims=True)
     return np.vstack([slopes.T, -np.sum(slopes * seen, axis=1)]).astype(np.float32)
-
-
-def _seen(flow: Flow, points: np.ndarray) -> np.ndarray:
-    """The data lie within the bounds, so only angles are changed."""
-    return in_batches(Flow.seen, flow, points, sizes=(1024,)) if flow.angles else points
 
 
 def _trust(misses: np.ndarray) -> np.ndarray:

@@ -1,15 +1,17 @@
-"""Carry points along a flow with no regard for guards, and see which steps it explains."""
+"""Carry points along a flow with no regard for guards, and see which steps it explains.
+
+This is NumPy: the batches come in all sizes, and most are too little work to be worth compiling.
+"""
 
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Array
 
 from chyll.automaton.flow import Flow
-from chyll.core.batching import in_batches
-from chyll.core.maps import looped_rk4, rk4
+from chyll.core.maps import rk4
 from chyll.data.samples import Samples
 
+_ROWS_AT_ONCE = 256  # their hidden units fit in the cache
 _MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
 _TRIALS = 4096
@@ -17,18 +19,40 @@ _TRIALS = 4096
 
 def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = _MOST_PARTS) -> np.ndarray:
     """Each point of `x` after its own time `dt`, of about one sample."""
-    linear = np.asarray(flow.linear, np.float64)
     for _ in range(parts):
-        if flow.correction is None:  # too little work to be worth compiling
-            x = rk4(lambda x: x @ linear[:-1] + linear[-1], x, dt[:, None] / parts)
-        else:
-            x = x + in_batches(_change, flow, x, dt / parts, sizes=(1024,))
+        x = rk4(lambda x: velocities(flow, x), x, dt[:, None] / parts)
     return x
 
 
-def _change(flow: Flow, point: Array, dt: Array) -> Array:
-    """Counted from zero, so that single precision rounds the change and not the point."""
-    return looped_rk4(lambda change: flow(point + change, point[:0]), 0 * point, dt)
+def velocities(flow: Flow, points: np.ndarray) -> np.ndarray:
+    linear = np.asarray(flow.linear, np.float64)
+    result = points @ linear[:-1] + linear[-1]
+    if flow.correction is not None:
+        (hidden, last), seen = map(np.asarray, flow.correction.layers), seen_by(flow, points)
+        for first in range(0, len(points), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            result[rows] += activations(hidden, seen[rows]) @ last[:-1] + last[-1]
+    return result
+
+
+def seen_by(flow: Flow, points: np.ndarray) -> np.ndarray:
+    """As `Flow.seen`, followed by a one."""
+    seen, cosines = points.clip(*np.asarray(flow.bounds)), []
+    for angle in flow.angles:
+        low, high = np.asarray(angle.ends)
+        phase = 2 * np.pi * (points[:, angle.column] - low) / (high - low)
+        seen[:, angle.column] = np.sin(phase)
+        cosines.append(np.cos(phase))
+    return np.column_stack([seen, *cosines, np.ones(len(seen))]).astype(np.float32)
+
+
+def activations(layer: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """SiLU, by way of the hyperbolic tangent, which NumPy vectorises."""
+    half = seen @ (layer / 2)
+    active = np.tanh(half)
+    active += 1
+    active *= half
+    return active
 
 
 def misses(flow: Flow, samples: Samples, rows: np.ndarray, parts: int) -> np.ndarray:
@@ -51,7 +75,9 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     if samples.certain:
         return samples
     rows = np.flatnonzero(samples.smooth | samples.jump)
-    step, miss = samples.x[rows + 1] - samples.x[rows], misses(flow, samples, rows, 1)
+    step, points = samples.x[rows + 1] - samples.x[rows], samples.points(rows)
+    points[:, : step.shape[1]] += step / 2  # one slope there clears most of the steps
+    miss = step - samples.dt[rows, None] * velocities(flow, points)[:, : step.shape[1]]
     close = 0.3 * samples.usual_step
     doubtful = np.linalg.norm(miss, axis=1) > close + 4 * np.linalg.norm(samples.noise)
     miss[doubtful] = misses(flow, samples, rows[doubtful], _MOST_PARTS)

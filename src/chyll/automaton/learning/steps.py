@@ -53,15 +53,16 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
         affine, lacking = affine_flow(segments)
         if not len(lacking):
             return [affine], samples
-        curved, left = curved_flow(affine, lacking, segments, units, effort.stream("units"))
+        curved, left, misses = curved_flow(affine, lacking, segments, units, effort.stream("units"))
         before, samples = samples, reflagged(curved, samples)
         if left > _USELESS:
             return [affine], samples
         if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
             break
-    rough = np.median(np.abs(segments.misses(curved, 1))) > _ROUGH * samples.usual_step
-    if rough and left < _PROMISING and len(segments.rows) > _WIDER * units:
-        curved, left = curved_flow(affine, lacking, segments, _WIDER * units, effort.stream("more"))
+    roomy = left < _PROMISING and len(segments.rows) > _WIDER * units
+    if roomy and np.median(np.abs(misses)) > _ROUGH * samples.usual_step:
+        rng = effort.stream("more")
+        curved, left, _ = curved_flow(affine, lacking, segments, _WIDER * units, rng)
     return [curved] if left < _DECISIVE else [affine, curved], samples
 
 
