@@ -1,6 +1,7 @@
 """Modes joined by edges, and the step that locates the jumps between them."""
 
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -8,36 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from chyll.automaton.alike import chosen, for_each
 from chyll.automaton.crossing import Arc
-from chyll.automaton.flow import Flow
+from chyll.automaton.modes import Edge, Mode, Sampling
+from chyll.automaton.tracking import track
 from chyll.core.dynamics import Events
-from chyll.core.geometry import Guard, Levels, snap
-from chyll.core.maps import KernelMap, joined, looped_rk4, squared_distances
+from chyll.core.geometry import Levels, snap
+from chyll.core.maps import affine, joined, looped_rk4, squared_distances
 from chyll.data.past import Past
 
 MOST_JUMPS_PER_STEP = 4
 _FAINT = 0.4  # of its slack: how far short of its guard a contact may begin, too gently to be seen
-
-
-class Mode(eqx.Module):
-    name: str = eqx.field(static=True)
-    flow: Flow
-
-
-class Edge(eqx.Module):
-    """At its `guard`, the mode `source` gives way to `target`, and the state moves by `reset`.
-
-    `departures` are points from which it was seen to be taken.
-    """
-
-    source: int = eqx.field(static=True)
-    target: int = eqx.field(static=True)
-    guard: Guard
-    reset: KernelMap
-    departures: Float[Array, "examples point"]
-
-    def landing(self, x: Float[Array, " n"], u: Float[Array, " m"]) -> Float[Array, " n"]:
-        return x + self.reset(joined(x, u))
 
 
 class _Leg(NamedTuple):
@@ -45,14 +27,16 @@ class _Leg(NamedTuple):
 
     x: Array
     mode: Array
+    age: Array
     left: Array
     end: Array
     crossing: Array  # for each edge
 
 
 class Automaton(eqx.Module):
-    """Its internal state is the full state, then the number of the mode if there are several.
+    """Its internal state is the full state, if it has one mode and no `sampling`.
 
+    Otherwise the number of the mode follows, then its age, and the time until the next sample.
     A reset that lands near one of the `levels` lands on it. All flows have the same angles.
     """
 
@@ -62,14 +46,16 @@ class Automaton(eqx.Module):
     edges: tuple[Edge, ...]
     levels: tuple[Levels, ...]
     largest_step: Float[Array, ""]
+    sampling: Sampling | None = None
 
     def init(self, x: Array, past: Past | None = None) -> Array:
-        """In the first of the modes whose guards `x` is least far past. There are no inputs yet."""
-        excess = [jnp.zeros((), x.dtype)] * len(self.modes)
-        for edge in self.edges:
-            point = joined(x, jnp.zeros(edge.departures.shape[1] - len(x), x.dtype))
-            excess[edge.source] = jnp.maximum(excess[edge.source], edge.guard.depth(point))
-        return self._state(x, jnp.argmin(jnp.stack(excess)))
+        """With no past, the mode is -1: the first step has the inputs by which to choose it."""
+        if self.sampling is None:
+            return x
+        if past is None or len(past.t) == 1:
+            return joined(x, jnp.array([-1, 0, 0], x.dtype))
+        states, costs, _ = track(self, self.sampling, jnp.diff(past.t), past.x, past.u)
+        return chosen(jnp.argmin(costs[-1]), states)
 
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, Events]:
         def goes_on(carry: tuple) -> Array:
@@ -77,46 +63,77 @@ class Automaton(eqx.Module):
 
         def jump(carry: tuple) -> tuple:
             leg, count, last_edge, events = carry
-            leg, event = self._jump(leg, last_edge, dt, u)
+            start, event = self._jump(leg, last_edge, dt, u)
             slot = np.arange(MOST_JUMPS_PER_STEP) == count
             events = jax.tree.map(lambda new, old: _put(slot, new, old), event, events)
+            leg = self._leg(*start, u, event.edge, tick & (event.time == 0))
             return leg, count + 1, event.edge, events
 
         x, none = self.output(state), jnp.int32(-1)
-        leg = self._leg(x, self._mode(state), dt, u)
+        mode, age, wait = jnp.int32(0), 0 * dt, dt
+        if self.sampling:
+            mode, age, wait = state[-3].astype(jnp.int32), state[-2], state[-1]
+            mode = jnp.where(mode < 0, jnp.argmin(self.misfits(x, u)).astype(jnp.int32), mode)
+        tick = (wait < dt / 2) & (dt > 0)
+        leg = self._leg(x, mode, age, dt, u, none, tick)
         blank = Events(jnp.nan * dt, none, dt, x, x)
         events = jax.tree.map(lambda v: jnp.stack([v] * MOST_JUMPS_PER_STEP), blank)
         if self.edges:
             leg, _, _, events = jax.lax.while_loop(goes_on, jump, (leg, none + 1, none, events))
             # Jumps that never end, like a ball's last bounces, leave the state on the guard.
-            leg = leg._replace(end=jnp.where(leg.crossing.any(), leg.x, leg.end))
-        return self._state(self._wrap(leg.end), leg.mode), events
+            leg = leg._replace(end=jnp.where((leg.crossing & self._loops).any(), leg.x, leg.end))
+        x = self._completed(self._wrap(leg.end), leg.mode, u)
+        if self.sampling:
+            wait += jnp.where(tick, self.sampling.period, 0) - dt
+            x = joined(x, jnp.stack([leg.mode.astype(x.dtype), leg.age + leg.left, wait]))
+        return x, events
 
     def output(self, state: Array) -> Array:
-        return state[:-1] if len(self.modes) > 1 else state
+        return state[:-3] if self.sampling else state
+
+    def velocities(self, x: Array, u: Array) -> Float[Array, "modes n"]:
+        return for_each(lambda flow: flow(x, u), [mode.flow for mode in self.modes])
+
+    def trespass(self, x: Array, u: Array) -> Float[Array, " modes"]:
+        """The squared distance by which a point lies outside each mode's walls."""
+
+        def beyond(walls: Array | None) -> Array:
+            depths = x[:0] if walls is None else affine(walls, joined(x, u))
+            return jnp.sum(jnp.maximum(depths, 0) ** 2)
+
+        return for_each(beyond, [mode.walls for mode in self.modes])
+
+    def misfits(self, x: Array, u: Array) -> Float[Array, " modes"]:
+        """How ill each mode suits a state, by its walls and by any rates."""
+        assert self.sampling
+        own = jax.vmap(self.sampling.completed, (None, 0))(x, self.velocities(x, u))
+        return self.trespass(x, u) + jnp.sum((own - x) ** 2, axis=1)
 
     def mid_jump(self, state: Array, end: Array, dt: Array, u: Array) -> Array:
         """The full state that a sensor would read where `step` led from `state` to `end`.
 
         A contact that takes time lands past its guard. Until it is out again, the real state is
-        still on its way from the free motion to that after the reset.
+        still on its way from the free motion to that after the reset. With a `sampling`, such a
+        contact is a mode of its own.
         """
-        x, mode, end = self.output(state), self._mode(state), self.output(end)
-        free, seen = self._wrap(self._leg(x, mode, dt, u).end), end
+        if self.sampling:
+            return self.output(end)
+        free, seen = self._wrap(looped_rk4(lambda x: self.modes[0].flow(x, u), state, dt)), end
         for edge in self.edges:
-            before, reached = (edge.guard.depth(joined(side, u)) for side in (x, free))
+            before, reached = (edge.guard.depth(joined(side, u)) for side in (state, free))
             landed = jnp.where(reached > 0, end, edge.landing(free, u))
             depths = reached, edge.guard.depth(joined(landed, u))
             gone, left = (depth + _FAINT * edge.guard.slack[0] for depth in depths)
-            inside = (mode == edge.source) & (gone > 0) & (left > 0) & (left < reached - before)
+            inside = (gone > 0) & (left > 0) & (left < reached - before)
             seen = jnp.where(inside, landed + left / (gone + left) * (free - landed), seen)
         return seen
 
-    def _state(self, x: Array, mode: Array) -> Array:
-        return jnp.append(x, mode.astype(x.dtype)) if len(self.modes) > 1 else x
+    def _table(self, field: str) -> np.ndarray:
+        return np.array([getattr(edge, field) for edge in self.edges], np.int32)
 
-    def _mode(self, state: Array) -> Array:
-        return state[-1].astype(jnp.int32) if len(self.modes) > 1 else jnp.int32(0)
+    @property
+    def _loops(self) -> np.ndarray:
+        return self._table("source") == self._table("target")
 
     def _wrap(self, x: Array) -> Array:
         for angle in self.modes[0].flow.angles:
@@ -124,48 +141,76 @@ class Automaton(eqx.Module):
         return x
 
     def _velocity(self, x: Array, mode: Array, u: Array) -> Array:
-        return _pick(mode, [own.flow(x, u) for own in self.modes])
+        return chosen(mode, self.velocities(x, u))
 
-    def _leg(self, x: Array, mode: Array, left: Array, u: Array) -> _Leg:
+    def _completed(self, x: Array, mode: Array, u: Array) -> Array:
+        return self.sampling.completed(x, self._velocity(x, mode, u)) if self.sampling else x
+
+    def _leg(
+        self, x: Array, mode: Array, age: Array, left: Array, u: Array, last: Array, tick: Array
+    ) -> _Leg:
+        """No switch leads straight back along the `last` edge, so none chatters.
+
+        An edge that returns to its own mode is taken only on the way deeper into its guard.
+        With a `sampling`, a guard ends at its slack, since the mode may go on beyond there.
+        """
         end = looped_rk4(lambda x: self._velocity(x, mode, u), x, left)
-        crossing = [
-            (mode == edge.source)
-            & (edge.guard.depth(joined(end, u)) > jnp.maximum(edge.guard.depth(joined(x, u)), 0))
-            for edge in self.edges
-        ]
-        return _Leg(x, mode, left, end, jnp.array(crossing, bool))
+        if not self.edges:
+            return _Leg(x, mode, age, left, end, jnp.zeros(0, bool))
+        points, guards = jnp.stack([joined(x, u), joined(end, u)]), [e.guard for e in self.edges]
+        before, after = for_each(lambda guard: guard.depth(points), guards).T
+        if self.sampling is None:
+            return _Leg(x, mode, age, left, end, after > jnp.maximum(before, 0))
+        source, target, timed, sampled = map(self._table, ("source", "target", "timed", "sampled"))
+        before, after = before + timed * age, after + timed * (age + left)
+        due = ((sampled > 0) & (before > 0) & tick) | ((sampled == 0) & (after > 0))
+        back = (target == chosen(last, source)) & (last >= 0) & ((sampled > 0) | ~self._loops)
+        due &= (source == mode) & ~back & ((after >= before) | ~self._loops)
+        due &= before < jnp.concatenate([guard.slack for guard in guards])
+        return _Leg(x, mode, age, left, end, due)
 
-    def _jump(self, leg: _Leg, last_edge: Array, dt: Array, u: Array) -> tuple[_Leg, Events]:
-        """Along the first edge whose guard is met, and on to the end of the step."""
+    def _jump(self, leg: _Leg, last_edge: Array, dt: Array, u: Array) -> tuple[tuple, Events]:
+        """Along the first edge whose guard is met, to the start of the next leg."""
         slopes = jax.vmap(lambda x: self._velocity(x, leg.mode, u))(jnp.stack([leg.x, leg.end]))
         arc = Arc(leg.x, slopes[0] * leg.left, leg.end, slopes[1] * leg.left)
-        options, costs = [], []
-        for number, edge in enumerate(self.edges):
-            share = arc.meets(edge.guard, u)
+
+        def option(part: tuple[Edge, Array, Array, Array, Array]) -> tuple:
+            edge, number, loops, timed, sampled = part
+
+            def depth(share: Array) -> Array:
+                age = leg.age + share * leg.left
+                return edge.guard.depth(joined(arc.at(share), u)) + jnp.where(timed, age, 0)
+
+            share = arc.meets(depth)
+            if self.sampling:
+                share = jnp.where(sampled | (~loops & (depth(0 * share) > 0)), 0, share)
             before = arc.at(share)
             after = edge.landing(before, u)
-            if edge.source == edge.target:
+            if self.sampling is None:
                 # A start past the guard may stay there, unless it keeps jumping on the spot.
-                depth = jnp.maximum(edge.guard.depth(joined(before, u)), 0)
-                after = edge.guard.confine(after, u, depth * (last_edge != number))
-            options.append((share, before, after, jnp.int32(edge.target)))
+                spare = jnp.maximum(depth(share), 0) * (last_edge != number)
+                after = edge.guard.confine(after, u, spare)
             # Two edges may share one surface. The one that was seen nearby then goes first.
             nearest = squared_distances(joined(before, u), edge.departures).min()
-            costs.append(share * jnp.linalg.norm(leg.end - leg.x) + nearest)
-        first = jnp.int32(0)
+            return share * jnp.linalg.norm(leg.end - leg.x) + nearest, share, before, after
+
+        parts = [
+            (_bare(edge), np.int32(k), *map(np.bool_, (self._loops[k], edge.timed, edge.sampled)))
+            for k, edge in enumerate(self.edges)
+        ]
+        (costs, *options), first = for_each(option, parts), jnp.int32(0)
         if len(self.edges) > 1:
-            first = jnp.argmin(jnp.where(leg.crossing, jnp.stack(costs), jnp.inf)).astype(jnp.int32)
-        share, before, after, target = _pick(first, options)
+            first = jnp.argmin(jnp.where(leg.crossing, costs, jnp.inf)).astype(jnp.int32)
+        share, before, after, target = chosen(first, [*options, self._table("target")])
         after, left = snap(self.levels, after), leg.left * (1 - share)
-        event = Events(dt - left, first, jnp.linalg.norm(slopes[0]), before, after)
-        return self._leg(after, target, left, u), event
+        sides = self._completed(before, leg.mode, u), self._completed(after, target, u)
+        event = Events(dt - left, first, jnp.linalg.norm(slopes[0]), *sides)
+        return (after, target, 0 * left, left), event
 
 
-def _pick(index: Array, options: list) -> Any:
-    picked = options[0]
-    for number, option in enumerate(options[1:], 1):
-        picked = jax.tree.map(lambda a, b, n=number: jnp.where(index == n, a, b), option, picked)
-    return picked
+def _bare(edge: Edge) -> Edge:
+    """With its arrays alone, so that it can be stacked with others."""
+    return replace(edge, source=0, target=0, timed=False, sampled=False)
 
 
 def _put(slot: Array, new: Array, old: Array) -> Array:

@@ -1,14 +1,12 @@
 """Where inside a step a guard is met."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-
-from chyll.core.geometry import Guard
-from chyll.core.maps import joined
 
 _PROBES = 8  # intervals of a step in which to look for the guard
 
@@ -26,16 +24,12 @@ class Arc(NamedTuple):
         bulge = (1 - share) * (self.start_slope - chord) + share * (chord - self.end_slope)
         return self.start + share * (chord + (1 - share) * bulge)
 
-    def meets(self, guard: Guard, u: Array) -> Float[Array, ""]:
-        """The share of the step at which the depth first rises while above zero.
+    def meets(self, depth: Callable[[Array], Array]) -> Float[Array, ""]:
+        """The share of the step at which a `depth` first rises while above zero.
 
         Probes bracket it. A Newton step then sharpens it, and by the implicit function theorem
         gives it the true derivative in the state, which carries gradients across the jump.
         """
-
-        def depth(share: Array) -> Array:
-            return guard.depth(joined(self.at(share), u))
-
         places = np.linspace(0, 1, _PROBES + 1, dtype=self.start.dtype)
         probes = jax.lax.stop_gradient(jax.vmap(depth)(jnp.asarray(places)))
         rises = probes[1:] > jnp.maximum(probes[:-1], 0)

@@ -1,10 +1,12 @@
 """The vector field of one mode. It acts on points: a state, followed by any inputs."""
 
+from math import prod
 from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.core.geometry import Angle, with_entry
@@ -12,11 +14,24 @@ from chyll.core.maps import Network, affine, joined, looped_rk4, product
 from chyll.data.past import Past
 
 
-class Flow(eqx.Module):
-    """Affine, with an optional correction that levels off outside `bounds`. Inputs stay still.
+class Terms(eqx.Module):
+    """A polynomial. Each of the `products` lists the columns that it multiplies."""
 
-    The correction sees each of the `angles` as a sine and a cosine. As Dynamics, a flow is free
-    motion for a sample or so, forwards or backwards, with no guards and no wrapping.
+    products: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+    weights: Float[Array, "terms point"]
+
+    def __call__(self, point: Float[Array, " point"]) -> Float[Array, " point"]:
+        degree = max(map(len, self.products))
+        places = np.transpose([[*own, *[-1] * (degree - len(own))] for own in self.products])
+        picks = np.eye(len(point) + 1, dtype=np.float32)[places].mT
+        return product(prod(affine(pick, point) for pick in picks), self.weights)
+
+
+class Flow(eqx.Module):
+    """Affine, with optional `terms` and a correction, which level off outside `bounds`.
+
+    Inputs stay still. The correction sees each of the `angles` as a sine and a cosine. As Dynamics,
+    a flow is free motion for a sample or so, forwards or backwards, with no guards or wrapping.
     """
 
     largest_step: ClassVar[Any] = None
@@ -25,10 +40,13 @@ class Flow(eqx.Module):
     correction: Network | None
     bounds: Float[Array, "2 point"]
     angles: tuple[Angle, ...] = ()
+    terms: Terms | None = None
 
     def __call__(self, x: Float[Array, " n"], u: Float[Array, " m"]) -> Float[Array, " n"]:
         point = joined(x, u)
         velocity = affine(self.linear, point)
+        if self.terms is not None:
+            velocity += self.terms(jnp.clip(point, *self.bounds))
         if self.correction is not None:
             velocity += self.correction(self.seen(point))
         return velocity[: len(x)]

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import expm
 
-from chyll.automaton.automaton import Automaton, Edge, Mode
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.modes import Edge, Mode
 from chyll.automaton.flow import Flow
 from chyll.control.episodes import collect, episode
 from chyll.control.mppi import MPPI

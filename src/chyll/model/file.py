@@ -88,7 +88,8 @@ def _built(value: Any, hint: Any) -> Any:
         return kind(**{key: _built(item, hints[key]) for key, item in fields.items()})
     if isinstance(value, tuple):
         return tuple(_built(item, get_args(hint)[0]) for item in value)
-    return jax.device_put(value) if getattr(hint, "array_type", hint) is jax.Array else value
+    kinds = [getattr(kind, "array_type", kind) for kind in (hint, *get_args(hint))]
+    return jax.device_put(value) if jax.Array in kinds else value
 
 
 def _check_is_file(path: Path, name: str) -> None:

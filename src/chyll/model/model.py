@@ -21,6 +21,7 @@ from chyll.latent.latent import Latent
 from chyll.model.file import read_model, write_model
 from chyll.model.fitted import Fitted, count_steps
 from chyll.model.judging import score
+from chyll.model.modes import mode_names, mode_numbers
 from chyll.model.rollout import is_traced, rollout
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import long_enough
@@ -99,7 +100,7 @@ class Model:
         return request.answer(low), request.answer(high)
 
     def predict_events(self, x0: Any, t: Any, u: Any = None, *, level: float = 0.9) -> Any:
-        """The jumps from `t[0]` to `t[-1]`, as a list of Events; for several starts, a list each.
+        """The jumps and switches in `t`, as a list of Events; for several starts, a list each.
 
         The arguments are those of `predict_interval`, and `level` is that of the times' bounds.
         """
@@ -107,6 +108,18 @@ class Model:
         self._fitted.forecast(*request.arrays)  # for its checks and warnings
         events = self._fitted.timing.events(level, request.start, *request.arrays)
         return request.answer(events)
+
+    def find_modes(self, run: Trajectory) -> np.ndarray:
+        """The name of the mode (T,) at each row of a recorded run, judged by all its rows."""
+        fitted = self._fitted
+        if not (names := mode_names(fitted.predictor)):
+            raise InputError(
+                f"This model was fitted with route={self.route!r}, so it has no modes. "
+                "Fit it with route='auto' or route='automaton' (--route)."
+            )
+        fitted.asking.check_run(run)
+        count_steps(np.diff(run.t), fitted.finest_step)
+        return np.array(names)[mode_numbers(fitted.predictor, run)]
 
     def encode(self, x: Any) -> Any:
         """States (..., n) as latent codes (..., m). The two ends of a jump get the same code.

@@ -18,6 +18,11 @@ Route = Automaton | Latent | Direct
 Kind = TypeVar("Kind", Automaton, Latent, Direct)
 
 
+def filtering(automaton: Automaton | None) -> Automaton | None:
+    """The one that an observer may use. One with modes tracks the past by itself, in `init`."""
+    return None if automaton is None or automaton.sampling else automaton
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """It follows the first of its `routes`, of which it has at most one of a kind.
@@ -77,7 +82,7 @@ class Predictor:
         if self.observer is None:
             return past.x[:, -1]
         angles = self.angles.standard(self.scaling.mean, self.scaling.deviation)
-        return self.observer(self.find(Automaton), angles, past)
+        return self.observer(filtering(self.find(Automaton)), angles, past)
 
     def follow(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The full states (N, T, d) from the last of the rows on, in standard units."""

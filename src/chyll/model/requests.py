@@ -68,6 +68,22 @@ class Asking:
         inputs = np.vstack([recent.u, inputs_for(u, self.inputs, 1, len(t))[0]])
         return Request((times[None], recent.x[None], inputs[None]), t[:1], False)
 
+    def check_run(self, run: Any) -> None:
+        if not isinstance(run, Trajectory):
+            raise InputError(
+                f"The run is a {type(run).__name__}. Give one chyll.Trajectory(t, x), or one run "
+                "of a data set: data[0]."
+            )
+        if run.x.shape[1] != len(self.states):
+            raise InputError(
+                f"The run has {run.x.shape[1]} columns. Give the model's: {self.states}."
+            )
+        if (width := 0 if run.u is None or not len(run.u) else run.u.shape[1]) != len(self.inputs):
+            raise InputError(
+                f"The run has {width} inputs, but the model's are {self.inputs}. "
+                "Give those that acted during it: chyll.Trajectory(t, x, u)."
+            )
+
     def recent(self, past: Any) -> Past:
         """The last rows, in the user's units."""
         if not isinstance(past, Trajectory):

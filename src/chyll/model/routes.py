@@ -24,7 +24,7 @@ from chyll.latent.recipe import Recipe
 from chyll.model.judging import PRECISE, Judge, best_route, cautious_error, typical_error
 from chyll.model.observer_learning import fit_observer
 from chyll.model.options import Options
-from chyll.model.predictor import Predictor, Route
+from chyll.model.predictor import Predictor, Route, filtering
 
 _FAMILIAR = 400  # starts
 
@@ -63,7 +63,7 @@ class Task:
     def predictor(self, samples: Samples, automaton: Automaton | None = None) -> Predictor:
         """With its observer, and no route but any `automaton`."""
         history, rng = self.options.history, self.effort.stream("observer")
-        observer = fit_observer(automaton, samples, history, rng) if history > 1 else None
+        observer = fit_observer(filtering(automaton), samples, history, rng) if history > 1 else None
         routes = (automaton,) if automaton else ()
         return Predictor(self.scaling, self.training.angles, observer, routes)
 

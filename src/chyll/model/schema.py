@@ -83,11 +83,21 @@ class Guard(Part):
         self.surface.check(1)
 
 
+class Terms(Part):
+    products: Some[Annotated[tuple[Index, ...], Meta(min_length=1, max_length=9)]]
+    weights: Float32[ndarray, "_ p"]
+
+    def __post_init__(self) -> None:
+        rows, width = self.weights.shape
+        require(rows == len(self.products) and max(map(max, self.products)) < width, "terms")
+
+
 class Flow(Part, tag="network"):
     linear: Float32[ndarray, "_ p"]
     correction: Network | None
     bounds: Float32[ndarray, "2 p"]
     angles: Several[Angle]
+    terms: Terms | None = None
 
     def __post_init__(self) -> None:
         rows, width = self.linear.shape
@@ -99,6 +109,10 @@ class Flow(Part, tag="network"):
 class Mode(Part):
     name: str
     flow: Flow
+    walls: Float32[ndarray, "_ _"] | None = None
+
+    def __post_init__(self) -> None:
+        require(self.walls is None or len(self.walls) == len(self.flow.linear), "walls")
 
 
 class Edge(Part):
@@ -107,6 +121,14 @@ class Edge(Part):
     guard: Guard
     reset: KernelMap
     departures: Float32[ndarray, "_ p"]
+    timed: bool = False
+    sampled: bool = False
+
+
+class Sampling(Part):
+    period: Float32[ndarray, ""]
+    noise: Float32[ndarray, " r"]
+    rates: Float32[ndarray, "_ _"]
 
 
 class Automaton(Part, tag_field="route", tag="automaton"):
@@ -114,8 +136,15 @@ class Automaton(Part, tag_field="route", tag="automaton"):
     edges: Several[Edge]
     levels: Several[Levels]
     largest_step: Float32[ndarray, ""]
+    sampling: Sampling | None = None
 
     def check(self, size: int, recorded: int, inputs: int) -> None:
+        if self.sampling:
+            require(self.sampling.rates.shape == (size + 1, size - recorded), "rates")
+            require(0 < self.sampling.period < self.largest_step * _STEP_RANGE, "period")
+        else:
+            clocked = any(edge.timed or edge.sampled for edge in self.edges)
+            require(len(self.modes) == 1 and not clocked, "sampling")
         _check_columns([own.column for own in self.levels], size)
         for mode in self.modes:
             _check_columns([own.column for own in mode.flow.angles], size)

@@ -13,7 +13,8 @@ from chyll.analysis.plots.layout import key, panels, remark_alone
 from chyll.analysis.plots.phases import Phases, event_rows, phases_of
 from chyll.analysis.plots.timing import NO_JUMPS, has_jumps
 from chyll.analysis.study import Case, Study
-from chyll.automaton.automaton import Automaton, Edge
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.modes import Edge
 from chyll.core.batching import in_batches
 from chyll.core.geometry import Guard
 from chyll.model.model import Model, parts_of

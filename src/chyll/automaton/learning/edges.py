@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from chyll.automaton.automaton import Edge
+from chyll.automaton.modes import Edge
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.denoising import denoised
 from chyll.automaton.learning.guards import fit_guard

@@ -45,8 +45,7 @@ class _Fit:
     evidence: float
 
 
-def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> KernelMap:
-    """A map that turns positive between each row of `before` and the same row of `past`."""
+def _examples(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> _Examples:
     step = past - before
     # Mirrored layers on both sides keep the surface in the middle when the states are noisy.
     inside = np.concatenate([before, before - step, elsewhere])
@@ -54,13 +53,24 @@ def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> Ke
     x = np.concatenate([inside, outside])
     near = np.isfinite(KDTree(before).query(x, eps=1.0, distance_upper_bound=_NEAR)[0])
     sign = np.repeat([-1.0, 1.0], [len(inside), len(outside)])
-    examples = _Examples(
+    return _Examples(
         x,
         sign,
         np.where(near | (sign > 0), np.log(_WRONG_LABELS), -np.inf),
         float(np.median(np.linalg.norm(step, axis=1))) + 1e-4,
     )
-    flat = affine_basis(before)
+
+
+def fit_plane(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> np.ndarray:
+    """The slopes and the offset of a flat `fit_guard`, of any scale."""
+    examples = _examples(before, past, elsewhere)
+    best = _prune(_fit(affine_basis(before), examples), examples)
+    return best.basis.linear(best.weights[:, None])[:, 0]
+
+
+def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> KernelMap:
+    """A map that turns positive between each row of `before` and the same row of `past`."""
+    examples, flat = _examples(before, past, elsewhere), affine_basis(before)
     best = _prune(_fit(flat, examples), examples)
     if best.loss > _CLEAN_SEPARATION * len(before) and len(before) >= _FEWEST_FOR_BUMPS:
         cloud = np.concatenate([past[:1000], elsewhere[:1000]])

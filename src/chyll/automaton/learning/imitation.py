@@ -6,8 +6,7 @@ import numpy as np
 from jaxtyping import Array
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.learning.denoising import denoised
-from chyll.automaton.learning.replay import replay
+from chyll.automaton.learning.replay import replay, starts_at
 from chyll.automaton.learning.stepping import flow_for
 from chyll.core.batching import in_batches
 from chyll.core.geometry import snap
@@ -35,7 +34,8 @@ def is_faithful(automaton: Automaton, samples: Samples, rng: np.random.Generator
 
 
 def _success(automaton: Automaton, samples: Samples, rows: np.ndarray) -> float:
-    predicted, recorded = replay(automaton, samples, rows, _TRIAL_STEPS)
+    starts = starts_at(automaton, samples, rows)
+    predicted, recorded = replay(automaton, samples, rows, starts, _TRIAL_STEPS)
     travel = np.linalg.norm(np.diff(recorded, axis=1), axis=2).sum(axis=1)
     allowed = 0.05 * travel + samples.usual_step / 2 + 4 * np.linalg.norm(samples.noise)
     return float(np.mean(np.linalg.norm(predicted - recorded, axis=2)[:, -1] < allowed))
@@ -48,7 +48,7 @@ def imagined(automaton: Automaton, samples: Samples, rng: np.random.Generator) -
     rows[::2] = rng.choice(np.flatnonzero(np.roll(samples.dt == 0, 1)), len(rows[::2]))
     size, width = samples.x.shape[1], samples.u.shape[1]
     inputs = samples.u[(rows[:, None] + np.arange(_STEPS)) % len(samples.u)]
-    x = np.hstack([denoised(flow, samples, rows, from_past=False), inputs[:, 0]])
+    x = np.hstack([starts_at(automaton, samples, rows), inputs[:, 0]])
     motion = flow_for(flow, x, np.full(_RUNS, samples.usual_step)) - x
     moves = np.abs(motion).max(axis=0) > 1e-3 * samples.usual_step
     x += _JITTER * moves * rng.standard_normal(x.shape)

@@ -6,7 +6,6 @@ from jump to jump. Gauss-Newton steps on long stretches see that sum, and remove
 
 from dataclasses import dataclass
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -47,7 +46,8 @@ def _free(automaton: Automaton, samples: Samples) -> np.ndarray:
 
 def _moved(automaton: Automaton, free: Array, change: Array) -> Automaton:
     flat, unravel = ravel_pytree(_matrices(automaton))
-    return eqx.tree_at(_matrices, automaton, unravel(flat.at[free].add(change)))
+    moved = dict(zip(map(id, _matrices(automaton)), unravel(flat.at[free].add(change)), strict=True))
+    return jax.tree.map(lambda leaf: moved.get(id(leaf), leaf), automaton)
 
 
 def _path_and_slopes(

@@ -37,11 +37,14 @@ class Basis:
         bumps = np.exp(-0.5 * np.minimum(distances / self.width**2, 100))
         return np.hstack([bumps, with_ones(x - self.origin[self.columns])])
 
-    def to_map(self, weights: np.ndarray) -> KernelMap:
-        heights, rest = np.split(weights, [len(self.centres)])
+    def linear(self, weights: np.ndarray) -> np.ndarray:
+        rest = weights[len(self.centres) :]
         slopes = np.zeros((len(self.origin), weights.shape[1]))
         slopes[self.columns] = rest[:-1]
-        linear = np.vstack([slopes, rest[-1] - self.origin @ slopes])
+        return np.vstack([slopes, rest[-1] - self.origin @ slopes])
+
+    def to_map(self, weights: np.ndarray) -> KernelMap:
+        linear, heights = self.linear(weights), weights[: len(self.centres)]
         inverse_width = np.isin(np.arange(len(self.origin)), self.columns) / self.width
         return KernelMap(*map(single, (linear, self.centres, inverse_width, heights)))
 

@@ -15,14 +15,19 @@ _FIRM_START = 8  # smooth steps from which to judge a noisy start
 _LEAST_GAIN = 0.015
 
 
+def starts_at(automaton: Automaton, samples: Samples, rows: np.ndarray) -> np.ndarray:
+    if automaton.sampling:
+        return samples.x[rows]
+    return denoised(automaton.modes[0].flow, samples, rows, from_past=False)
+
+
 def replay(
-    automaton: Automaton, samples: Samples, rows: np.ndarray, steps: int
+    automaton: Automaton, samples: Samples, rows: np.ndarray, starts: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The predicted and the recorded path from each row. Both halt at a run's end."""
     room = samples.steps_ahead(through_jumps=True)[rows, None]
     index = rows[:, None] + np.minimum(np.arange(steps + 1), room)
     intervals = samples.dt[index[:, :-1]] * np.diff(index)
-    starts = denoised(automaton.modes[0].flow, samples, rows, from_past=False)
     return follow(automaton, starts, intervals, samples.u[index[:, :-1]]), samples.x[index[:, 1:]]
 
 
@@ -33,7 +38,12 @@ def best_of(automata: Sequence[Automaton], held_out: Samples) -> Automaton:
     ahead = held_out.steps_ahead()
     rows = np.flatnonzero(ahead >= min(ahead.max(), _FIRM_START, 1 + held_out.settling))
     rows = rows[:: -(-len(rows) // _MOST_TRIALS)]
-    replays = [replay(automaton, held_out, rows, _STEPS) for automaton in automata]
+    # With several modes, the first automaton's one flow judges the starts.
+    filters = [automata[0] if automaton.sampling else automaton for automaton in automata]
+    replays = [
+        replay(automaton, held_out, rows, starts_at(own, held_out, rows), _STEPS)
+        for automaton, own in zip(automata, filters, strict=True)
+    ]
     misses = [np.linalg.norm(guess - truth, axis=2).mean(axis=1) + 1e-5 for guess, truth in replays]
     best = 0
     for index in range(1, len(automata)):

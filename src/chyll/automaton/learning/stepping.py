@@ -27,6 +27,10 @@ def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = _MOST_PARTS
 def velocities(flow: Flow, points: np.ndarray) -> np.ndarray:
     linear = np.asarray(flow.linear, np.float64)
     result = points @ linear[:-1] + linear[-1]
+    if flow.terms is not None:
+        held = points.clip(*np.asarray(flow.bounds))
+        values = np.transpose([held[:, own].prod(axis=1) for own in flow.terms.products])
+        result += values @ np.asarray(flow.terms.weights)
     if flow.correction is not None:
         (hidden, last), seen = map(np.asarray, flow.correction.layers), seen_by(flow, points)
         for first in range(0, len(points), _ROWS_AT_ONCE):

@@ -1,10 +1,12 @@
-"""The order of the work: flows, edges for each flow, the choice between them, and the polish."""
+"""The order of the work: modes, or else one flow, its edges, the choice of both, and the polish."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from chyll.automaton.automaton import Automaton, Mode
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.modes import Mode
+from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.edges import fit_edges
 from chyll.automaton.learning.flows import affine_flow, curved_flow
@@ -31,7 +33,18 @@ _FEW_JUMPS = 100  # for each edge
 def learn_automaton(
     samples: Samples, held_out: Samples, effort: Effort
 ) -> tuple[Automaton, Samples]:
-    """An automaton of one mode, and the samples with the jumps that its flow saw."""
+    """The automaton, and the samples with any jumps that its flow saw."""
+    effort.monitor.progress.begin("modes")
+    found = search_modes(samples, effort)
+    if found and found.sure:
+        return found.automaton, samples
+    automaton, flagged = with_one_mode(samples, held_out, effort)
+    if found and best_of([automaton, found.automaton], held_out) is found.automaton:
+        return found.automaton, samples
+    return automaton, flagged
+
+
+def with_one_mode(samples: Samples, held_out: Samples, effort: Effort) -> tuple[Automaton, Samples]:
     effort.monitor.progress.begin("flow")
     flows, samples = candidate_flows(samples, effort)
     effort.monitor.progress.begin("guards and resets")

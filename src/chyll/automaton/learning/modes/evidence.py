@@ -1,0 +1,144 @@
+"""Fit a polynomial flow to each mode, and weigh how well it does against its number of terms.
+
+Under the right flow, the state less its integrated velocity is a constant plus white noise. So
+the regression is on running sums, less their mean in each short piece, and differentiates nothing.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from chyll.automaton.learning.modes.excerpt import Excerpt, inner, ranges, stretches
+
+TOLERANCE = 0.005  # of a step: flows that differ by less are one
+FINE = 1e-4  # and the same for the last word on their terms
+
+_RIDGE = 1e-9
+_LUCK = (0.2, 0, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The Gram matrix of the terms and then the changes, from so many `counts`.
+
+    The flow may have any of the `sizes`, in terms. It need not miss by less than `tolerance`.
+    """
+
+    gram: np.ndarray
+    counts: np.ndarray  # of steps, pieces and visits
+    noise: np.ndarray
+    sizes: tuple[int, ...]
+    tolerance: float
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return replace(self, gram=self.gram + other.gram, counts=self.counts + other.counts)
+
+    @property
+    def steps(self) -> int:
+        return int(self.counts[0])
+
+    @property
+    def luck(self) -> float:
+        """The cost that a needless mode may save, by picking the visits whose noise suits it."""
+        return float(self.counts @ _LUCK)
+
+    @cached_property
+    def _best(self) -> tuple[float, np.ndarray, np.ndarray]:
+        return min(map(self._fit, self.sizes), key=lambda fit: fit[0])
+
+    @property
+    def cost(self) -> float:
+        """The Bayesian information criterion."""
+        return self._best[0]
+
+    @property
+    def price(self) -> float:
+        """The part of the cost that is for the weights."""
+        return self.weights.size * np.log(self.steps + 20)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._best[1]
+
+    @property
+    def error(self) -> np.ndarray:
+        """The variance of the flow's own miss in one step, in each column."""
+        excess = np.maximum(self._best[2] - self.noise**2, 0)
+        return excess * 6 / (self.steps / self.counts[1] + 2) + self.tolerance**2
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it misses by little more than the noise."""
+        return bool((self._best[2] < (1.2 * self.noise) ** 2 + self.tolerance**2).all())
+
+    def _fit(self, size: int) -> tuple[float, np.ndarray, np.ndarray]:
+        width = len(self.noise)
+        gram, pull = self.gram[:size, :size], self.gram[:size, -width:]
+        # Weights are of the order of one. That settles those on a column which sticks.
+        ridge = _RIDGE * gram[0, 0] + np.mean(self.noise**2)
+        weights = np.linalg.solve(gram + ridge * np.eye(size), pull)
+        explained = np.sum(weights * (2 * pull - gram @ weights), axis=0)
+        variance = (np.diag(self.gram)[-width:] - explained).clip(0) / max(self.steps - size, 1)
+        fit = self.steps * np.log(variance + self.tolerance**2).sum()
+        return fit + weights.size * np.log(self.steps + 20), weights, variance
+
+
+def gather(
+    data: Excerpt,
+    own: np.ndarray,
+    effects: np.ndarray,
+    sizes: tuple[int, ...],
+    tolerance: float = TOLERANCE,
+) -> Evidence:
+    """From the steps that are `own`. `effects` has a row for each of those."""
+    firsts, lasts = stretches(own - 1)
+    counts = -(-(lasts - firsts) // data.piece)
+    whole, parts = np.repeat(lasts - firsts, counts), np.repeat(counts, counts)
+    lengths = (whole + ranges(0 * counts, counts)) // parts
+    begins = np.cumsum(lengths) - lengths
+    values = np.hstack([effects, data.change[own]])
+    sums = np.cumsum(values, axis=0)
+    sums -= np.repeat(sums[begins] - values[begins], lengths, axis=0)
+    totals = np.add.reduceat(sums, begins) / np.sqrt(lengths + 1)[:, None]
+    gram = sums.T @ sums - totals.T @ totals
+    counts = np.array([len(sums), len(lengths), len(firsts)])
+    return Evidence(gram, counts, data.noise, sizes, tolerance * data.step)
+
+
+def evidence_for(
+    data: Excerpt,
+    labels: np.ndarray,
+    curved: bool,
+    tolerance: float = TOLERANCE,
+    tied: np.ndarray | None = None,
+) -> list[Evidence]:
+    """For each mode, with flows that are affine or may be `curved`, and read no `tied` column."""
+    sizes, labels, modes = tuple(data.sizes if curved else data.sizes[:1]), inner(labels), []
+    for mode in range(labels.max() + 1):
+        effects = data.effects[labels == mode, : sizes[-1]]
+        if tied is not None:
+            effects *= ~np.append(tied[mode], False)[data.factors[: sizes[-1]]].any(axis=1)
+        modes.append(gather(data, labels == mode, effects, sizes, tolerance))
+    return modes
+
+
+def stacked_weights(modes: list[Evidence]) -> np.ndarray:
+    """(modes, terms, n)"""
+    size = max(len(mode.weights) for mode in modes)
+    return np.array([np.pad(m.weights, ((0, size - len(m.weights)), (0, 0))) for m in modes])
+
+
+def smoothed(data: Excerpt, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The states with less noise, by averaging along the flow inside each stretch."""
+    firsts, lasts = stretches(labels)
+    explained = np.einsum("rt,rtn->rn", data.effects[:, : weights.shape[1]], weights[labels])
+    drift = np.cumsum(data.change - explained, axis=0) - (data.change - explained)
+    sums = np.vstack([0 * drift[:1], np.cumsum(drift, axis=0)])
+    counts, reach = lasts - firsts + 1, data.piece // 4
+    rows = ranges(firsts, counts)
+    low = np.maximum(rows - reach, np.repeat(firsts, counts))
+    high = np.minimum(rows + reach, np.repeat(lasts, counts)) + 1
+    x = data.x.copy()
+    x[rows] += (sums[high] - sums[low]) / (high - low)[:, None] - drift[rows]
+    return x

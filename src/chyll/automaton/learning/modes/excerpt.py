@@ -1,0 +1,122 @@
+"""The rows in which modes are looked for, and the stretches into which labels cut them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+from scipy.ndimage import binary_closing
+
+from chyll.automaton.learning.regression import with_ones
+from chyll.data.jumps.motion import WIDEST
+from chyll.data.samples import Samples
+
+NO_MODE = -1  # the label of a step that no one flow explains
+
+_BLOCK = 500  # rows
+_HIGHEST_DEGREE = 5
+_MOST_TERMS = 36
+_LONGEST_PIECE = 32  # steps
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """As `Samples`, of the recorded columns alone. `rows` are its places among those.
+
+    A step is `whole` unless it ends a run or spans a gap. A `piece` of so many steps shows a
+    velocity through the noise.
+    """
+
+    rows: np.ndarray
+    x: np.ndarray
+    u: np.ndarray
+    dt: np.ndarray
+    whole: np.ndarray
+    noise: np.ndarray
+    step: float
+    piece: int
+
+    @cached_property
+    def change(self) -> np.ndarray:
+        return np.diff(self.x, axis=0, append=self.x[-1:]) * self.whole[:, None]
+
+    @cached_property
+    def middles(self) -> np.ndarray:
+        return np.hstack([self.x + self.change / 2, self.u])
+
+    @cached_property
+    def clock(self) -> np.ndarray:
+        return np.cumsum(self.dt) - self.dt
+
+    @cached_property
+    def run(self) -> np.ndarray:
+        """The number of each row's run of whole steps."""
+        return np.cumsum(~self.whole) - ~self.whole
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of terms in a polynomial of the points, for each degree that is affordable."""
+        width = self.x.shape[1] + self.u.shape[1]
+        counts = [comb(width + degree, degree) for degree in range(1, _HIGHEST_DEGREE + 1)]
+        return counts[:1] + [count for count in counts[1:] if count <= _MOST_TERMS]
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """(terms, degree): the columns whose product each term is, where -1 stands for a one."""
+        columns = range(-1, self.x.shape[1] + self.u.shape[1])
+        return np.array(list(combinations_with_replacement(columns, len(self.sizes))))
+
+    @cached_property
+    def effects(self) -> np.ndarray:
+        """What a velocity of each term adds in each step.
+
+        The noise in a step's middle is unrelated to that in its change, so it biases no slope.
+        """
+        return terms(self.middles, self.factors) * (self.dt * self.whole)[:, None]
+
+
+def terms(points: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return with_ones(points)[:, factors].prod(axis=2)
+
+
+def excerpt_of(samples: Samples, most: int) -> Excerpt:
+    """About `most` rows, in blocks from all over. What passed for a glitch may be a short mode."""
+    marked = samples.smooth | samples.jump
+    whole = (marked | binary_closing(marked, np.ones(WIDEST + 1))) & (samples.dt > 0)
+    whole &= marked | (samples.dt < 2 * samples.usual_step)
+    block = np.cumsum(samples.room()[0] % _BLOCK == 0) - 1
+    kept = np.unique(np.linspace(0, block[-1], 1 + block[-1] * most // len(block)).round())
+    rows = np.flatnonzero(np.isin(block, kept))
+    whole = whole[rows] & (np.diff(rows, append=0) == 1)
+    x, noise = samples.x[rows, : samples.recorded], samples.noise[: samples.recorded]
+    piece = min(1 + samples.settling, _LONGEST_PIECE)
+    return Excerpt(
+        rows, x, samples.u[rows], samples.dt[rows], whole, noise, samples.usual_step, piece
+    )
+
+
+def stretches(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the last row of each unbroken stretch of steps in one mode."""
+    cuts = np.flatnonzero(np.diff(labels, prepend=NO_MODE, append=NO_MODE))
+    own = labels[cuts[:-1]] != NO_MODE
+    return cuts[:-1][own], cuts[1:][own]
+
+
+def inner(labels: np.ndarray) -> np.ndarray:
+    """Without the steps at the ends of a stretch, which may hold a part of another mode."""
+    (firsts, lasts), labels = stretches(labels), labels.copy()
+    long = lasts - firsts > 3
+    labels[firsts[long]] = labels[lasts[long] - 1] = NO_MODE
+    return labels
+
+
+def ranges(firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """So many numbers from each of the `firsts` on, end to end."""
+    return np.arange(counts.sum()) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """From zero without gaps, the most common first."""
+    counts = np.bincount(labels[labels != NO_MODE])
+    return np.append(np.argsort(np.argsort(-counts, kind="stable")), NO_MODE)[labels]

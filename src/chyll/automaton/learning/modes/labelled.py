@@ -1,0 +1,88 @@
+"""What labels tell: each mode's flow, the columns that stick in it, and how long it has lasted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chyll.automaton.learning.modes.evidence import FINE, evidence_for, smoothed, stacked_weights
+from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, inner, ranges, stretches
+from chyll.automaton.learning.modes.sketch import Sketch
+from chyll.automaton.learning.regression import with_ones
+
+_TURN = 0.35  # in radians: the most that one Runge-Kutta step follows well
+_MOST_PARTS = 4
+_ROUNDING = 3e-4  # of a step
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """The `points` of the rows, less noisy and with the ages of their modes.
+
+    An age is `known` unless its run began in that mode. A column that sticks, or slides along with
+    others, is tied: for each mode and column, `ties` has the plane in which it does, or else zeros.
+    """
+
+    data: Excerpt
+    labels: np.ndarray
+    points: np.ndarray
+    known: np.ndarray
+    flows: Sketch
+    ties: np.ndarray
+
+    @property
+    def tied(self) -> np.ndarray:
+        """(modes, states and inputs)"""
+        return self.ties.any(axis=2)
+
+
+def labelled(data: Excerpt, labels: np.ndarray) -> Labelled:
+    rows = np.hstack([data.x, data.u])
+    noise = np.r_[data.noise, np.zeros(data.u.shape[1] + 1)] + _ROUNDING * data.step
+    ties = np.array([_ties(rows[inner(labels) == k], noise) for k in range(labels.max() + 1)])
+    gaps = np.einsum("rkp,rp->rk", ties[labels], with_ones(data.middles))
+    off = np.abs(gaps) > 6 * np.linalg.norm(ties * noise, axis=2)[labels]
+    labels = np.where(off.any(axis=1), NO_MODE, labels)
+    weights = stacked_weights(evidence_for(data, labels, True, FINE, ties.any(axis=2)))
+    size = weights.shape[2]
+    weights -= weights @ ties[:, :size, :size].mT  # no flow leaves its planes
+    ages, known = _ages(data, labels)
+    points = np.column_stack([smoothed(data, labels, weights), data.u, ages])
+    width, none = points.shape[1] + 1, np.zeros(0, int)
+    edges = none, none, none > 0, np.zeros((0, width)), none, np.zeros((0, width, size))
+    factors = data.factors[: weights.shape[1], -1 - data.sizes.index(weights.shape[1]) :]
+    flows, some = Sketch(factors, weights, *edges, [], 1), np.flatnonzero(labels != NO_MODE)[::16]
+    slopes = flows.jacobian(points[some], labels[some])[..., :size]
+    turn = np.quantile(np.abs(np.linalg.eigvals(slopes)).max(axis=1), 0.98) * data.step
+    flows = replace(flows, parts=int(np.clip(np.ceil(turn / _TURN), 1, _MOST_PARTS)))
+    return Labelled(data, labels, points, known, flows, ties)
+
+
+def _ties(points: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Each tied column less its value, which is a constant or follows from earlier free columns."""
+    points, width = with_ones(points), points.shape[1]
+    ties, free = np.zeros((width, width + 1)), [width]
+    for column in range(width):
+        for basis in ([width], free):
+            plane, kept = np.eye(width + 1)[column], np.ones(len(points), bool)
+            for _ in range(3):
+                plane[basis] = -np.linalg.lstsq(points[kept][:, basis], points[kept, column])[0]
+                gaps = np.abs(points @ plane)
+                kept = gaps <= np.quantile(gaps, 0.9)
+            # Noise alone gives 1.65.
+            if gaps[kept].max() < 2.2 * np.linalg.norm(plane * noise):
+                ties[column] = plane
+                break
+        else:
+            free.append(column)
+    return ties
+
+
+def _ages(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    firsts, lasts = stretches(labels)
+    previous = np.r_[0, lasts[:-1]]
+    joined = np.r_[False, data.run[firsts[1:]] == data.run[lasts[:-1]]]
+    begun = np.where(joined, (data.clock[firsts] + data.clock[previous]) / 2, data.clock[firsts])
+    rows, ages, known = ranges(firsts, lasts - firsts), 0 * data.dt, np.zeros(len(labels), bool)
+    ages[rows] = data.clock[rows] - np.repeat(begun, lasts - firsts)
+    known[rows] = np.repeat(joined, lasts - firsts)
+    return ages, known

@@ -1,0 +1,112 @@
+"""From labels to a sketch, with the fewest edges that lead from mode to mode as the data do."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from chyll.automaton.learning.modes.excerpt import stretches
+from chyll.automaton.learning.modes.labelled import Labelled
+from chyll.automaton.learning.modes.sketch import Paths, Sketch
+from chyll.automaton.learning.modes.switches import Examples, Switch, fit_reset, leaps
+from chyll.data.spread import spread_out
+
+DEPARTURES = 32  # of each edge
+
+_LONGEST_JUMP = 8  # steps
+_MOST_EDGES = 64
+_MOST_TRIALS = 400
+_WORST = 0.6  # the mean loss of a passage, beyond which the edges explain too little
+
+
+class _Edge(NamedTuple):
+    switch: Switch
+    reset: np.ndarray
+    departures: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Passages:
+    """Each leads from the row `begins` in one mode to the row `ends` in the next."""
+
+    seen: Labelled
+    sampled: bool
+    begins: np.ndarray
+    ends: np.ndarray
+
+    def losses(self, edges: list[_Edge], own: np.ndarray) -> np.ndarray:
+        """For simulations of a sample of these: one for a wrong mode, and up to one for a miss."""
+        seen, data, size = self.seen, self.seen.data, self.seen.data.x.shape[1]
+        begins, ends = (rows[own][:: 1 + own.sum() // _MOST_TRIALS] for rows in (self.begins, self.ends))
+        sketch = _sketch(seen, edges, self.sampled)
+        paths = Paths(sketch, None, seen.points[begins], seen.labels[begins])
+        for done in range((ends - begins).max()):
+            runs = np.flatnonzero(begins + done < ends)
+            paths.sample(runs, data.dt[begins[runs] + done], data.u[begins[runs] + done])
+        squares = np.sum((paths.points - seen.points[ends])[:, :size] ** 2, axis=1)
+        usual = data.step / 2 + 3 * np.linalg.norm(data.noise)
+        return (paths.modes != seen.labels[ends - 1]) + squares / (squares + usual**2)
+
+
+def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
+    """With guards that are met inside a step, or else `sampled`. None if they explain too little."""
+    labels, data, (firsts, lasts) = seen.labels, seen.data, stretches(seen.labels)
+    left, entered = lasts[:-1], firsts[1:]
+    kept = (entered - left <= _LONGEST_JUMP) & (data.run[left] == data.run[entered])
+    kept &= (labels[left - 1] != labels[entered]) | leaps(seen, left, entered)
+    slack = np.minimum((lasts - firsts + 1) // 2, 2 + data.piece // 4)
+    ends = (left - slack[:-1])[kept], (entered + slack[1:])[kept]
+    left, entered, passages = left[kept], entered[kept], _Passages(seen, sampled, *ends)
+    pairs = np.c_[labels[left - 1], labels[entered]]
+    kinds, kind, counts = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    if not 0 < len(kinds) <= 2 * _MOST_EDGES:
+        return None
+    edges: list[_Edge] = []
+    for number in np.argsort(-counts, kind="stable"):
+        own, loops = kind == number, kinds[number, 0] == kinds[number, 1]
+        # Known edges may lead the same way, through modes that last no step.
+        if len(edges) < _MOST_EDGES and (not edges or passages.losses(edges, own).mean() > _WORST):
+            examples = Examples(seen, left[own], entered[own], sampled)
+            for switch in examples.switches([edge.switch.guard for edge in edges]):
+                if switch.wrong < 0.5 and len(switch.left) > loops:
+                    edges.append(_Edge(switch, *fit_reset(seen, switch, sampled)))
+    edges = _needed(edges, passages, pairs[:, 0])
+    if not edges or passages.losses(edges, left >= 0).mean() > _WORST:
+        return None
+    return _sketch(seen, edges, sampled)
+
+
+def _needed(edges: list[_Edge], passages: _Passages, sources: np.ndarray) -> list[_Edge]:
+    """Those into a mode that sticks are judged last: a way through it may serve for the others."""
+    sticks = passages.seen.tied.any(axis=1)
+    for edge in sorted(edges, key=lambda e: (sticks[e.switch.target], len(e.switch.left))):
+        others, own = [e for e in edges if e is not edge], sources == edge.switch.source
+        if any(other.switch.source == edge.switch.source for other in others):
+            gain = (passages.losses(others, own) - passages.losses(edges, own)).mean() * own.sum()
+            edges = edges if gain > 0.3 + 0.05 * len(edge.switch.left) else others
+    return edges
+
+
+def _sketch(seen: Labelled, edges: list[_Edge], sampled: bool) -> Sketch:
+    sources, targets, guards, reaches = (np.array([e.switch[k] for e in edges]) for k in range(4))
+    rivals = [[e.departures for e in edges if e.switch.source == source] for source in sources]
+    return replace(
+        seen.flows,
+        sources=sources,
+        targets=targets,
+        sampled=np.full(len(edges), sampled),
+        guards=guards,
+        reaches=reaches,
+        resets=np.array([edge.reset for edge in edges]),
+        departures=[_telling(e.departures, own) for e, own in zip(edges, rivals, strict=True)],
+    )
+
+
+def _telling(departures: np.ndarray, rivals: list[np.ndarray]) -> np.ndarray:
+    """Some from all over, and those nearest to other edges', which decide on a shared surface."""
+    if len(departures) <= DEPARTURES:
+        return departures
+    others = np.vstack([departures[:1] + 1e3, *(own for own in rivals if own is not departures)])
+    nearest = np.argsort(KDTree(others).query(departures)[0])[: DEPARTURES // 4]
+    return np.vstack([departures[nearest], spread_out(departures, DEPARTURES - len(nearest))])
