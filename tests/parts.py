@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from chyll.automaton.automaton import Automaton, Edge, Mode
+from chyll.automaton.automaton import Automaton
 from chyll.automaton.flow import Flow
+from chyll.automaton.modes import Edge, Mode, Sampling
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, single
 from chyll.model.model import Model, parts_of
@@ -28,8 +29,16 @@ def edge(guard, reset, source=0, target=0, seen=None):
 
 
 def automaton(flows, edges=(), step=0.01, levels=()):
-    modes = tuple(Mode(f"mode {number}", own) for number, own in enumerate(flows))
-    return Automaton(modes, tuple(edges), levels, single(step))
+    """A mode's walls are its own guards."""
+
+    def walls(mode):
+        planes = [own.guard.surface.linear for own in edges if own.source == mode]
+        return single(np.hstack(planes)) if flows[1:] else None
+
+    modes = tuple(Mode(f"mode {k}", own, walls(k)) for k, own in enumerate(flows))
+    size = len(flows[0].linear) - 1
+    sampling = Sampling(single(step), single([0] * size), single(np.zeros((size + 1, 0))))
+    return Automaton(modes, tuple(edges), levels, single(step), sampling if flows[1:] else None)
 
 
 def bouncing(gravity=9.81, restitution=0.9):

@@ -12,6 +12,7 @@ from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.plots.gluing import draw_gluing
 from chyll.analysis.plots.horizon import draw_horizon
 from chyll.analysis.plots.latent import draw_latent
+from chyll.analysis.plots.modes import draw_modes
 from chyll.analysis.plots.persistence import draw_persistence
 from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
@@ -27,6 +28,7 @@ __all__ = [
     "guard_and_reset",
     "jumps",
     "latent_trajectories",
+    "modes",
     "persistence",
     "phase_portraits",
     "predictions",
@@ -52,6 +54,11 @@ def phase_portraits(model: Model, data: Any, *, t: Any = None, u: Any = None) ->
 def latent_trajectories(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:
     """A run's latent codes against time beside its states, and in projection."""
     return draw_latent(Study(model, data, t, u))
+
+
+def modes(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:
+    """A recorded run in the colours of its modes, and the graph of those modes."""
+    return draw_modes(Study(model, data, t, u))
 
 
 def jumps(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:

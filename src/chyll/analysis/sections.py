@@ -14,6 +14,7 @@ from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.plots.gluing import draw_gluing
 from chyll.analysis.plots.horizon import draw_horizon
 from chyll.analysis.plots.latent import draw_latent
+from chyll.analysis.plots.modes import draw_modes, why_no_modes
 from chyll.analysis.plots.persistence import draw_persistence
 from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
@@ -38,6 +39,10 @@ _CAPTIONS = {
     "Phase portraits": (
         "The median run with time left out, one coordinate against another. A prediction that "
         "keeps the grey path's shape has the right motion, even if it runs early or late."
+    ),
+    "Modes": (
+        "Each mode has a flow of its own. On the left, every step of a recording has the colour of "
+        "the mode that best explains it. On the right, an arrow is a way from one mode to another."
     ),
     "Latent trajectories": (
         "The model also gives each state a latent code, drawn here along the directions in which "
@@ -84,6 +89,8 @@ def sections(study: Study) -> Iterator[Section]:
     yield _drawn("Truth against prediction", draw_predictions(study), _coverage(study))
     yield _drawn("Error against horizon", draw_horizon(study))
     yield _drawn("Phase portraits", draw_portraits(study))
+    if not why_no_modes(study):
+        yield _drawn("Modes", draw_modes(study))
     try:
         study.fitted.latent  # noqa: B018
     except InputError as missing:

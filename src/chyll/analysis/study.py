@@ -16,6 +16,7 @@ from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.model.events import Event
 from chyll.model.judging import by_increments, score
 from chyll.model.model import Model, parts_of
+from chyll.model.modes import mode_numbers
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.measures import errors
@@ -90,10 +91,11 @@ class Study:
         # An angle that goes round is no event to the model, so it is no jump here.
         unwrapped = [replace(run, x=self.fitted.predictor.angles.unwrap(run.x)) for run in truths]
         marks = mark_runs(unwrapped, noise_deviations(unwrapped), kinks=True)
-        parts = zip(self.pieces, self.runs, truths, predicted, marks, strict=True)
+        jumps = [self._with_switches(run, m.jump) for run, m in zip(truths, marks, strict=True)]
+        parts = zip(self.pieces, self.runs, truths, predicted, jumps, strict=True)
         return [
-            Case(self.model, self._title(piece), run[:history], truth, path, spans(mark.jump))
-            for piece, run, truth, path, mark in parts
+            Case(self.model, self._title(piece), run[:history], truth, path, rows)
+            for piece, run, truth, path, rows in parts
         ]
 
     @cached_property
@@ -158,6 +160,10 @@ class Study:
             above[:, period > 0] %= period[period > 0]
             inside.append(((above >= 0) & (above <= high - low))[1:])
         return np.concatenate(inside).mean(axis=0)
+
+    def _with_switches(self, run: Trajectory, jump: np.ndarray) -> np.ndarray:
+        """The rows on either side of each. A switch beside a jump is part of it."""
+        return spans(jump | (np.diff(mode_numbers(self.fitted.predictor, run)) != 0))
 
     def _title(self, piece: Piece) -> str:
         run = self.data[piece.run]

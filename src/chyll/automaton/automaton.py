@@ -11,11 +11,12 @@ from jaxtyping import Array, Float
 
 from chyll.automaton.alike import chosen, for_each
 from chyll.automaton.crossing import Arc
-from chyll.automaton.modes import Edge, Mode, Sampling
+from chyll.automaton.modes import Edge, Mode, Sampling, parallel, table, trespass, velocities
 from chyll.automaton.tracking import track
 from chyll.core.dynamics import Events
 from chyll.core.geometry import Levels, snap
-from chyll.core.maps import affine, joined, looped_rk4, squared_distances
+from chyll.core.maps import joined, looped_rk4, squared_distances
+from chyll.core.simulator import FAR
 from chyll.data.past import Past
 
 MOST_JUMPS_PER_STEP = 4
@@ -54,8 +55,10 @@ class Automaton(eqx.Module):
             return x
         if past is None or len(past.t) == 1:
             return joined(x, jnp.array([-1, 0, 0], x.dtype))
-        states, costs, _ = track(self, self.sampling, jnp.diff(past.t), past.x, past.u)
-        return chosen(jnp.argmin(costs[-1]), states)
+        parts = self.modes, self.edges, self.sampling
+        states, ages, costs, _ = track(parts, jnp.diff(past.t), *map(jnp.asarray, past[1:]))
+        mode = jnp.argmin(costs[-1])
+        return joined(states[mode], jnp.array([mode, ages[mode], 0], x.dtype))
 
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, Events]:
         def goes_on(carry: tuple) -> Array:
@@ -63,17 +66,17 @@ class Automaton(eqx.Module):
 
         def jump(carry: tuple) -> tuple:
             leg, count, last_edge, events = carry
-            start, event = self._jump(leg, last_edge, dt, u)
+            (x, mode, left), event = self._jump(leg, last_edge, dt, u)
             slot = np.arange(MOST_JUMPS_PER_STEP) == count
             events = jax.tree.map(lambda new, old: _put(slot, new, old), event, events)
-            leg = self._leg(*start, u, event.edge, tick & (event.time == 0))
+            leg = self._leg(x, mode, 0 * left, left, u, event.edge, tick & (event.time == 0))
             return leg, count + 1, event.edge, events
 
         x, none = self.output(state), jnp.int32(-1)
         mode, age, wait = jnp.int32(0), 0 * dt, dt
         if self.sampling:
             mode, age, wait = state[-3].astype(jnp.int32), state[-2], state[-1]
-            mode = jnp.where(mode < 0, jnp.argmin(self.misfits(x, u)).astype(jnp.int32), mode)
+            mode = jnp.where(mode < 0, self._suited(self.sampling, x, u), mode)
         tick = (wait < dt / 2) & (dt > 0)
         leg = self._leg(x, mode, age, dt, u, none, tick)
         blank = Events(jnp.nan * dt, none, dt, x, x)
@@ -90,24 +93,6 @@ class Automaton(eqx.Module):
 
     def output(self, state: Array) -> Array:
         return state[:-3] if self.sampling else state
-
-    def velocities(self, x: Array, u: Array) -> Float[Array, "modes n"]:
-        return for_each(lambda flow: flow(x, u), [mode.flow for mode in self.modes])
-
-    def trespass(self, x: Array, u: Array) -> Float[Array, " modes"]:
-        """The squared distance by which a point lies outside each mode's walls."""
-
-        def beyond(walls: Array | None) -> Array:
-            depths = x[:0] if walls is None else affine(walls, joined(x, u))
-            return jnp.sum(jnp.maximum(depths, 0) ** 2)
-
-        return for_each(beyond, [mode.walls for mode in self.modes])
-
-    def misfits(self, x: Array, u: Array) -> Float[Array, " modes"]:
-        """How ill each mode suits a state, by its walls and by any rates."""
-        assert self.sampling
-        own = jax.vmap(self.sampling.completed, (None, 0))(x, self.velocities(x, u))
-        return self.trespass(x, u) + jnp.sum((own - x) ** 2, axis=1)
 
     def mid_jump(self, state: Array, end: Array, dt: Array, u: Array) -> Array:
         """The full state that a sensor would read where `step` led from `state` to `end`.
@@ -128,8 +113,14 @@ class Automaton(eqx.Module):
             seen = jnp.where(inside, landed + left / (gone + left) * (free - landed), seen)
         return seen
 
+    def _suited(self, sampling: Sampling, x: Array, u: Array) -> Array:
+        """The mode that best suits a state, by its walls and by any rates."""
+        own = jax.vmap(sampling.completed, (None, 0))(x, velocities(self.modes, x, u))
+        misfits = trespass(self.modes, x, u) + jnp.sum((own - x) ** 2, axis=1)
+        return jnp.argmin(misfits).astype(jnp.int32)
+
     def _table(self, field: str) -> np.ndarray:
-        return np.array([getattr(edge, field) for edge in self.edges], np.int32)
+        return table(self.edges, field)
 
     @property
     def _loops(self) -> np.ndarray:
@@ -141,7 +132,7 @@ class Automaton(eqx.Module):
         return x
 
     def _velocity(self, x: Array, mode: Array, u: Array) -> Array:
-        return chosen(mode, self.velocities(x, u))
+        return chosen(mode, velocities(self.modes, x, u))
 
     def _completed(self, x: Array, mode: Array, u: Array) -> Array:
         return self.sampling.completed(x, self._velocity(x, mode, u)) if self.sampling else x
@@ -170,7 +161,7 @@ class Automaton(eqx.Module):
         return _Leg(x, mode, age, left, end, due)
 
     def _jump(self, leg: _Leg, last_edge: Array, dt: Array, u: Array) -> tuple[tuple, Events]:
-        """Along the first edge whose guard is met, to the start of the next leg."""
+        """Along the first edge whose guard is met, to the next state and mode, and the time left."""
         slopes = jax.vmap(lambda x: self._velocity(x, leg.mode, u))(jnp.stack([leg.x, leg.end]))
         arc = Arc(leg.x, slopes[0] * leg.left, leg.end, slopes[1] * leg.left)
 
@@ -190,22 +181,26 @@ class Automaton(eqx.Module):
                 # A start past the guard may stay there, unless it keeps jumping on the spot.
                 spare = jnp.maximum(depth(share), 0) * (last_edge != number)
                 after = edge.guard.confine(after, u, spare)
-            # Two edges may share one surface. The one that was seen nearby then goes first.
             nearest = squared_distances(joined(before, u), edge.departures).min()
-            return share * jnp.linalg.norm(leg.end - leg.x) + nearest, share, before, after
+            return nearest, edge.guard.surface.linear[:-1, 0], share, before, after
 
         parts = [
             (_bare(edge), np.int32(k), *map(np.bool_, (self._loops[k], edge.timed, edge.sampled)))
             for k, edge in enumerate(self.edges)
         ]
-        (costs, *options), first = for_each(option, parts), jnp.int32(0)
+        (distances, normals, *options), first = for_each(option, parts), jnp.int32(0)
         if len(self.edges) > 1:
-            first = jnp.argmin(jnp.where(leg.crossing, costs, jnp.inf)).astype(jnp.int32)
+            # Two edges may share one surface. The one that was seen nearby then goes first.
+            costs = jnp.where(leg.crossing, distances, jnp.inf)
+            if self.sampling:
+                costs -= jnp.where(parallel(normals), costs, FAR).min(axis=1)
+            costs += options[0] * jnp.linalg.norm(leg.end - leg.x)
+            first = jnp.argmin(costs).astype(jnp.int32)
         share, before, after, target = chosen(first, [*options, self._table("target")])
         after, left = snap(self.levels, after), leg.left * (1 - share)
         sides = self._completed(before, leg.mode, u), self._completed(after, target, u)
         event = Events(dt - left, first, jnp.linalg.norm(slopes[0]), *sides)
-        return (after, target, 0 * left, left), event
+        return (after, target, left), event
 
 
 def _bare(edge: Edge) -> Edge:

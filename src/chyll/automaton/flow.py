@@ -1,6 +1,6 @@
 """The vector field of one mode. It acts on points: a state, followed by any inputs."""
 
-from math import prod
+from functools import reduce
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -24,7 +24,7 @@ class Terms(eqx.Module):
         degree = max(map(len, self.products))
         places = np.transpose([[*own, *[-1] * (degree - len(own))] for own in self.products])
         picks = np.eye(len(point) + 1, dtype=np.float32)[places].mT
-        return product(prod(affine(pick, point) for pick in picks), self.weights)
+        return product(reduce(jnp.multiply, [affine(pick, point) for pick in picks]), self.weights)
 
 
 class Flow(eqx.Module):

@@ -1,12 +1,19 @@
 """What an automaton is made of: modes, the edges between them, and how its state is recorded."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from chyll.automaton.alike import for_each
 from chyll.automaton.flow import Flow
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, affine, joined
+
+_PARALLEL = 0.95  # a cosine
 
 
 class Mode(eqx.Module):
@@ -50,3 +57,28 @@ class Sampling(eqx.Module):
         if not self.rates.size:
             return x
         return jnp.concatenate([x[: len(self.noise)], affine(self.rates, velocity)])
+
+
+def velocities(modes: Sequence[Mode], x: Array, u: Array) -> Float[Array, "modes n"]:
+    return for_each(lambda flow: flow(x, u), [mode.flow for mode in modes])
+
+
+def trespass(modes: Sequence[Mode], x: Array, u: Array) -> Float[Array, " modes"]:
+    """The squared distance by which a point lies outside each mode's walls."""
+
+    def beyond(walls: Array | None) -> Array:
+        depths = x[:0] if walls is None else affine(walls, joined(x, u))
+        return jnp.sum(jnp.maximum(depths, 0) ** 2)
+
+    return for_each(beyond, [mode.walls for mode in modes])
+
+
+def table(edges: Sequence[Edge], field: str) -> np.ndarray:
+    """One of the fields that are no arrays, for each edge."""
+    return np.array([getattr(edge, field) for edge in edges], np.int32)
+
+
+def parallel(normals: Any) -> Any:
+    """For each two planes, whether they face the same way. It takes NumPy and JAX arrays alike."""
+    sizes = (normals**2).sum(axis=1) ** 0.5
+    return (normals[:, None] * normals).sum(axis=2) >= _PARALLEL * sizes * sizes[:, None]

@@ -1,40 +1,40 @@
-"""Infer the modes of recorded rows, by Viterbi's algorithm with the automaton's own guards.
+"""Infer the modes of recorded rows, by Viterbi's algorithm with an automaton's flows and guards.
 
-One hypothesis survives in each mode, with a running mean of its state. It follows the automaton,
-and may also be moved to another mode at a price, where the guards were wrong or the start unknown.
+One hypothesis survives in each mode, with a running mean of its state. To stay in a mode costs
+more the deeper its guards are, and to leave it costs less. No price is so high as to forbid a
+switch, since a guard may be wrong.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from chyll.automaton.modes import Sampling
-from chyll.core.maps import single
-from chyll.core.simulator import advance
-
-if TYPE_CHECKING:
-    from chyll.automaton.automaton import Automaton
+from chyll.automaton.alike import for_each
+from chyll.automaton.modes import Edge, Mode, Sampling, table, trespass, velocities
+from chyll.core.maps import joined, looped_rk4, single
+from chyll.core.simulator import FAR
 
 _TOLERANCE = 0.005  # of a step
-_UNFORESEEN = 14.0  # minus twice the log of the chance of a switch that no guard calls for
+_FORESEEN, _UNFORESEEN = 2.0, 14.0  # minus twice the log of the chance of such a switch
 _TAIL = 6.0  # a squared miss, in its usual deviations, beyond which the cost grows ever less
 _LOST = 25.0  # and one after which the mean begins anew
 _LONGEST_MEAN = 16  # rows
+_LONGEST_STEP = 3  # samples: the flow is not followed any further across a gap
 _SHORTEST_SCAN = 512
 
+Parts = tuple[Sequence[Mode], Sequence[Edge], Sampling]
 
-def modes_along(automaton: "Automaton", dt: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+
+def modes_along(parts: Parts, dt: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
     """The number of the mode in which each row was reached."""
-    if len(automaton.modes) == 1:
-        return np.zeros(len(x), int)
     spare = max(2 ** len(dt).bit_length(), _SHORTEST_SCAN) - len(dt)  # so that few lengths compile
     dt, readings, u = (np.pad(v, ((0, spare), (0, 0)), "edge") for v in (dt[:, None], x, u))
-    dt[-spare:] = 0
-    arrays = map(single, (dt[:, 0], readings, u))
-    _, costs, parents = jax.device_get(jax.jit(track)(automaton, automaton.sampling, *arrays))
+    *_, costs, parents = jax.device_get(
+        jax.jit(track)(parts, *map(single, (dt[:, 0], readings, u)))
+    )
     path = [costs[len(x) - 2].argmin()]
     for earlier in parents[: len(x) - 1][::-1]:
         path.append(earlier[path[-1]])
@@ -42,47 +42,83 @@ def modes_along(automaton: "Automaton", dt: np.ndarray, x: np.ndarray, u: np.nda
 
 
 def track(
-    automaton: "Automaton",
-    sampling: Sampling,
+    parts: Parts,
     dt: Float[Array, " steps"],
     readings: Float[Array, "rows recorded"],
     u: Float[Array, "steps m"],
-) -> tuple[Float[Array, "modes size"], Float[Array, "steps modes"], Int[Array, "steps modes"]]:
-    """The survivors' internal states at the end, and in each step their costs and earlier modes."""
-    modes, read = np.arange(len(automaton.modes)), len(sampling.noise)
-    size = read + sampling.rates.shape[1]
+) -> tuple[Array, Array, Float[Array, "steps modes"], Int[Array, "steps modes"]]:
+    """The survivors' last states and ages, and in each step their costs and earlier modes."""
+    modes, edges, sampling = parts
+    read, same = len(sampling.noise), np.eye(len(modes), dtype=bool)
     variance = sampling.noise**2 + (_TOLERANCE * sampling.period) ** 2
     longest = jnp.minimum(variance.mean() / (_TOLERANCE * sampling.period) ** 2, _LONGEST_MEAN)
+
+    def full(x: Array) -> Array:
+        return jnp.pad(x, ((0, 0),) * (x.ndim - 1) + ((0, sampling.rates.shape[1]),))
 
     def cost(squares: Array) -> Array:
         return _TAIL * jnp.log1p(squares / _TAIL)
 
-    def outside(x: Array, u: Array) -> Array:
-        return cost(automaton.trespass(x, u) / variance.mean())
+    def price(depths: Array) -> Array:
+        return jnp.minimum(cost(depths.clip(0) ** 2 / variance.mean()), _UNFORESEEN)
 
     def absorb(carry: tuple, row: tuple) -> tuple[tuple, tuple]:
-        (states, costs, counts), (dt, reading, u) = carry, row
-        moved = jax.vmap(lambda state: advance(automaton, state, dt, u)[0])(states)
-        x, landed = jnp.pad(reading, (0, size - read)), moved[:, size].astype(jnp.int32)
-        velocities = automaton.velocities(x, u)[:, :read]
-        # The axes are now the new mode and the old. A switch is timed to explain the miss best.
-        gap, miss = velocities[:, None] - velocities[landed], reading - moved[:, :read]
-        ages = jnp.sum(gap * miss / variance, axis=2) / (jnp.sum(gap**2 / variance, axis=2) + 1e-9)
-        ages, stays = ages.clip(0, dt), landed == modes[:, None]
-        misses = miss - ages[..., None] * gap
-        squares = jnp.sum(misses**2 / variance, axis=2) / (1 + 1 / counts)
-        totals = costs + cost(squares) + jnp.where(stays, 0, _UNFORESEEN)
-        parents = totals.argmin(axis=1)
-        own = modes, parents
-        counts = jnp.where(squares[own] > _LOST, 1, jnp.minimum(counts[parents] + 1, longest))
-        states = moved[parents].at[:, :read].set(reading - misses[own] * (1 - 1 / counts[:, None]))
-        age = jnp.where(stays[own], states[:, size + 1], ages[own])
-        states = states.at[:, size].set(modes).at[:, size + 1].set(age)
-        costs = totals[own] + outside(x, u)
-        return (states, costs - costs.min(), counts), (costs, parents)
+        (x, ages, costs, counts), (dt, reading, u) = carry, row
 
-    first = jnp.pad(readings[0], (0, size + 3 - read))
-    states = jnp.tile(first, (len(modes), 1)).at[:, size].set(modes)
-    start = states, outside(first[:size], u[0]), jnp.ones(len(modes), first.dtype)
-    (states, _, _), (costs, parents) = jax.lax.scan(absorb, start, (dt, readings[1:], u))
-    return states, costs, parents
+        def field(x: Array) -> Array:
+            return jnp.diagonal(jax.vmap(velocities, (None, 0, None))(modes, x, u)).T
+
+        end = looped_rk4(field, x, jnp.minimum(dt, _LONGEST_STEP * sampling.period))
+        end = jnp.nan_to_num(end).clip(-FAR, FAR)
+        depths, shifts = _due(edges, x, end, ages, dt, u)
+        # The axes are the new mode and the old. A switch is timed to explain the miss best.
+        own = velocities(modes, full(reading), u)[:, :read]
+        gap, miss = own[:, None] - own, reading - (end + shifts)[..., :read]
+        since = jnp.sum(gap * miss / variance, axis=2) / (jnp.sum(gap**2 / variance, axis=2) + 1e-9)
+        since = since.clip(0, dt)
+        miss -= since[..., None] * gap
+        squares = jnp.sum(miss**2 / variance, axis=2) / (1 + 1 / counts)
+        staying = price(jnp.where(same, -FAR, depths).max(axis=0))
+        totals = costs + cost(squares) + jnp.where(same, staying, _FORESEEN + price(-depths))
+        best = np.arange(len(modes)), totals.argmin(axis=1)
+        counts = jnp.where(squares[best] > _LOST, 1, jnp.minimum(counts[best[1]] + 1, longest))
+        x = full(reading - miss[best] * (1 - 1 / counts[:, None]))
+        ages = jnp.where(same & (depths <= 0), ages + dt, since)[best]
+        costs = totals[best] + outside(reading, u)
+        return (x, ages, costs - costs.min(), counts), (costs, best[1])
+
+    def outside(reading: Array, u: Array) -> Array:
+        return cost(trespass(modes, full(reading), u) / variance.mean())
+
+    zeros = jnp.zeros(len(modes), readings.dtype)
+    start = zeros[:, None] + full(readings[0]), zeros, outside(readings[0], u[0]), zeros + 1
+    (x, ages, _, _), (costs, parents) = jax.lax.scan(absorb, start, (dt, readings[1:], u))
+    return x, ages, costs, parents
+
+
+def _due(
+    edges: Sequence[Edge], x: Array, end: Array, ages: Array, dt: Array, u: Array
+) -> tuple[Array, Array]:
+    """For each new mode and old one: the depth of the deepest guard between them, and its reset."""
+    if not edges:
+        return jnp.full((len(x), len(x)), -FAR), jnp.zeros((len(x), *x.shape), x.dtype)
+    source, target, timed, sampled = (
+        table(edges, field) for field in ("source", "target", "timed", "sampled")
+    )
+
+    def read(part: tuple) -> tuple[Array, ...]:
+        guard, reset, mode, sampled = part
+        points = jnp.stack([joined(x[mode], u), joined(end[mode], u)])
+        return *guard.depth(points), guard.slack[0], reset(points[1 - sampled])
+
+    parts = zip(edges, source, sampled, strict=True)
+    before, after, slack, resets = for_each(read, [(e.guard, e.reset, *k) for e, *k in parts])
+    depths = jnp.where(sampled, before, after) + timed * (ages[source] + dt * (1 - sampled))
+    depths = jnp.where((before < slack) & ((after >= before) | (source != target)), depths, -FAR)
+    numbers = np.arange(len(x))
+    between = (target == numbers[:, None, None]) & (source == numbers[:, None])
+    depths = jnp.where(between, depths, -FAR)
+    deepest = depths.max(axis=2)
+    # A switch that came a little before its guard still brings its reset.
+    taken = between.any(axis=2) & ((deepest > 0) | (numbers != numbers[:, None]))
+    return deepest, resets[depths.argmax(axis=2)] * taken[..., None]

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import expm
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.modes import Edge, Mode
 from chyll.automaton.flow import Flow
+from chyll.automaton.modes import Edge, Mode
 from chyll.control.episodes import collect, episode
 from chyll.control.mppi import MPPI
 from chyll.control.plant import Plant, new_plant

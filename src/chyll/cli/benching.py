@@ -12,7 +12,7 @@ from chyll.errors import InputError
 
 _COMPARISONS = ("accuracy", "ablation", "compare")
 _FITS = ("fit", "varied", "units")
-_TABLES = (*_FITS, "control", "topology", *_COMPARISONS)
+_TABLES = (*_FITS, "modes", "control", "topology", *_COMPARISONS)
 
 
 @reads_files
@@ -53,8 +53,13 @@ def bench(
             raise typer.Exit(1)
     elif output or scheduler:
         raise InputError(f"-o and --scheduler go with {', '.join(_COMPARISONS)}.")
-    elif effort and table not in _FITS:
-        raise InputError(f"--effort goes with {', '.join(_FITS + _COMPARISONS)}.")
+    elif effort and table not in (*_FITS, "modes"):
+        raise InputError(f"--effort goes with {', '.join(_FITS + _COMPARISONS)}, modes.")
+    elif table == "modes":
+        from chyll.bench.modes import run_modes
+
+        modes = run_modes(effort or usual_effort, quick, note)
+        show(modes, str(modes), as_json)
     elif table == "control":
         from chyll.bench.control import run_control
 

@@ -18,6 +18,7 @@ from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress
 from chyll.data.digests import digest_fit
 from chyll.data.files import check_writable
+from chyll.data.hints import mode_labels
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
 
@@ -31,7 +32,9 @@ def fit_and_save(
 ) -> None:
     output = output or _default_name(resume)
     _check_output(output)
-    fit = digest_fit(data, (data.state_names, sorted(options.items())))
+    labels = mode_labels(data, options["jumps"]) if isinstance(options["jumps"], str) else ([], [])
+    given = labels[0], [run.tobytes() for run in labels[1]]
+    fit = digest_fit(data, (data.state_names, sorted(options.items()), given))
     checkpoint = _checkpoint(output, fit, resume)
     monitor = Monitor(Progress(True), checkpoint)
     with _stopping_gently(monitor.stop):

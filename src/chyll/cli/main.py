@@ -41,11 +41,13 @@ def demo(
 
 @app.command()
 def simulate(
-    system: Annotated[str, typer.Argument(help="ball, torus, klein, walker, bucket and more.")],
+    system: Annotated[str, typer.Argument(help="ball, torus, walker, belt, hopper and more.")],
     output: opt.Table = None,
     runs: Annotated[int, typer.Option(min=1, help="Number of runs.")] = 800,
     steps: Annotated[int, typer.Option(min=1, help="Steps in each run.")] = 200,
-    dt: Annotated[float, typer.Option(help="Seconds between samples.")] = 0.01,
+    dt: Annotated[
+        float | None, typer.Option(help="Seconds between samples; else the system's own.")
+    ] = None,
     noise: Annotated[float, typer.Option(help="Share of each column's deviation.")] = 0.0,
     seed: opt.Seed = 0,
 ) -> None:

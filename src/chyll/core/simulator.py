@@ -99,13 +99,17 @@ def follow(
 
 
 def follow_events(
-    dynamics: Dynamics, starts: np.ndarray, intervals: np.ndarray, inputs: np.ndarray
+    dynamics: Dynamics,
+    starts: np.ndarray,
+    intervals: np.ndarray,
+    inputs: np.ndarray,
+    past: Past | None = None,
 ) -> list[Any]:
     """The Events of each run, without unused slots, at their times since its start."""
     counts = step_counts(intervals.max(axis=0), float(dynamics.largest_step)).astype(int)
     steps, inputs = (np.repeat(values, counts, axis=1) for values in (intervals / counts, inputs))
     begins, found = np.cumsum(steps, axis=1) - steps, []
-    states = in_batches(type(dynamics).init, dynamics, starts)
+    states = in_batches(type(dynamics).init, dynamics, starts, past)
     for place, _, slots in _in_chunks(dynamics, states, steps, inputs, take_step):
         used = np.isfinite(slots.time)
         timed = slots._replace(time=begins[place][..., None] + slots.time)

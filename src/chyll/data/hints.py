@@ -9,26 +9,55 @@ import numpy as np
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
 
+MOST_LABELS = 64  # of a column that names modes
+
 
 def angle_columns(data: Dataset, angles: Any) -> list[int]:
     if angles is None:
         return []
     several = isinstance(angles, Iterable) and not isinstance(angles, str)
     names = angles if several else [angles]
-    return sorted({_column(data, name, "--angles (angles=)") for name in names})
+    return sorted({_column(data.state_names, name, "--angles (angles=)") for name in names})
+
+
+def mode_labels(data: Dataset, name: str) -> tuple[list[str], list[np.ndarray]]:
+    """The labels in a column of numbers or text, and for each run the number of each row's.
+
+    An empty cell repeats the label above it, or at the top of a run that below.
+    """
+    known = [*data.state_names, *data._labels]
+    column = _column(known, name, "--jumps (jumps=)", "not a state or a column of labels")
+    if column < len(data.state_names):
+        cells = [run.x[:, column] for run in data]
+    else:
+        runs = data._labels[known[column]]
+        cells = [_filled(run.to_list(), f"{name!r} in run {k}") for k, run in enumerate(runs)]
+    values, numbers = np.unique(np.concatenate(cells), return_inverse=True)
+    labels = np.split(numbers, np.cumsum([len(run) for run in cells])[:-1])
+    if sum(np.count_nonzero(np.diff(run)) for run in labels) > (len(numbers) - len(data)) / 2:
+        raise InputError(
+            f"{name!r} changes at most steps, so it is no mode. For --jumps (jumps=), "
+            "name a column that holds its value from one jump to the next."
+        )
+    return list(map(label_of, values.tolist())), labels
+
+
+def label_of(value: Any) -> str:
+    return f"{value + 0:.12g}" if isinstance(value, float) else str(value).strip()
+
+
+def _filled(cells: list, place: str) -> np.ndarray:
+    names = {cell: "" if cell is None or cell != cell else label_of(cell) for cell in set(cells)}
+    labels = np.array([names[cell] for cell in cells])
+    if not len(given := np.flatnonzero(labels != "")):
+        raise InputError(f"{place} is empty. Label that run, or leave it out.")
+    return labels[given[(np.searchsorted(given, np.arange(len(labels)), "right") - 1).clip(0)]]
 
 
 def jump_flags(data: Dataset, jumps: Any) -> list[np.ndarray]:
     """For each run, its steps that jump. `jumps` names a mode column, or is as from find_jumps."""
     if isinstance(jumps, str):
-        column = _column(data, jumps, "--jumps (jumps=)")
-        flags = [np.diff(run.x[:, column]) != 0 for run in data]
-        if np.concatenate(flags).sum() > sum(map(len, flags)) / 2:
-            raise InputError(
-                f"{jumps!r} changes at most steps, so it is no mode. For --jumps (jumps=), "
-                "name a column that holds its value from one jump to the next."
-            )
-        return flags
+        return [np.diff(run) != 0 for run in mode_labels(data, jumps)[1]]
     if not isinstance(jumps, Iterable):
         raise InputError(
             f"jumps={jumps!r} is neither a mode column nor (run, start, stop) records."
@@ -48,12 +77,11 @@ def jump_flags(data: Dataset, jumps: Any) -> list[np.ndarray]:
     return flags
 
 
-def _column(data: Dataset, name: Any, option: str) -> int:
-    names = data.state_names
+def _column(names: list[str], name: Any, option: str, fault: str = "not a state") -> int:
     if isinstance(name, Integral) and not isinstance(name, bool) and 0 <= int(name) < len(names):
         return int(name)
     if isinstance(name, str):
         alike = [k for k, known in enumerate(names) if known.casefold() == name.casefold()]
         if name in names or len(alike) == 1:
             return names.index(name) if name in names else alike[0]
-    raise InputError(f"{option} has {name!r}, which is not a state. Choose from {names}.")
+    raise InputError(f"{option} has {name!r}, which is {fault}. Choose from {names}.")

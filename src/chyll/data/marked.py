@@ -22,14 +22,16 @@ class MarkedRun:
     u: np.ndarray
     jump: np.ndarray
     broken: np.ndarray
+    labels: np.ndarray | None = None  # the number of each row's mode, if the user named them
 
     def __len__(self) -> int:
         return len(self.t)
 
     def __getitem__(self, rows: slice) -> "MarkedRun":
         steps = slice(rows.start, rows.indices(len(self))[1] - 1)
-        per_step = (values[steps] for values in (self.u, self.jump, self.broken))
-        return MarkedRun(self.t[rows], self.x[rows], *per_step)
+        u, jump, broken = (values[steps] for values in (self.u, self.jump, self.broken))
+        labels = None if self.labels is None else self.labels[rows]
+        return MarkedRun(self.t[rows], self.x[rows], u, jump, broken, labels)
 
     def recorded(self, columns: int) -> Trajectory:
         """Without the rates, which were estimated from later samples too."""
@@ -49,6 +51,7 @@ class Marked:
     angles: Angles
     certain: bool
     rated: tuple[int, ...] = ()
+    mode_names: tuple[str, ...] = ()
 
     @property
     def recorded(self) -> int:

@@ -41,6 +41,8 @@ class Samples:
     angles: Angles
     rated: tuple[int, ...]
     kinematics: np.ndarray
+    mode_names: tuple[str, ...] = ()  # if the user gave any, with the number of each row's
+    labels: np.ndarray | None = None
 
     @property
     def recorded(self) -> int:
@@ -148,6 +150,8 @@ def to_samples(marked: Marked, scaling: Scaling) -> Samples:
         angles=angles,
         rated=marked.rated,
         kinematics=np.array([scaling.deviation[rates], scaling.mean[rates]]) * per_time,
+        mode_names=marked.mode_names,
+        labels=np.concatenate([run.labels for run in runs]) if marked.mode_names else None,
     )
 
 

@@ -107,6 +107,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     _layout: tuple[str, ...] = ()  # how the source was read, for `chyll inspect`
     _units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units
+    _labels: dict[str, tuple] = field(default_factory=dict)  # other columns' cells, run by run
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -120,7 +121,8 @@ class Dataset:
     def __getitem__(self, index: slice) -> "Dataset": ...
     def __getitem__(self, index: int | slice) -> "Trajectory | Dataset":
         if isinstance(index, slice):
-            return replace(self, runs=self.runs[index])
+            labels = {name: cells[index] for name, cells in self._labels.items()}
+            return replace(self, runs=self.runs[index], _labels=labels)
         return self.runs[index]
 
     def __repr__(self) -> str:

@@ -34,6 +34,7 @@ class Settings(TypedDict):
     jumps: int
     advice: list[str]
     interrupted: NotRequired[bool]
+    mode_column: NotRequired[str]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.learning.maps import is_map
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress
 from chyll.data import holdout
 from chyll.data.arrays import as_dataset
 from chyll.data.completeness import completeness
-from chyll.data.hints import angle_columns, jump_flags
+from chyll.data.hints import MOST_LABELS, angle_columns, jump_flags, mode_labels
 from chyll.data.jumps.two_sigma import two_sigma_flags
 from chyll.data.marked import Marked, mark
 from chyll.data.rates import with_rates
@@ -22,15 +24,21 @@ from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, TrainingError
 from chyll.model.fitted import Fitted, Settings
-from chyll.model.judging import score
+from chyll.model.judging import score, score_switches
 from chyll.model.model import Model, parts_of
+from chyll.model.modes import hides_modes, mode_names
 from chyll.model.options import Options
 from chyll.model.routes import Task, learn_members
 from chyll.model.trials import keep_trials
 from chyll.scoring.rivals import Memory, remember
+from chyll.wording import listing
 
 _FEWEST_ROWS = 20
 _MOST_STATES = 64
+_HYSTERESIS = (
+    "One row does not show the mode (hysteresis or a timer), so a prediction may start in the "
+    "wrong one. Fit with --history 10 (history=10), and forecasts will infer it from the past."
+)
 ROUTES = {
     "automaton": "the automaton: the learned flow, guards and resets",
     "latent": "the latent flow",
@@ -97,11 +105,12 @@ def learn(
     if not samples.smooth.any():
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
     advice = [str(whole)] if history == 1 and (whole := completeness(samples)).is_lacking else []
-    advice += [
+    constant = [
         f"The input {name!r} never changes, so its effect cannot be learned."
         for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
         if span == 0
     ]
+    advice += constant
     level = "thorough" if effort == "published" else effort
     work = choose_effort(level, samples.x.shape, options.seed, monitor)
     trials, memory = keep_trials(training, held_out, history), remember(samples)
@@ -114,10 +123,18 @@ def learn(
         monitor.progress.begin("scoring")
         checks, first = trials.runs[: trials.held_out], members[0]
         evaluation = score(checks, first.forecast, data.state_names, first, memory)
+        if isinstance(jumps, str):
+            evaluation = replace(
+                evaluation, jumps=score_switches(first, trials, samples.usual_step)
+            )
     finally:
         monitor.progress.close()
     if np.isnan(evaluation.standardised_mse):
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
+    if history == 1 and hides_modes(first, samples):
+        advice = [_HYSTERESIS, *constant]
+    elif (automaton := first.find(Automaton)) and is_map(automaton):
+        advice = constant
     settings = Settings(
         chyll=version("chyll"),
         seed=options.seed,
@@ -129,6 +146,11 @@ def learn(
         advice=advice,
         interrupted=monitor.stop.is_set(),
     )
+    if isinstance(jumps, str) and marked.mode_names:
+        settings["mode_column"] = min(
+            [*data.state_names, *data._labels],
+            key=lambda n: (n != jumps, n.casefold() != jumps.casefold()),
+        )
     columns = list(data.state_names), list(data.input_names)
     reach, curves = _reach(memory, to_samples(held_out, scaling)), monitor.curves
     return Model(Fitted(*columns, evaluation, settings, members, memory, reach, trials, curves))
@@ -136,8 +158,10 @@ def learn(
 
 def summary(model: Model) -> str:
     settings, count = parts_of(model).settings, len(parts_of(model).members)
+    names = mode_names(parts_of(model).predictor)
     lines = [
         f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
+        *([f"Found {len(names)} modes: {listing(names)}."] if names[1:] else []),
         f"Predictions follow {ROUTES[model.route]}.",
         *([f"They are the best of {count} members'."] if count > 1 else []),
         f"On held-out data:\n{model.held_out}",
@@ -176,6 +200,9 @@ def _marked(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: boo
         angles=columns,
         jumps=None if flags is None else [flags[index] for index in kept],
     )
+    if isinstance(jumps, str) and len((named := mode_labels(data, jumps))[0]) <= MOST_LABELS:
+        runs = [replace(run, labels=named[1][k]) for run, k in zip(marked.runs, kept, strict=True)]
+        marked = replace(marked, runs=runs, mode_names=tuple(named[0]))
     return with_rates(marked) if history > 1 else marked
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from chyll.data.trajectory import Trajectory
+from chyll.model.events import predicted_jumps
 from chyll.model.predictor import Predictor, Route
+from chyll.model.trials import Trials
 from chyll.scoring.evaluation import Evaluation
-from chyll.scoring.forecasting import Forecast, predict_runs
-from chyll.scoring.measures import errors, score_jumps
+from chyll.scoring.forecasting import Forecast, predict_runs, requests
+from chyll.scoring.measures import JumpScores, compare_jumps, errors, score_jumps
 from chyll.scoring.rivals import Memory, nearest_increment
 
 Judge = Callable[[Predictor], float]
@@ -118,6 +121,25 @@ def score(
         runs=len(runs),
         horizon=float(max(run.t[-1] - run.t[0] for run in runs)),
     )
+
+
+def score_switches(predictor: Predictor, trials: Trials, step: float) -> JumpScores:
+    """The predicted events in the held-out runs, against the changes in the user's mode column."""
+    runs, now = trials.runs[: trials.held_out], predictor.history - 1
+    guessed: dict[int, np.ndarray] = {}
+    for indices, request in requests(runs, predictor.history):
+        jumps = predicted_jumps(step * predictor.scaling.time_unit, predictor, *request)
+        guessed |= {k: runs[k].t[now] + own.time for k, own in zip(indices, jumps, strict=True)}
+
+    def steps(times: Any) -> list[np.ndarray]:
+        rows = [
+            np.unique(np.searchsorted(run.t, times[k], "right")) - 1 for k, run in enumerate(runs)
+        ]
+        return [
+            own[(own >= now) & (own < len(run) - 1)] for own, run in zip(rows, runs, strict=True)
+        ]
+
+    return compare_jumps(runs, steps(trials.jumps), steps(guessed))
 
 
 def _mean_square(values: np.ndarray) -> float:

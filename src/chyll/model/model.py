@@ -14,6 +14,7 @@ from jaxtyping import Array
 from chyll.core.batching import in_batches
 from chyll.core.simulator import FAR
 from chyll.data.arrays import as_dataset, with_columns
+from chyll.data.hints import label_of
 from chyll.data.inputs import check_given
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError
@@ -118,7 +119,8 @@ class Model:
                 "Fit it with route='auto' or route='automaton' (--route)."
             )
         fitted.asking.check_run(run)
-        count_steps(np.diff(run.t), fitted.finest_step)
+        if (column := fitted.settings.get("mode_column")) in self.state_names:
+            return np.array(list(map(label_of, run.x[:, self.state_names.index(column)].tolist())))
         return np.array(names)[mode_numbers(fitted.predictor, run)]
 
     def encode(self, x: Any) -> Any:

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.imitation import imagined, is_faithful
+from chyll.automaton.learning.maps import is_map
 from chyll.automaton.learning.steps import learn_automaton
 from chyll.core.training.devices import in_threads
 from chyll.core.training.effort import Effort
@@ -63,7 +64,9 @@ class Task:
     def predictor(self, samples: Samples, automaton: Automaton | None = None) -> Predictor:
         """With its observer, and no route but any `automaton`."""
         history, rng = self.options.history, self.effort.stream("observer")
-        observer = fit_observer(filtering(automaton), samples, history, rng) if history > 1 else None
+        observer = (
+            fit_observer(filtering(automaton), samples, history, rng) if history > 1 else None
+        )
         routes = (automaton,) if automaton else ()
         return Predictor(self.scaling, self.training.angles, observer, routes)
 
@@ -96,8 +99,20 @@ def _only(route: str, task: Task) -> tuple[Predictor, Samples]:
         return task.predictor(samples, automaton), samples
     bare = task.predictor(samples)
     if route == "latent":
-        return bare.following(*learn_latents([samples], (), task.recipe(effort))), samples
+        source, guards, _ = _lessons(*learn_automaton(samples, task.checks, effort), task)
+        return bare.following(*learn_latents([source], guards, task.recipe(effort))), source
     return bare.following(learn_direct(samples, bare.history, bare.observe, effort)), samples
+
+
+def _lessons(automaton: Automaton, samples: Samples, task: Task) -> tuple[Samples, tuple, bool]:
+    """The runs and guards that a latent space learns from, and if the automaton is faithful."""
+    faithful = is_faithful(automaton, samples, task.effort.stream("faithfulness"))
+    # A code says nothing of the inputs or the mode, on which a guard may depend.
+    ends = faithful and not (samples.u.size or automaton.sampling)
+    guards = tuple(edge.guard for edge in automaton.edges if ends)
+    if faithful and task.recipe(task.effort).without != "imitation":
+        samples = imagined(automaton, samples, task.effort.stream("imitation"))
+    return samples, guards, faithful
 
 
 def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
@@ -110,16 +125,14 @@ def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
         first, samples = _only("automaton", task)
         (automaton,) = first.routes
         assert isinstance(automaton, Automaton)
-        precise = typical_error(first, task.trials) <= PRECISE
+        # Under chaos the mean would score better than a map, and say nothing.
+        mapped = is_map(automaton)
+        precise = mapped or typical_error(first, task.trials) <= PRECISE
         direct = None
         if not (precise or driven):
             arguments = task.samples, first.history, first.observe, beside
             direct = second_core.submit(learn_direct, *arguments)
-        faithful = is_faithful(automaton, samples, effort.stream("faithfulness"))
-        imitates = faithful and recipe.without != "imitation"
-        source = imagined(automaton, samples, effort.stream("imitation")) if imitates else samples
-        # A code says nothing of the inputs, on which a guard may depend.
-        guards = tuple(edge.guard for edge in automaton.edges if faithful and not driven)
+        source, guards, faithful = _lessons(automaton, samples, task)
         (latent,) = learn_latents([source], guards, recipe)
         effort.monitor.progress.begin("choosing a route")
         on_failure.pop_all()
@@ -129,7 +142,7 @@ def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
     if direct and not isinstance(direct.exception(), TrainingError):
         routes.append(direct.result())
     judge = task.judge(precise)
-    best = best_route(first, routes, judge, precise, faithful)
+    best = best_route(first, routes, judge, precise, faithful or mapped)
     return best, source if best.dynamics is latent else samples, judge
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from chyll.model.events import Event, predicted_jumps
 from chyll.model.intervals import by_members, shuffled_normal
+from chyll.model.modes import switch_times
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
 from chyll.scoring.forecasting import requests
@@ -36,14 +37,10 @@ class Timing:
         """The first member's jumps after each of the times `start`."""
         share = cautious_level(level, self.runs)
         factor = np.quantile(self.scores, share) if len(self.scores) else np.inf
-        events = []
-        for origin, (elapsed, *sides, spread) in zip(
-            start, self.with_spread(*request), strict=True
-        ):
-            t, reach = origin + elapsed, factor * self.deviation(elapsed, spread)
-            ends = np.maximum(t - reach, origin).tolist(), (t + reach).tolist()
-            events.append(list(map(Event, t.tolist(), *sides, *ends)))
-        return events
+        return [
+            own.events(origin, factor * self.deviation(own.time, spread), request[1].shape[2])
+            for origin, (own, spread) in zip(start, self.with_spread(*request), strict=True)
+        ]
 
     def deviation(self, elapsed: np.ndarray, spread: np.ndarray) -> np.ndarray:
         return np.sqrt(self.step**2 / 12 + (self.drift * elapsed) ** 2 + spread**2)
@@ -59,9 +56,9 @@ class Timing:
         rollouts = by_members(self.members, partial(predicted_jumps, self.step), times, starts, u)
         result = []
         for first, *others in zip(*rollouts, strict=True):
-            apart = [_distance(first[0], other) for other, _, _ in others if len(other)]
-            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * first[0]
-            result.append((*first, spread))
+            apart = [_distance(first.time, other.time) for other in others if len(other.time)]
+            spread = np.quantile(apart, _ONE_DEVIATION, axis=0) if apart else 0 * first.time
+            result.append((first, spread))
         return result
 
 
@@ -72,10 +69,11 @@ def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: 
         return timing
     history, rows = members[0].history, []
     for indices, request in requests(trials.runs, history):
-        for index, (elapsed, *_, spread) in zip(indices, timing.with_spread(*request), strict=True):
-            first, last = trials.runs[index].t[[history - 1, -1]]
+        for index, (own, spread) in zip(indices, timing.with_spread(*request), strict=True):
+            elapsed, (first, last) = own.time, trials.runs[index].t[[history - 1, -1]]
+            real = np.union1d(trials.jumps[index], switch_times(members[0], trials.runs[index]))
             # A jump that is predicted just before a run's end may really have come just after it.
-            miss = _distance(elapsed, np.r_[trials.jumps[index], last + step / 2] - first)
+            miss = _distance(elapsed, np.r_[real, last + step / 2] - first)
             found = np.c_[elapsed, spread, miss, np.full(len(miss), index)]
             rows.append(found[elapsed < last - first])
     elapsed, spread, miss, origin = np.concatenate(rows).T

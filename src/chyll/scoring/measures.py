@@ -42,10 +42,14 @@ def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) ->
         Trajectory(run.t, _level_start(x, rounding), run.u)
         for run, x in zip(truth, predicted, strict=True)
     ]
-    real_count, guessed_count, delays = 0, 0, []
     marked = mark_runs(truth, noise, responses, kinks=True), mark_runs(guesses, noise, kinks=True)
-    for run, *marks in zip(truth, *marked, strict=True):
-        real, guessed = (spans(mark.jump)[:, 0] for mark in marks)
+    return compare_jumps(truth, *([spans(own.jump)[:, 0] for own in marks] for marks in marked))
+
+
+def compare_jumps(truth: Sequence[Trajectory], *steps: Sequence[np.ndarray]) -> JumpScores:
+    """`steps` holds those of each run in which it really jumps, and then the predicted ones."""
+    real_count, guessed_count, delays = 0, 0, []
+    for run, real, guessed in zip(truth, *steps, strict=True):
         real_count += len(real)
         guessed_count += len(guessed)
         delays += [abs(run.t[a] - run.t[b]) for a, b in _matches(real, guessed)]

@@ -9,12 +9,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from chyll.automaton.modes import Edge
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.denoising import denoised
 from chyll.automaton.learning.guards import fit_guard
 from chyll.automaton.learning.regression import fit_map
 from chyll.automaton.learning.stepping import flow_for
+from chyll.automaton.modes import Edge
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, single
 from chyll.data.samples import Samples

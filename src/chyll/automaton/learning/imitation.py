@@ -55,8 +55,10 @@ def imagined(automaton: Automaton, samples: Samples, rng: np.random.Generator) -
     starts = in_batches(_allowed, automaton, x[:, :size], inputs[:, 0])
     t = np.arange(_STEPS + 1) * samples.usual_step
     paths = follow(automaton, starts, np.tile(np.diff(t), (_RUNS, 1)), inputs)
+    if automaton.sampling:  # its first step chooses a mode, and puts any rates right
+        t, starts, paths, inputs = t[:-1], paths[:, 0], paths[:, 1:], inputs[:, 1:]
     # A run that leaves the region of the data is the automaton's guess, and is cut short.
-    low, high = np.asarray(flow.bounds)[:, :size]
+    low, high = samples.bounds[:, :size]
     strays = ((paths < low - 1e-3) | (paths > high + 1e-3)).any(axis=2)
     lengths = np.where(strays.any(axis=1), np.maximum(strays.argmax(axis=1), 1), _STEPS)
     runs = [

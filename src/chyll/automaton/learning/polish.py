@@ -46,7 +46,9 @@ def _free(automaton: Automaton, samples: Samples) -> np.ndarray:
 
 def _moved(automaton: Automaton, free: Array, change: Array) -> Automaton:
     flat, unravel = ravel_pytree(_matrices(automaton))
-    moved = dict(zip(map(id, _matrices(automaton)), unravel(flat.at[free].add(change)), strict=True))
+    moved = dict(
+        zip(map(id, _matrices(automaton)), unravel(flat.at[free].add(change)), strict=True)
+    )
     return jax.tree.map(lambda leaf: moved.get(id(leaf), leaf), automaton)
 
 

@@ -38,8 +38,9 @@ def best_of(automata: Sequence[Automaton], held_out: Samples) -> Automaton:
     ahead = held_out.steps_ahead()
     rows = np.flatnonzero(ahead >= min(ahead.max(), _FIRM_START, 1 + held_out.settling))
     rows = rows[:: -(-len(rows) // _MOST_TRIALS)]
-    # With several modes, the first automaton's one flow judges the starts.
-    filters = [automata[0] if automaton.sampling else automaton for automaton in automata]
+    # Those with several modes start where one with a single flow does.
+    plain = min(automata, key=lambda automaton: automaton.sampling is not None)
+    filters = [plain if automaton.sampling else automaton for automaton in automata]
     replays = [
         replay(automaton, held_out, rows, starts_at(own, held_out, rows), _STEPS)
         for automaton, own in zip(automata, filters, strict=True)

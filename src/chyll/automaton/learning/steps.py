@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.modes import Mode
-from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.edges import fit_edges
 from chyll.automaton.learning.flows import affine_flow, curved_flow
+from chyll.automaton.learning.maps import learn_map
+from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.learning.polish import polished
 from chyll.automaton.learning.replay import best_of
 from chyll.automaton.learning.segments import cut_segments
 from chyll.automaton.learning.stepping import parts_needed, reflagged
+from chyll.automaton.modes import Mode
 from chyll.core.geometry import find_levels
 from chyll.core.maps import single
 from chyll.core.training.devices import in_threads
@@ -35,13 +36,17 @@ def learn_automaton(
 ) -> tuple[Automaton, Samples]:
     """The automaton, and the samples with any jumps that its flow saw."""
     effort.monitor.progress.begin("modes")
+    if automaton := learn_map(samples, held_out, effort.stream("map")):
+        return automaton, samples
     found = search_modes(samples, effort)
     if found and found.sure:
-        return found.automaton, samples
+        return found.automata[0], samples
     automaton, flagged = with_one_mode(samples, held_out, effort)
-    if found and best_of([automaton, found.automaton], held_out) is found.automaton:
-        return found.automaton, samples
-    return automaton, flagged
+    choices = [automaton, *(found.automata if found else [])]
+    # Modes that were named, and are no column, would be lost without the automaton that has them.
+    named = bool(samples.mode_names) and not len(samples.modes)
+    best = best_of(choices[1:] + choices[:1] if named else choices, held_out)
+    return best, flagged if best is automaton else samples
 
 
 def with_one_mode(samples: Samples, held_out: Samples, effort: Effort) -> tuple[Automaton, Samples]:

@@ -1,7 +1,7 @@
 """Find the steps at which a recording jumps.
 
 `steps` finds breaks in the values and `kinks` breaks in their slopes. `glitches` takes out those
-that are faults of the recording.
+that are faults of the recording, and `spikes` brings back those that recur.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from chyll.data.driving import input_response
 from chyll.data.jumps.glitches import credible, glitch_flags, lasting
 from chyll.data.jumps.kinks import find_kinks, with_kinks
 from chyll.data.jumps.motion import Break, Marks, Motion, motions, spans
+from chyll.data.jumps.spikes import with_spikes
 from chyll.data.jumps.steps import flag_steps
 from chyll.data.noise import FEWEST_LEVELS, noise_deviations
 from chyll.data.scaling import column_scales
@@ -31,8 +32,8 @@ class Jump(NamedTuple):
 def find_jumps(data: Any, *, t: Any = None, u: Any = None) -> list[Jump]:
     """The steps and kinks in a data set, or in arrays that go with `t` and `u`.
 
-    A jump that is smeared over several samples counts once. Glitches and gaps do not count, nor
-    does what a change of the inputs explains.
+    A jump that is smeared over several samples counts once, as does a spike of a kind that recurs.
+    Glitches and gaps do not count, nor does what a change of the inputs explains.
     """
     runs = as_dataset(data, t, u).runs
     responses = input_response(runs)
@@ -66,7 +67,7 @@ def mark_runs(
     moving = motions(runs, responses, deviation, noise, mode_columns(runs, noise))
     flagged = list(map(flag_steps, moving))
     steps = credible(moving, list(map(lasting, moving, flagged)))
-    marks = list(map(_marks, moving, flagged, steps))
+    marks = with_spikes(moving, list(map(_marks, moving, flagged, steps)))
     if not kinks:
         return marks
     kinked = credible(moving, list(map(find_kinks, moving, marks)), steps)

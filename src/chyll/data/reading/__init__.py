@@ -17,7 +17,7 @@ from chyll.data.reading.frames import load_frame
 from chyll.data.reading.merging import Part, merge
 from chyll.data.reading.options import Options, checked
 from chyll.data.reading.roles import assign_roles
-from chyll.data.reading.runs import cut_runs
+from chyll.data.reading.runs import cut_runs, label_columns
 from chyll.data.reading.sources import find_sources
 from chyll.data.reading.table import Table
 from chyll.data.trajectory import Dataset
@@ -102,13 +102,15 @@ def _read_one(name: str, source: object, options: Options) -> Part:
         raise table.fault(f"too few rows: {len(table)}. A run needs at least 2.")
     fold(table)
     roles = assign_roles(table, options)
+    runs = cut_runs(table, roles, options)
     return Part(
         name,
-        cut_runs(table, roles, options),
+        list(runs),
         [column.name for column in roles.states],
         [column.name for column in roles.inputs],
         {column.name for column in table.columns},
         table.notes,
         [f"{topic}: {fact}" for topic, fact in table.layout.items()],
         {column.name: column.unit for column in roles.states if column.unit},
+        label_columns(table, roles, list(runs.values())),
     )

@@ -24,6 +24,7 @@ class Part:
     notes: list[Note]
     layout: list[str]
     units: dict[str, str]
+    labels: dict[str, tuple]
 
 
 def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
@@ -50,7 +51,9 @@ def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
     ]
     runs = tuple(run for part in parts for run in _in_order(part, states, first.inputs))
     texts = tuple(note.text for note in notes)
-    return Dataset(runs, states, first.inputs, texts, tuple(layout), first.units), notes
+    shared = [name for name in first.labels if all(name in part.labels for part in parts)]
+    labels = {name: tuple(run for part in parts for run in part.labels[name]) for name in shared}
+    return Dataset(runs, states, first.inputs, texts, tuple(layout), first.units, labels), notes
 
 
 def _sources_of(pairs: Iterable[tuple[Item, str]]) -> dict[Item, str]:

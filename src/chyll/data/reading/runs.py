@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from chyll.data.hints import MOST_LABELS
 from chyll.data.reading import losses, names
 from chyll.data.reading.clock import Clock, read_clock
 from chyll.data.reading.gaps import LONGEST_STEP, find_gaps
@@ -16,8 +17,8 @@ from chyll.data.trajectory import Trajectory
 from chyll.wording import counted, flag, quote
 
 
-def cut_runs(table: Table, roles: Roles, options: Options) -> list[Trajectory]:
-    """Group the rows by run, check their times, and leave out those that cannot be used."""
+def cut_runs(table: Table, roles: Roles, options: Options) -> dict[Trajectory, np.ndarray]:
+    """The runs and their rows, with the times checked, and without rows that cannot be used."""
     key = _run_keys(table, roles.runs)
     ruler = roles.time or roles.counter
     tick = options.dt if options.time is not None else None
@@ -49,10 +50,22 @@ def cut_runs(table: Table, roles: Roles, options: Options) -> list[Trajectory]:
         )
     bounds = np.append(np.flatnonzero(starts | gaps), len(rows))
     x, u = (_matrix(columns, rows) for columns in (roles.states, roles.inputs))
-    return [
-        Trajectory(clock.seconds(rows[piece]), x[piece], _held(u[piece]))
+    return {
+        Trajectory(clock.seconds(rows[piece]), x[piece], _held(u[piece])): rows[piece]
         for piece in losses.long_enough(table, rows, bounds)
-    ]
+    }
+
+
+def label_columns(table: Table, roles: Roles, runs: list[np.ndarray]) -> dict[str, tuple]:
+    """Those with no role and few values, which may name modes, cut into the rows of the `runs`."""
+    taken, found = (roles.time, *roles.runs, *roles.states, *roles.inputs), {}
+    for column in table.columns:
+        if column.name and column not in taken and not column.cells.dtype.is_nested():
+            cells = column.cells if len(column.text_rows) else column.numbers
+            if cells[:1000].n_unique() <= MOST_LABELS and runs:
+                ordered, lengths = cells.gather(np.concatenate(runs)), list(map(len, runs))
+                found[column.name] = tuple(map(ordered.slice, np.cumsum([0, *lengths]), lengths))
+    return found
 
 
 def _run_keys(table: Table, columns: list[Column]) -> np.ndarray:

@@ -5,9 +5,9 @@ import numpy as np
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.flow import Flow, Terms
 from chyll.automaton.learning.modes.excerpt import inner
+from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.modes.sketch import Sketch
 from chyll.automaton.learning.modes.transitions import DEPARTURES
-from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.regression import with_ones
 from chyll.automaton.modes import Edge, Mode, Sampling
 from chyll.core.geometry import Guard
@@ -38,11 +38,19 @@ def assembled(sketch: Sketch, seen: Labelled, samples: Samples) -> Automaton:
 
     flows = _flows(sketch, np.append(places, -1), samples)
     modes = [
-        Mode(f"mode{number + 1}", flow, single(spread @ walls))
+        Mode(_name(number, seen, samples), flow, single(spread @ walls))
         for number, (flow, walls) in enumerate(zip(flows, _walls(sketch, seen), strict=True))
     ]
     edges, step = tuple(map(edge, range(len(sketch.guards)))), samples.usual_step / sketch.parts
     return Automaton(tuple(modes), edges, (), single(step), sampling_of(samples))
+
+
+def _name(mode: int, seen: Labelled, samples: Samples) -> str:
+    """The user's, if any. The sides of one of theirs may be several modes here."""
+    if samples.labels is None:
+        return f"mode{mode + 1}"
+    given = samples.labels[seen.data.rows[seen.labels == mode]]
+    return samples.mode_names[np.bincount(given).argmax()]
 
 
 def sampling_of(samples: Samples) -> Sampling:
@@ -60,7 +68,9 @@ def _flows(sketch: Sketch, places: np.ndarray, samples: Samples) -> list[Flow]:
     products = tuple(tuple(k for k in row if k >= 0) for row in factors[curved].tolist())
     terms = [Terms(products, single(own[curved])) if products else None for own in weights]
     bounds = single(samples.bounds)
-    return [Flow(single(own), None, bounds, (), more) for own, more in zip(linear, terms, strict=True)]
+    return [
+        Flow(single(own), None, bounds, (), more) for own, more in zip(linear, terms, strict=True)
+    ]
 
 
 def _walls(sketch: Sketch, seen: Labelled) -> list[np.ndarray]:

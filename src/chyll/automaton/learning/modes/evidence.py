@@ -14,6 +14,7 @@ from chyll.automaton.learning.modes.excerpt import Excerpt, inner, ranges, stret
 TOLERANCE = 0.005  # of a step: flows that differ by less are one
 FINE = 1e-4  # and the same for the last word on their terms
 
+_STILL = 0.03  # of the usual speed
 _RIDGE = 1e-9
 _LUCK = (0.2, 0, 6)
 
@@ -71,6 +72,11 @@ class Evidence:
     def is_exact(self) -> bool:
         """Whether it misses by little more than the noise."""
         return bool((self._best[2] < (1.2 * self.noise) ** 2 + self.tolerance**2).all())
+
+    @property
+    def moves(self) -> bool:
+        gram = self.gram[: len(self.weights), : len(self.weights)]
+        return bool(np.sum(self.weights * (gram @ self.weights)) > _STILL**2 * gram[0, 0])
 
     def _fit(self, size: int) -> tuple[float, np.ndarray, np.ndarray]:
         width = len(self.noise)

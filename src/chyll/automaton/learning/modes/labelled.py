@@ -32,17 +32,19 @@ class Labelled:
     @property
     def tied(self) -> np.ndarray:
         """(modes, states and inputs)"""
-        return self.ties.any(axis=2)
+        return np.abs(self.ties).sum(axis=2) > 0
 
 
-def labelled(data: Excerpt, labels: np.ndarray) -> Labelled:
+def labelled(data: Excerpt, labels: np.ndarray, curved: bool) -> Labelled:
     rows = np.hstack([data.x, data.u])
     noise = np.r_[data.noise, np.zeros(data.u.shape[1] + 1)] + _ROUNDING * data.step
     ties = np.array([_ties(rows[inner(labels) == k], noise) for k in range(labels.max() + 1)])
     gaps = np.einsum("rkp,rp->rk", ties[labels], with_ones(data.middles))
     off = np.abs(gaps) > 6 * np.linalg.norm(ties * noise, axis=2)[labels]
     labels = np.where(off.any(axis=1), NO_MODE, labels)
-    weights = stacked_weights(evidence_for(data, labels, True, FINE, ties.any(axis=2)))
+    weights = stacked_weights(
+        evidence_for(data, labels, curved, FINE, np.abs(ties).sum(axis=2) > 0)
+    )
     size = weights.shape[2]
     weights -= weights @ ties[:, :size, :size].mT  # no flow leaves its planes
     ages, known = _ages(data, labels)

@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from chyll.automaton.learning.modes.evidence import (
@@ -20,7 +21,14 @@ from chyll.automaton.learning.modes.evidence import (
     smoothed,
     stacked_weights,
 )
-from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, inner, renumbered, stretches
+from chyll.automaton.learning.modes.excerpt import (
+    NO_MODE,
+    Excerpt,
+    inner,
+    ranges,
+    renumbered,
+    stretches,
+)
 from chyll.automaton.learning.modes.segmentation import segmented
 
 _SEEDS = 32
@@ -28,6 +36,8 @@ _MOST_ROUNDS = 10
 _SETTLED = 0.003  # the share of the labels that may still change
 _FLEETING = 1.5  # steps: a mode that lasts no longer is made of the steps that hold a switch
 _BRIEF = 4
+_BORDER = 6  # steps on either side
+_SEAM = 0.22  # the cost of a step near a border that one polynomial may add
 _WORTHWHILE = 0.1  # of the cost of a step
 _THRESHOLDS = 12
 
@@ -37,7 +47,7 @@ def find_labels(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> 
     labels = _settled(data, _seeds(data, smooth, rng), curved=False)
     labels = _settled(data, _needed(data, labels), curved=True)
     for _ in range(2 if data.noise.max() < TOLERANCE * data.step else 0):
-        labels = _lasting(data, segmented(data, evidence_for(data, labels, True, FINE))[0])
+        labels = lasting(data, segmented(data, evidence_for(data, labels, True, FINE))[0])
     return _distinct(data, labels) if labels.max() > 0 else labels
 
 
@@ -48,7 +58,7 @@ def _distinct(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     brief = steps < (_BRIEF + data.piece // 2) * np.bincount(labels[stretches(labels)[0]])
     kept = exact | ~brief | (steps[exact].sum() < 0.8 * steps.sum())
     fewer = _merged([mode for mode, stays in zip(modes, kept, strict=True) if stays])
-    return labels if len(fewer) == len(modes) else _lasting(data, segmented(data, fewer)[0])
+    return labels if len(fewer) == len(modes) else lasting(data, segmented(data, fewer)[0])
 
 
 def _seeds(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -72,7 +82,7 @@ def _settled(data: Excerpt, labels: np.ndarray, curved: bool) -> np.ndarray:
     for done in range(_MOST_ROUNDS):
         modes = evidence_for(data, labels, curved)
         fewer = _merged(modes) if done or curved else modes
-        before, labels = labels, _lasting(data, segmented(data, fewer)[0])
+        before, labels = labels, lasting(data, segmented(data, fewer)[0])
         if labels.max() == NO_MODE:
             return before
         if len(fewer) == len(modes) and np.mean(labels != before) < _SETTLED:
@@ -85,7 +95,9 @@ def _merged(modes: list[Evidence]) -> list[Evidence]:
     def loss(a: Evidence, b: Evidence) -> float:
         return (a + b).cost - a.cost - b.cost - min(a.luck, b.luck)
 
-    while len(modes) > 1 and loss(*(pair := min(combinations(modes, 2), key=lambda p: loss(*p)))) < 0:
+    while (
+        len(modes) > 1 and loss(*(pair := min(combinations(modes, 2), key=lambda p: loss(*p)))) < 0
+    ):
         modes = [mode for mode in modes if mode not in pair] + [pair[0] + pair[1]]
     return modes
 
@@ -98,10 +110,10 @@ def _needed(data: Excerpt, labels: np.ndarray) -> np.ndarray:
         mode, others = modes[number], modes[:number] + modes[number + 1 :]
         if (trial := segmented(data, others))[1] < cost + mode.luck + mode.price:
             (labels, cost), modes = trial, others
-    return _lasting(data, labels)
+    return lasting(data, labels)
 
 
-def _lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+def lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     """Without the modes that are too rare to fit, or only ever fleeting."""
     visits = np.bincount(labels[stretches(labels)[0]])
     steps = np.bincount(labels[labels != NO_MODE])
@@ -115,13 +127,27 @@ def split_by_planes(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     x = smoothed(data, labels, stacked_weights(modes))
     middles, labels = np.hstack([(x + np.roll(x, -1, axis=0)) / 2, data.u]), labels.copy()
     for number, mode in enumerate(modes):
-        own, size = inner(labels) == number, len(mode.weights)
-        trials = [(*_best_cut(data, own, size, v[own]), k) for k, v in enumerate(middles.T)]
+        own, sizes = inner(labels) == number, {data.sizes[0], len(mode.weights)}
+        trials = [
+            (*_best_cut(data, own, size, v[own]), k)
+            for k, v in enumerate(middles.T)
+            for size in sizes
+        ]
         cost, threshold, column = min(trials)
         beyond = middles[:, column] > threshold
         if cost < mode.cost - _WORTHWHILE * min(beyond[own].sum(), (~beyond[own]).sum()):
             labels[(labels == number) & beyond] = labels.max() + 1
-    return renumbered(labels)
+    return _rejoined(data, renumbered(labels)) if labels.max() >= len(modes) else labels
+
+
+def _rejoined(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """A part that was cut from one mode may belong to another."""
+    modes = evidence_for(data, labels, curved=True)
+    for a, b in combinations(range(len(modes)), 2):
+        fewest = min(modes[a].steps, modes[b].steps)
+        if (modes[a] + modes[b]).cost < modes[a].cost + modes[b].cost + _WORTHWHILE * fewest:
+            return _rejoined(data, renumbered(np.where(labels == b, a, labels)))
+    return labels
 
 
 def _best_cut(data: Excerpt, own: np.ndarray, size: int, values: np.ndarray) -> tuple[float, float]:
@@ -148,3 +174,31 @@ def split_by_switches(data: Excerpt, labels: np.ndarray) -> np.ndarray:
                 stray = needs[labels] & (high != (shares[labels] > 0.5))
                 labels = renumbered(np.where(own & ~stray, 2 * labels + high, NO_MODE))
     return labels
+
+
+def join_seamless(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """Curved modes are pieces of one smooth flow, if one polynomial serves around their border."""
+    (firsts, lasts), count = stretches(labels), labels.max() + 1
+    flat = evidence_for(data, labels, curved=False)
+    curved, moves = [not mode.is_exact for mode in flat], [mode.moves for mode in flat]
+    own, sizes, joined = labels[firsts], tuple(data.sizes[:3]), np.eye(count, dtype=bool)
+    lengths, steps = np.minimum(lasts - firsts, _BORDER + data.piece // 4), inner(labels)
+    meets = (firsts[1:] - lasts[:-1] <= 2) & (data.run[firsts[1:]] == data.run[lasts[:-1]])
+    for a, b in combinations(range(count), 2):
+        k = np.flatnonzero(meets & np.isin(own[1:], (a, b)) & (own[1:] + own[:-1] == a + b))
+        near = np.zeros(len(labels), bool)
+        near[ranges(lasts[k] - lengths[k], lengths[k])] = True
+        near[ranges(firsts[k + 1], lengths[k + 1])] = True
+        sides = [near & (steps == mode) for mode in (a, b)]
+        if (
+            (curved[a] or curved[b])
+            and moves[a]
+            and moves[b]
+            and min(map(np.sum, sides)) > 3 * sizes[-1]
+        ):
+            one, other = (
+                gather(data, side, data.effects[side, : sizes[-1]], sizes) for side in sides
+            )
+            loss = (one + other).cost - one.cost - other.cost
+            joined[a, b] = loss < _SEAM * (one + other).steps
+    return renumbered(np.append(connected_components(joined, directed=False)[1], NO_MODE)[labels])

@@ -32,7 +32,10 @@ def pruned(fit: Fit) -> Fit:
         claim = np.zeros(len(values))
         claim[[first[k], second[k]]] = 1, -signs[k]
         gain = covariance @ claim / variance[k]
-        values, covariance = values - gain * gaps[k], covariance - np.outer(gain, gain * variance[k])
+        values, covariance = (
+            values - gain * gaps[k],
+            covariance - np.outer(gain, gain * variance[k]),
+        )
         held.append(claim[:-1])
     if not held:
         return fit

@@ -8,12 +8,18 @@ from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.modes.assembly import assembled
 from chyll.automaton.learning.modes.evidence import Evidence, evidence_for
 from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, excerpt_of, inner
-from chyll.automaton.learning.modes.labelling import find_labels, split_by_planes, split_by_switches
+from chyll.automaton.learning.modes.labelled import Labelled, labelled
+from chyll.automaton.learning.modes.labelling import (
+    find_labels,
+    join_seamless,
+    lasting,
+    split_by_planes,
+    split_by_switches,
+)
+from chyll.automaton.learning.modes.networks import with_networks
 from chyll.automaton.learning.modes.pruning import pruned
 from chyll.automaton.learning.modes.shooting import Fit, cut_shots, descended, first_fit
 from chyll.automaton.learning.modes.transitions import sketched
-from chyll.automaton.learning.modes.labelled import labelled
-from chyll.automaton.learning.regression import with_ones
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples
 
@@ -23,13 +29,13 @@ _WIDEST = 12  # states and inputs
 _SMOOTH = 0.01  # the share of a smooth flow's miss that is left in its third differences
 _CLOSER = 0.3  # the share of one polynomial's miss that modes may leave
 _EXACT = 1e-3  # of a step
-_LEAP = 0.1  # in velocity, which is about one in standard units
+_ASTRAY = 0.05  # of the shots
 
 
 class Found(NamedTuple):
-    """One that is `sure` needs no trial against an automaton of one mode."""
+    """The simplest first. One that is `sure` needs no trial against an automaton of one mode."""
 
-    automaton: Automaton
+    automata: list[Automaton]
     sure: bool
 
 
@@ -42,22 +48,28 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
     if np.sum(one == 0) < 20 * data.sizes[0]:
         return None
     (single,), labels = evidence_for(data, one, curved=True), one
-    if _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
+    if samples.labels is not None:
+        labels = lasting(data, np.where(one == 0, samples.labels[data.rows], NO_MODE))
+        labels = split_by_planes(data, labels) if labels.max() > 0 else labels
+    elif _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
         labels = find_labels(data, one == 0, effort.stream("modes"))
-        labels = split_by_switches(data, split_by_planes(data, labels))
+        labels = split_by_switches(data, join_seamless(data, split_by_planes(data, labels)))
     if labels.max() < 1:
         return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
     modes = evidence_for(data, labels, curved=True)
-    if _pooled(modes) > _CLOSER**2 * _pooled([single]) and not all(m.is_exact for m in modes):
+    closer = _pooled(modes) < _CLOSER**2 * _pooled([single]) or all(m.is_exact for m in modes)
+    if not (closer or samples.mode_names):
         return None
-    fit = _fitted(data, labels, sampled=False)
-    if not (fit and _is_exact(fit)) and (other := _fitted(data, labels, sampled=True)):
-        scale = np.minimum(other.deviation, (fit or other).deviation)
-        fit = fit if fit and fit.cost(scale) < 1.1 * other.cost(scale) else other
+    fit = _simplest(data, labels)
     if fit is None:
         return None
     fit = pruned(fit)
-    return Found(assembled(fit.sketch, fit.shots.seen, samples), _is_exact(fit) and _is_sharp(fit))
+    automaton = assembled(fit.sketch, fit.shots.seen, samples)
+    if _is_exact(fit):
+        # Curved flows may be mere pieces of a smooth one.
+        return Found([automaton], sure=automaton.modes[0].flow.terms is None)
+    curved = with_networks(automaton, fit.shots.seen, samples, effort)
+    return Found([automaton] if curved is automaton else [automaton, curved], sure=False)
 
 
 def _unflagged(data: Excerpt, samples: Samples) -> np.ndarray:
@@ -68,7 +80,8 @@ def _unflagged(data: Excerpt, samples: Samples) -> np.ndarray:
 def _may_switch(data: Excerpt, labels: np.ndarray, flow: Evidence) -> bool:
     """Whether one flow's miss has kinks between the jumps, or noise that could hide them."""
     miss = data.change - data.effects[:, : len(flow.weights)] @ flow.weights
-    miss[inner(labels) == NO_MODE] = np.nan
+    leaps = (np.diff(data.u, axis=0, prepend=0) != 0).any(axis=1)
+    miss[(inner(labels) == NO_MODE) | (leaps & (leaps.mean() < 0.2))] = np.nan
     size, kinks = np.nansum(miss**2), np.nansum(np.diff(miss, 3, axis=0) ** 2)
     return bool(kinks > _SMOOTH**2 * size and size > len(miss) * (_EXACT * data.step) ** 2)
 
@@ -87,35 +100,47 @@ def _pooled(modes: list[Evidence]) -> float:
 
 def _sampled(few: Excerpt, data: Excerpt, samples: Samples) -> Found | None:
     """One mode whose resets act at samples. A `few` rows are tried first."""
-    fit = _fitted(few, _unflagged(few, samples), sampled=True)
+    fit = _fitted(labelled(few, _unflagged(few, samples), curved=True), sampled=True)
     if not (fit and _is_exact(fit)):
         return None
-    fit = pruned(_fitted(data, _unflagged(data, samples), sampled=True) or fit)
-    return Found(assembled(fit.sketch, fit.shots.seen, samples), sure=False)
+    seen = labelled(data, _unflagged(data, samples), curved=True)
+    fit = pruned(_fitted(seen, sampled=True) or fit)
+    return Found([assembled(fit.sketch, fit.shots.seen, samples)], sure=False)
 
 
-def _fitted(data: Excerpt, labels: np.ndarray, sampled: bool) -> Fit | None:
-    seen = labelled(data, labels)
+def _simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
+    """Affine or curved flows. If those miss, sampled guards, and resets too small to have shown."""
+    seen = labelled(data, labels, curved=True)
+    fit = _fitted(seen, sampled=False)
+    flat = evidence_for(data, labels, curved=False)
+    if len(seen.flows.factors) > data.sizes[0] and all(mode.is_exact for mode in flat):
+        fit = _better(_fitted(labelled(data, labels, curved=False), sampled=False), fit)
+    if not (fit and _is_exact(fit)):
+        fit = _better(fit, _fitted(fit.shots.seen if fit else seen, sampled=True))
+    if fit and not _is_exact(fit):
+        fit = _better(fit, descended(first_fit(fit.sketch, fit.shots, all_reset=True)))
+    return fit
+
+
+def _fitted(seen: Labelled, sampled: bool) -> Fit | None:
     sketch = sketched(seen, sampled)
-    return sketch and descended(first_fit(sketch, cut_shots(seen)))
+    return descended(first_fit(sketch, cut_shots(seen))) if sketch else None
+
+
+def _better(plain: Fit | None, other: Fit | None) -> Fit | None:
+    if not (plain and other):
+        return plain or other
+    scale = np.minimum(plain.deviation, other.deviation)
+    price = max(len(other.free) - len(plain.free), 0) * np.log(len(plain.shots.seen.labels))
+    return other if 1.01 * other.cost(scale) + price / len(scale) < plain.cost(scale) else plain
 
 
 def _is_exact(fit: Fit) -> bool:
-    """Whether its simulations miss by little more than the noise, nearly everywhere."""
-    data = fit.shots.seen.data
+    """Whether nearly all its shots miss by little more than the noise."""
+    data, misses = fit.shots.seen.data, fit.misses
     allowed = 1.15 * data.noise + _EXACT * data.step
-    misses = np.abs(fit.misses.samples / allowed).max(axis=2)
-    strays = np.sum(misses > 5) + np.sum(np.abs(fit.joints / allowed).max(axis=1) > 5) * 10
-    return bool((fit.deviation < allowed).all() and strays < 0.02 * fit.shots.counts.sum())
-
-
-def _is_sharp(fit: Fit) -> bool:
-    """Curved flows that join without a leap may be mere pieces of one smooth flow."""
-    sketch = fit.sketch
-    if not sketch.flows[:, fit.shots.seen.data.sizes[0] :].any():
-        return True
-    for *ends, points in zip(sketch.sources, sketch.targets, sketch.departures, strict=True):
-        old, new = (sketch.velocity(with_ones(points), np.full(len(points), k)) for k in ends)
-        if np.median(np.linalg.norm(new - old, axis=1)) > _LEAP:
-            return True
-    return False
+    joints = misses.joints[:, : len(allowed)] * fit.shots.joined[:, None]
+    worst = np.maximum(np.abs(misses.samples).max(axis=1) / 5, np.abs(joints) / 2)
+    return bool(
+        (fit.deviation < allowed).all() and np.mean((worst > allowed).any(axis=1)) < _ASTRAY
+    )

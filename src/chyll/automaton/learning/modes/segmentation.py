@@ -47,7 +47,13 @@ def _likeliest(
 ) -> tuple[np.ndarray, list[float]]:
     """The misses of each step are (n, modes, lanes). One of no mode costs `anything`."""
     carry = np.zeros_like(steps[0][0])
-    cost, doubt, lanes, trail, paid = carry[0].copy(), carry + noise, np.arange(len(carry.T)), [], []
+    cost, doubt, lanes, trail, paid = (
+        carry[0].copy(),
+        carry + noise,
+        np.arange(len(carry.T)),
+        [],
+        [],
+    )
     for miss, remote, usable in steps:
         best = cost.argmin(axis=0)
         paid.append(float(cost[best, lanes].sum()))

@@ -13,8 +13,8 @@ from scipy.sparse import bsr_array
 from scipy.sparse.linalg import splu
 
 from chyll.automaton.learning.modes.excerpt import NO_MODE, ranges, stretches
-from chyll.automaton.learning.modes.sketch import Paths, Sketch
 from chyll.automaton.learning.modes.labelled import Labelled
+from chyll.automaton.learning.modes.sketch import Paths, Sketch
 
 _SHOT = 24  # steps
 _STRAY = 9.0  # a squared miss, in its usual deviations, that counts half
@@ -36,7 +36,7 @@ class Shots:
 
 
 class Misses(NamedTuple):
-    """Those of the samples, and of the joints, each with its slopes in the weights and the start."""
+    """Those of the samples and the joints, each with its slopes in the weights and the start."""
 
     samples: np.ndarray  # (shots, steps, n)
     slopes: np.ndarray
@@ -60,11 +60,6 @@ class Fit:
         """Each column's usual miss."""
         own = np.arange(self.misses.samples.shape[1]) <= self.shots.counts[:, None]
         return np.quantile(np.abs(self.misses.samples[own]), 0.8, axis=0) / 1.28 + _ROUNDING
-
-    @property
-    def joints(self) -> np.ndarray:
-        """The misses in the state, of the shots that are joined."""
-        return self.misses.joints[self.shots.joined, : self.misses.samples.shape[2]]
 
     def cost(self, deviation: np.ndarray) -> float:
         strays = _strays(self, deviation)
@@ -111,7 +106,7 @@ def cut_shots(seen: Labelled) -> Shots:
     return Shots(seen, begun, ended - begun, np.append(ended[:-1] == begun[1:], False))
 
 
-def first_fit(sketch: Sketch, shots: Shots) -> Fit:
+def first_fit(sketch: Sketch, shots: Shots, all_reset: bool = False) -> Fit:
     """A guard's steepest slope stays, or it could grow without end. Timers read no state."""
     free = sketch.with_weights(sketch.weights != 0)
     planes = ~free.guards[:, -2]
@@ -120,6 +115,9 @@ def first_fit(sketch: Sketch, shots: Shots) -> Fit:
     free.guards[np.arange(len(planes)), np.abs(sketch.guards[:, :-1]).argmax(axis=1)] = False
     on_state = sketch.guards[:, : sketch.flows.shape[2]].any(axis=1) | ~planes
     free.guards[sketch.sampled | ~on_state] = False  # these are met only at samples
+    if all_reset:
+        read = np.c_[~shots.seen.tied, [[False, True]] * len(sketch.flows)]
+        free.resets[:] |= read[sketch.sources, :, None]
     places, starts = np.flatnonzero(free.weights), shots.seen.points[shots.firsts]
     misses = _simulated(sketch, places, shots, starts)
     return Fit(sketch, places, np.eye(len(places)), shots, starts, misses)
@@ -157,7 +155,9 @@ def best_step(fit: Fit, damping: float = 0.0) -> Step:
     diagonal += (damping * diagonal + 1 / _STRIDE**2) * np.eye(width)
     right = (mixed + np.roll(of_next, 1, axis=0))[..., others].reshape(-1, count + 1)
     numbers = np.arange(shots + 1)
-    below = bsr_array((of_next[:-1, :, own], numbers[:-2], np.r_[0, numbers[:-1]]), (len(right),) * 2)
+    below = bsr_array(
+        (of_next[:-1, :, own], numbers[:-2], np.r_[0, numbers[:-1]]), (len(right),) * 2
+    )
     matrix = bsr_array((diagonal, numbers[:-1], numbers)) + below + below.T
     solved = splu(matrix.tocsc()).solve(right)
     gram, through = by_weights.T @ by_weights, right[:, :-1].T @ solved
@@ -170,7 +170,10 @@ def best_step(fit: Fit, damping: float = 0.0) -> Step:
 
 def _tightness(fit: Fit, deviation: np.ndarray) -> np.ndarray:
     """For each entry of each joint. An age matters only to a timer."""
-    timed = np.isin(fit.shots.seen.labels[np.roll(fit.shots.firsts, -1)], fit.sketch.sources[fit.sketch.guards[:, -2] != 0])
+    timed = np.isin(
+        fit.shots.seen.labels[np.roll(fit.shots.firsts, -1)],
+        fit.sketch.sources[fit.sketch.guards[:, -2] != 0],
+    )
     tight = np.zeros_like(fit.misses.joints)
     tight[:, : len(deviation)], tight[:, -1] = 1 / deviation, timed / deviation.mean()
     return tight * fit.shots.joined[:, None] / _JOINT
@@ -186,7 +189,9 @@ def _simulated(sketch: Sketch, free: np.ndarray, shots: Shots, starts: np.ndarra
     data, size = shots.seen.data, sketch.flows.shape[2]
     slots = np.full(len(sketch.weights), -1)
     slots[free] = np.arange(len(free))
-    paths = Paths(sketch, sketch.with_weights(slots), starts.copy(), shots.seen.labels[shots.firsts])
+    paths = Paths(
+        sketch, sketch.with_weights(slots), starts.copy(), shots.seen.labels[shots.firsts]
+    )
     misses = np.zeros((len(starts), shots.counts.max() + 1, size))
     slopes = np.zeros((*misses.shape, len(free) + starts.shape[1]))
     for done in range(misses.shape[1]):
@@ -197,4 +202,6 @@ def _simulated(sketch: Sketch, free: np.ndarray, shots: Shots, starts: np.ndarra
         runs = np.flatnonzero(done < shots.counts)
         rows = shots.firsts[runs] + done
         paths.sample(runs, data.dt[rows], data.u[rows])
-    return Misses(misses, slopes, np.roll(starts, -1, axis=0) - paths.points, paths.slopes[..., :-1])
+    return Misses(
+        misses, slopes, np.roll(starts, -1, axis=0) - paths.points, paths.slopes[..., :-1]
+    )

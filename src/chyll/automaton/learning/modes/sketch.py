@@ -12,6 +12,7 @@ import numpy as np
 from chyll.automaton.automaton import MOST_JUMPS_PER_STEP
 from chyll.automaton.learning.modes.excerpt import terms
 from chyll.automaton.learning.regression import with_ones
+from chyll.automaton.modes import parallel
 from chyll.core.maps import rk4
 
 _FAR = 1e3  # in deviations
@@ -23,7 +24,8 @@ class Sketch:
     """`flows` (modes, terms, n) weigh the products of `factors`, as in `Excerpt`.
 
     `guards` (edges, point + 1) and `resets` (edges, point + 1, n) are affine. The other arrays say
-    for each edge what those of `Edge` do, with `reaches` as slack. A sample takes so many `parts` of a step.
+    for each edge what those of `Edge` do, with `reaches` as slack.
+    A sample takes so many `parts` of a step.
     """
 
     factors: np.ndarray
@@ -107,20 +109,27 @@ class Paths:
             due &= jumps < MOST_JUMPS_PER_STEP
             if not (hit := due.any(axis=1)).any():
                 return self._carry(runs, end, left)
-            edges, spans = self._first(x[hit], due[hit], before[hit], after[hit], left[hit]), left + 0
+            edges, spans = (
+                self._first(x[hit], due[hit], before[hit], after[hit], left[hit]),
+                left + 0,
+            )
             spans[hit], end[hit] = self._located(x[hit], edges, before[hit], after[hit], left[hit])
             self._carry(runs, end, spans)
             runs, dt, left, last = runs[hit], dt[hit], (left - spans)[hit], edges
             shift = self._jump(runs, edges, spans[hit] > 0, shift[hit])
 
     def _first(self, x: np.ndarray, due: np.ndarray, *ends: np.ndarray) -> np.ndarray:
-        """Of edges that share a surface, the one that was seen nearby."""
+        """The first edge that is met. Of those that share a surface, the one seen nearby."""
         before, after, left = ends
-        costs = np.where(due, _share(before, after) * ~self.sketch.sampled * left[:, None], np.inf)
+        distances = np.where(due, 0.0, np.inf)
         for edge in np.flatnonzero(due[due.sum(axis=1) > 1].any(axis=0)):
             apart = x[:, None, :-1] - self.sketch.departures[edge]
-            costs[:, edge] += np.sum(apart**2, axis=2).min(axis=1)
-        return costs.argmin(axis=1)
+            distances[:, edge] += np.sum(apart**2, axis=2).min(axis=1)
+        rivals = np.where(parallel(self.sketch.guards[:, :-1]), distances[:, None], _FAR).min(
+            axis=2
+        )
+        times = _share(before, after) * ~self.sketch.sampled * left[:, None]
+        return np.argmin(times + distances - rivals, axis=1)
 
     def _located(self, x: np.ndarray, edges: np.ndarray, *ends: np.ndarray) -> tuple:
         """The time until each guard is met, and the point at which it is."""

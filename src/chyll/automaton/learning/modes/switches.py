@@ -49,7 +49,11 @@ class Examples:
 
     def switches(self, known: list[np.ndarray]) -> list[Switch]:
         """One with a plane for a guard, or a timer, or several if the guard has several sides."""
-        found = self._split(np.ones(len(self.left), bool), known, 2)
+        every = np.ones(len(self.left), bool)
+        found = self._split(every, known, 2)
+        for guard in self._releases():
+            if (release := self._judged(guard, every, self.others)).wrong < _wrong(found) + _CLEAR:
+                return [release]
         timed = self.seen.known[self.left - 1]
         if timed.sum() > 2 and (len(found) > 1 or _wrong(found) > _CLEAR):
             dwell = np.median((self.before + self.past)[timed, -1]) / 2
@@ -59,12 +63,23 @@ class Examples:
                 return [timer._replace(left=self.left, entered=self.entered)]
         return found
 
+    def _releases(self) -> list[np.ndarray]:
+        """Filippov's rule: sliding ends where the next mode's flow would leave the plane."""
+        (source, target), size = self.modes, self.seen.data.x.shape[1]
+        normals = self.seen.ties[source, :size, :size]
+        guards = np.zeros((size, len(self.read)))
+        points = np.vstack([self.past, self.others])
+        rises = self.seen.flows.velocity(points, np.full(len(points), target))[:, :size] @ normals.T
+        guards[:, self.read] = np.linalg.lstsq(with_ones(points)[:, self.read], rises)[0].T
+        return [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
+
     def _split(self, own: np.ndarray, known: list[np.ndarray], depth: int) -> list[Switch]:
         whole = self._plane(own, known)
         if whole.wrong < _CLEAR or own.sum() < 2 or not depth:
             return [whole]
-        half, motion = own.copy(), (self.past - self.before) / self.seen.data.step
-        half[own] = _halves(np.hstack([self.past[own, :-1], motion[own, :-1]]))
+        half, motion = own.copy(), (self.past - self.before)[own, : self.seen.data.x.shape[1]]
+        headings = motion / (np.linalg.norm(motion, axis=1, keepdims=True) + 1e-30)
+        half[own] = _halves(np.hstack([self.past[own, :-1], 2 * headings]))
         if not half.any():
             return [whole]
         parts = self._split(half, known, depth - 1) + self._split(own & ~half, known, depth - 1)
@@ -82,7 +97,9 @@ class Examples:
         if own.sum() >= 3 * len(self.read):
             return found
         # A few switches leave a plane free to turn. Modes tend to share their surfaces.
-        shared = [sign * guard for guard in known if not guard[~self.read].any() for sign in (1, -1)]
+        shared = [
+            sign * guard for guard in known if not guard[~self.read].any() for sign in (1, -1)
+        ]
         choices = [self._judged(guard, own, self.others) for guard in shared]
         return min([*choices, found], key=lambda switch: switch.wrong)
 
@@ -96,12 +113,16 @@ class Examples:
     ) -> Switch:
         """Under noise, a guard may be a few steps off in any one visit."""
         guard = guard / (np.abs(guard[:-1]).max() + 1e-30)
-        beyond, depths = with_ones(2 * self.past - self.before)[own] @ guard, with_ones(others) @ guard
-        reach, near = FAR, 2 * self.margin + np.abs(beyond).max()
+        beyond, depths = (
+            with_ones(2 * self.past - self.before)[own] @ guard,
+            with_ones(others) @ guard,
+        )
+        reach, near = FAR, 2 * self.margin + 4 * np.median(np.abs(beyond))
         if slab and (depths > near).any():
             reach = max(near, depths[depths > near].min() / 2)
         alarms = np.sum((depths > self.margin) & (depths < reach)) / max(len(depths), 1)
-        wrong = np.mean(beyond < -self.margin) + 5 * alarms if guard[:-1].any() else 1
+        missed = np.mean((beyond < -self.margin) | (beyond > 2 * reach))
+        wrong = missed + 5 * alarms if guard[:-1].any() else 1
         return Switch(*self.modes, guard, reach, self.left[own], self.entered[own], float(wrong))
 
 
@@ -136,7 +157,9 @@ def leaps(seen: Labelled, left: np.ndarray, entered: np.ndarray) -> np.ndarray:
     gap = (end - start)[:, :size] - span * new
     time = np.sum(gap * (old - new), axis=1) / (np.sum((old - new) ** 2, axis=1) + 1e-12)
     gap -= time.clip(-data.step, span[:, 0] + data.step)[:, None] * (old - new)
-    return np.linalg.norm(gap, axis=1) > _SMALLEST_RESET * data.step + 3 * np.linalg.norm(data.noise)
+    return np.linalg.norm(gap, axis=1) > _SMALLEST_RESET * data.step + 3 * np.linalg.norm(
+        data.noise
+    )
 
 
 def _wrong(edges: list[Switch]) -> float:
@@ -169,7 +192,9 @@ def fit_reset(seen: Labelled, edge: Switch, sampled: bool) -> tuple[np.ndarray, 
         known, trust = with_ones(x - x.mean(axis=0)), np.ones((count, 1))
         ridge = np.r_[np.full(x.shape[1], 1e-4 + np.mean(data.noise**2)), 1e-9] * count
         for _ in range(4):
-            fit = np.linalg.solve(known.T @ (known * trust) + np.diag(ridge), known.T @ (shifts * trust))
+            fit = np.linalg.solve(
+                known.T @ (known * trust) + np.diag(ridge), known.T @ (shifts * trust)
+            )
             misses = np.sum((known @ fit - shifts) ** 2, axis=1, keepdims=True)
             trust = 1 / (1 + misses / (9 * np.median(misses) + 1e-12))
         weights[:-2], weights[-1] = fit[:-1], fit[-1] - x.mean(axis=0) @ fit[:-1]

@@ -17,7 +17,7 @@ DEPARTURES = 32  # of each edge
 _LONGEST_JUMP = 8  # steps
 _MOST_EDGES = 64
 _MOST_TRIALS = 400
-_WORST = 0.6  # the mean loss of a passage, beyond which the edges explain too little
+_WELL, _AT_ALL = 0.6, 0.9  # mean losses, below which edges explain passages
 
 
 class _Edge(NamedTuple):
@@ -38,7 +38,9 @@ class _Passages:
     def losses(self, edges: list[_Edge], own: np.ndarray) -> np.ndarray:
         """For simulations of a sample of these: one for a wrong mode, and up to one for a miss."""
         seen, data, size = self.seen, self.seen.data, self.seen.data.x.shape[1]
-        begins, ends = (rows[own][:: 1 + own.sum() // _MOST_TRIALS] for rows in (self.begins, self.ends))
+        begins, ends = (
+            rows[own][:: 1 + own.sum() // _MOST_TRIALS] for rows in (self.begins, self.ends)
+        )
         sketch = _sketch(seen, edges, self.sampled)
         paths = Paths(sketch, None, seen.points[begins], seen.labels[begins])
         for done in range((ends - begins).max()):
@@ -50,7 +52,7 @@ class _Passages:
 
 
 def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
-    """With guards that are met inside a step, or else `sampled`. None if they explain too little."""
+    """With guards met inside a step, or else `sampled`. None if they explain too little."""
     labels, data, (firsts, lasts) = seen.labels, seen.data, stretches(seen.labels)
     left, entered = lasts[:-1], firsts[1:]
     kept = (entered - left <= _LONGEST_JUMP) & (data.run[left] == data.run[entered])
@@ -66,20 +68,20 @@ def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
     for number in np.argsort(-counts, kind="stable"):
         own, loops = kind == number, kinds[number, 0] == kinds[number, 1]
         # Known edges may lead the same way, through modes that last no step.
-        if len(edges) < _MOST_EDGES and (not edges or passages.losses(edges, own).mean() > _WORST):
+        if len(edges) < _MOST_EDGES and (not edges or passages.losses(edges, own).mean() > _WELL):
             examples = Examples(seen, left[own], entered[own], sampled)
             for switch in examples.switches([edge.switch.guard for edge in edges]):
                 if switch.wrong < 0.5 and len(switch.left) > loops:
                     edges.append(_Edge(switch, *fit_reset(seen, switch, sampled)))
     edges = _needed(edges, passages, pairs[:, 0])
-    if not edges or passages.losses(edges, left >= 0).mean() > _WORST:
+    if not edges or passages.losses(edges, left >= 0).mean() > _AT_ALL:
         return None
     return _sketch(seen, edges, sampled)
 
 
 def _needed(edges: list[_Edge], passages: _Passages, sources: np.ndarray) -> list[_Edge]:
     """Those into a mode that sticks are judged last: a way through it may serve for the others."""
-    sticks = passages.seen.tied.any(axis=1)
+    sticks = passages.seen.tied.sum(axis=1) > 0
     for edge in sorted(edges, key=lambda e: (sticks[e.switch.target], len(e.switch.left))):
         others, own = [e for e in edges if e is not edge], sources == edge.switch.source
         if any(other.switch.source == edge.switch.source for other in others):
