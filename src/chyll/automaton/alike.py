@@ -30,7 +30,7 @@ def for_each(function: Callable[..., Any], parts: Sequence[Any]) -> Any:
 def chosen(index: Array, stack: Any) -> Any:
     """The entry at `index` of each array. A mask does it, which ONNX can express."""
 
-    def entry(values: Array) -> Array:
+    def entry(values: Array | np.ndarray) -> Array:
         if len(values) == 1:
             return jnp.asarray(values[0])
         mask = (np.arange(len(values)) == index).reshape(-1, *[1] * (values.ndim - 1))

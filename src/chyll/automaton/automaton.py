@@ -20,6 +20,7 @@ from chyll.core.simulator import FAR
 from chyll.data.past import Past
 
 MOST_JUMPS_PER_STEP = 4
+_TINY = 1e-9
 _FAINT = 0.4  # of its slack: how far short of its guard a contact may begin, too gently to be seen
 
 
@@ -53,7 +54,7 @@ class Automaton(eqx.Module):
         """With no past, the mode is -1: the first step has the inputs by which to choose it."""
         if self.sampling is None:
             return x
-        if past is None or len(past.t) == 1:
+        if past is None or len(past.t) == 1 or len(self.modes) == 1:
             return joined(x, jnp.array([-1, 0, 0], x.dtype))
         parts = self.modes, self.edges, self.sampling
         states, ages, costs, _ = track(parts, jnp.diff(past.t), *map(jnp.asarray, past[1:]))
@@ -114,10 +115,16 @@ class Automaton(eqx.Module):
         return seen
 
     def _suited(self, sampling: Sampling, x: Array, u: Array) -> Array:
-        """The mode that best suits a state, by its walls and by any rates."""
+        """The mode that best suits a state, by its walls and by any rates.
+
+        Of equals, that with the most walls is taken: a state that sticks is on the edge of others.
+        """
+        if len(self.modes) == 1:
+            return jnp.int32(0)
         own = jax.vmap(sampling.completed, (None, 0))(x, velocities(self.modes, x, u))
         misfits = trespass(self.modes, x, u) + jnp.sum((own - x) ** 2, axis=1)
-        return jnp.argmin(misfits).astype(jnp.int32)
+        walls = for_each(lambda own: jnp.sum(own[-1] != 0), [mode.walls for mode in self.modes])
+        return jnp.argmin(misfits - _TINY * walls).astype(jnp.int32)
 
     def _table(self, field: str) -> np.ndarray:
         return table(self.edges, field)
@@ -165,7 +172,7 @@ class Automaton(eqx.Module):
         slopes = jax.vmap(lambda x: self._velocity(x, leg.mode, u))(jnp.stack([leg.x, leg.end]))
         arc = Arc(leg.x, slopes[0] * leg.left, leg.end, slopes[1] * leg.left)
 
-        def option(part: tuple[Edge, Array, Array, Array, Array]) -> tuple:
+        def option(part: tuple) -> tuple:
             edge, number, loops, timed, sampled = part
 
             def depth(share: Array) -> Array:

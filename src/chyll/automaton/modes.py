@@ -17,7 +17,7 @@ _PARALLEL = 0.95  # a cosine
 
 
 class Mode(eqx.Module):
-    """Its recorded points lie where each of the affine `walls` is negative."""
+    """Its recorded points lie where all the affine `walls` are negative. A lone one needs none."""
 
     name: str = eqx.field(static=True)
     flow: Flow
@@ -66,9 +66,8 @@ def velocities(modes: Sequence[Mode], x: Array, u: Array) -> Float[Array, "modes
 def trespass(modes: Sequence[Mode], x: Array, u: Array) -> Float[Array, " modes"]:
     """The squared distance by which a point lies outside each mode's walls."""
 
-    def beyond(walls: Array | None) -> Array:
-        depths = x[:0] if walls is None else affine(walls, joined(x, u))
-        return jnp.sum(jnp.maximum(depths, 0) ** 2)
+    def beyond(walls: Array) -> Array:
+        return jnp.sum(jnp.maximum(affine(walls, joined(x, u)), 0) ** 2)
 
     return for_each(beyond, [mode.walls for mode in modes])
 

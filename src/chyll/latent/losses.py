@@ -13,7 +13,6 @@ from chyll.latent.latent import Embedding
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
 _CLOUD = 64
-_STEPS = 6
 _PUSH = 0.02
 
 
@@ -41,12 +40,12 @@ def sample_pairs(smooth: int, jumps: int, table: Table, rng: np.random.Generator
 
 
 def sample_rollouts(
-    count: int, most_stride: int, code_size: int, table: Table, rng: np.random.Generator
+    count: int, steps: int, most_stride: int, code_size: int, table: Table, rng: np.random.Generator
 ) -> Batch:
     """Windows that run through jumps. Half of them start off the manifold."""
     rows, stride = draw(table.smooth_rows, count, rng), rng.integers(1, most_stride + 1, count)
     push = rng.normal(0, _PUSH, (count // 2, code_size))
-    return Batch((window(table, rows, _STEPS, stride),), _cloud(table, rng), push)
+    return Batch((window(table, rows, steps, stride),), _cloud(table, rng), push)
 
 
 def _length(x: Array) -> Array:

@@ -15,8 +15,9 @@ _MOST_STRIDE = 8
 
 @dataclass(frozen=True)
 class Recipe:
-    """`size` counts the states. The fields after it are for ablations.
+    """`size` counts the states. A latent flow that predicts `alone` is trained for longer.
 
+    The other fields are for ablations.
     `without` names a loss, "rollouts", "imitation" or "local jumps".
     """
 
@@ -25,6 +26,7 @@ class Recipe:
     latent_size: int | None = None
     without: str | None = None
     optimiser: str = "soap"
+    alone: bool = False
 
     @property
     def code_size(self) -> int:
@@ -48,10 +50,12 @@ class Recipe:
         )
         stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _MOST_STRIDE)))
         pair_sampler = partial(losses.sample_pairs, 128 * self.effort.batch, 48 * self.effort.batch)
-        sampler = partial(losses.sample_rollouts, 32 * self.effort.batch, stride, self.code_size)
+        gluing, flowing, steps = (8400, 6500, 12) if self.alone else (2800, 1300, 6)
+        shape = 32 * self.effort.batch, steps, stride, self.code_size
+        sampler = partial(losses.sample_rollouts, *shape)
         stages = [
-            self._stage("gluing", pair_sampler, pairs, 2800, 1.5e-2),
-            self._stage("latent flow", sampler, windows, 1300, 2.5e-3),
+            self._stage("gluing", pair_sampler, pairs, gluing, 1.5e-2),
+            self._stage("latent flow", sampler, windows, flowing, 2.5e-3),
         ]
         stages = [replace(stage, shared=losses.coded) for stage in stages]
         return stages[:1] if self.without == "rollouts" else stages

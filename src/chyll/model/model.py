@@ -110,7 +110,7 @@ class Model:
         events = self._fitted.timing.events(level, request.start, *request.arrays)
         return request.answer(events)
 
-    def find_modes(self, run: Trajectory) -> np.ndarray:
+    def find_modes(self, run: Any) -> np.ndarray:
         """The name of the mode (T,) at each row of a recorded run, judged by all its rows."""
         fitted = self._fitted
         if not (names := mode_names(fitted.predictor)):

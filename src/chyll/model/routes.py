@@ -59,7 +59,8 @@ class Task:
         return partial(cautious_error, held_out=self.trials, familiar=familiar)
 
     def recipe(self, effort: Effort) -> Recipe:
-        return Recipe(effort, self.samples.x.shape[1], **self.options.changes)
+        alone = self.options.route == "latent" and effort.level >= 1
+        return Recipe(effort, self.samples.x.shape[1], **self.options.changes, alone=alone)
 
     def predictor(self, samples: Samples, automaton: Automaton | None = None) -> Predictor:
         """With its observer, and no route but any `automaton`."""
@@ -110,8 +111,9 @@ def _lessons(automaton: Automaton, samples: Samples, task: Task) -> tuple[Sample
     # A code says nothing of the inputs or the mode, on which a guard may depend.
     ends = faithful and not (samples.u.size or automaton.sampling)
     guards = tuple(edge.guard for edge in automaton.edges if ends)
-    if faithful and task.recipe(task.effort).without != "imitation":
-        samples = imagined(automaton, samples, task.effort.stream("imitation"))
+    if faithful and (recipe := task.recipe(task.effort)).without != "imitation":
+        runs = 2000 if recipe.alone else 960
+        samples = imagined(automaton, samples, runs, task.effort.stream("imitation"))
     return samples, guards, faithful
 
 

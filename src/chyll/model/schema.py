@@ -141,6 +141,7 @@ class Automaton(Part, tag_field="route", tag="automaton"):
     def check(self, size: int, recorded: int, inputs: int) -> None:
         if self.sampling:
             require(self.sampling.rates.shape == (size + 1, size - recorded), "rates")
+            require(not self.modes[1:] or all(m.walls is not None for m in self.modes), "walls")
             require(0 < self.sampling.period < self.largest_step * _STEP_RANGE, "period")
         else:
             clocked = any(edge.timed or edge.sampled for edge in self.edges)

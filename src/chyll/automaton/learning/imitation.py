@@ -16,8 +16,7 @@ from chyll.data.samples import Samples, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
 
-_RUNS = 384
-_STEPS = 250
+_STEPS = 100
 _JITTER = 0.03
 _TRIAL_STEPS = 8
 _TRIALS = 384
@@ -41,20 +40,22 @@ def _success(automaton: Automaton, samples: Samples, rows: np.ndarray) -> float:
     return float(np.mean(np.linalg.norm(predicted - recorded, axis=2)[:, -1] < allowed))
 
 
-def imagined(automaton: Automaton, samples: Samples, rng: np.random.Generator) -> Samples:
+def imagined(
+    automaton: Automaton, samples: Samples, count: int, rng: np.random.Generator
+) -> Samples:
     """Noise-free runs of the automaton from around the recorded states, under recorded inputs."""
     flow = automaton.modes[0].flow
-    rows = rng.choice(np.flatnonzero(samples.smooth), _RUNS)
+    rows = rng.choice(np.flatnonzero(samples.smooth), count)
     rows[::2] = rng.choice(np.flatnonzero(np.roll(samples.dt == 0, 1)), len(rows[::2]))
     size, width = samples.x.shape[1], samples.u.shape[1]
     inputs = samples.u[(rows[:, None] + np.arange(_STEPS)) % len(samples.u)]
     x = np.hstack([starts_at(automaton, samples, rows), inputs[:, 0]])
-    motion = flow_for(flow, x, np.full(_RUNS, samples.usual_step)) - x
+    motion = flow_for(flow, x, np.full(count, samples.usual_step)) - x
     moves = np.abs(motion).max(axis=0) > 1e-3 * samples.usual_step
     x += _JITTER * moves * rng.standard_normal(x.shape)
     starts = in_batches(_allowed, automaton, x[:, :size], inputs[:, 0])
     t = np.arange(_STEPS + 1) * samples.usual_step
-    paths = follow(automaton, starts, np.tile(np.diff(t), (_RUNS, 1)), inputs)
+    paths = follow(automaton, starts, np.tile(np.diff(t), (count, 1)), inputs)
     if automaton.sampling:  # its first step chooses a mode, and puts any rates right
         t, starts, paths, inputs = t[:-1], paths[:, 0], paths[:, 1:], inputs[:, 1:]
     # A run that leaves the region of the data is the automaton's guess, and is cut short.

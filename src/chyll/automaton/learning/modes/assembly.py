@@ -15,6 +15,7 @@ from chyll.core.maps import KernelMap, single
 from chyll.data.samples import Samples
 
 _INSIDE = 0.98  # the share of a mode's points that a wall must hold
+_ROUNDING = 1e-3  # of a step
 
 
 def assembled(sketch: Sketch, seen: Labelled, samples: Samples) -> Automaton:
@@ -80,7 +81,12 @@ def _walls(sketch: Sketch, seen: Labelled) -> list[np.ndarray]:
     margin = 2 * np.linalg.norm(data.noise) + data.step * (1.5 if sketch.sampled.any() else 0.05)
     for mode, ties in enumerate(seen.ties):
         points = with_ones(seen.points[labels == mode])
-        candidates = np.vstack([planes, np.insert(ties, -1, 0, axis=1)])
-        candidates = np.vstack([candidates, -candidates]).T
-        walls.append(candidates * (np.quantile(points @ candidates, _INSIDE, axis=0) < margin))
+        held = np.insert(ties, -1, 0, axis=1)
+        candidates = np.vstack([planes, -planes, held, -held]).T
+        # A reading of a state that sticks lies on either side of that plane.
+        spreads = np.linalg.norm(candidates[: len(data.noise)] * data.noise[:, None], axis=0)
+        depths = np.quantile(points @ candidates, [1 - _INSIDE, _INSIDE], axis=0)
+        flat = candidates.any(axis=0) & (np.abs(depths).max(axis=0) < margin)
+        candidates[-1] -= flat * (3 * spreads + _ROUNDING * data.step)
+        walls.append(candidates * (depths[1] < margin))
     return walls

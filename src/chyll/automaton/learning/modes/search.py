@@ -29,6 +29,7 @@ _WIDEST = 12  # states and inputs
 _SMOOTH = 0.01  # the share of a smooth flow's miss that is left in its third differences
 _CLOSER = 0.3  # the share of one polynomial's miss that modes may leave
 _EXACT = 1e-3  # of a step
+_NEARLY_ALL = 0.95
 _ASTRAY = 0.05  # of the shots
 
 
@@ -57,7 +58,8 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
     if labels.max() < 1:
         return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
     modes = evidence_for(data, labels, curved=True)
-    closer = _pooled(modes) < _CLOSER**2 * _pooled([single]) or all(m.is_exact for m in modes)
+    closer = _pooled(modes) < _CLOSER**2 * _pooled([single])
+    closer |= all(mode.is_exact for mode in modes) and not _is_one(modes, single)
     if not (closer or samples.mode_names):
         return None
     fit = _simplest(data, labels)
@@ -92,6 +94,11 @@ def _switches_at_jumps(few: Excerpt, samples: Samples, single: Evidence, effort:
         return False
     labels = find_labels(few, _unflagged(few, samples) == 0, effort.stream("modes"))
     return labels.max() > 0 and all(mode.is_exact for mode in evidence_for(few, labels, True))
+
+
+def _is_one(modes: list[Evidence], single: Evidence) -> bool:
+    """Whether one flow will do, and the other modes only patch its rim."""
+    return single.is_exact and max(mode.steps for mode in modes) > _NEARLY_ALL * single.steps
 
 
 def _pooled(modes: list[Evidence]) -> float:
