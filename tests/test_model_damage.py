@@ -16,6 +16,8 @@ from parts import changed
 import chyll
 from chyll import InputError
 from chyll.automaton.automaton import Automaton
+from chyll.automaton.flow import Terms
+from chyll.automaton.modes import Mode, Sampling
 from chyll.core.geometry import Levels
 from chyll.core.maps import single
 from chyll.model import file
@@ -26,6 +28,16 @@ FIXTURES = Path(__file__).parent / "fixtures"
 NAN, INF = float("nan"), float("inf")
 
 
+def with_every_part(automaton, recorded):
+    (mode,), size = automaton.modes, 2
+    width = len(mode.flow.linear) - 1
+    flow = replace(mode.flow, terms=Terms(((0, 1),), single(np.ones((1, width)))))
+    modes = (Mode("one", flow, single(np.ones((width + 1, 3)))),) * 2
+    rates = np.ones((size + 1, size - recorded))
+    sampling = Sampling(automaton.largest_step, single(np.ones(recorded)), single(rates))
+    return replace(automaton, modes=modes, levels=(Levels(1, single([0, 1])),), sampling=sampling)
+
+
 @pytest.fixture(scope="module")
 def originals(tmp_path_factory):
     """Files that between them hold every kind of part: modes, an ensemble, held-out runs."""
@@ -33,7 +45,7 @@ def originals(tmp_path_factory):
     for kind in ("chart", "direct", "driven"):
         model = chyll.load(FIXTURES / f"format1-{kind}.chyll")
         leader = parts_of(model).predictor
-        switching = replace(leader.find(Automaton), levels=(Levels(1, single([0, 1])),))
+        switching = with_every_part(leader.find(Automaton), len(model.state_names))
         leader = leader.following(switching).following(
             leader.dynamics if kind == "direct" else switching
         )
@@ -272,6 +284,11 @@ ABSURD = {
     f"{AUTOMATON}.modes.0.flow.angles.0.column": [-1, 2],
     f"{AUTOMATON}.modes.0.flow.angles.0.ends": [np.zeros(2, np.float32)],
     f"{AUTOMATON}.levels.0.values": [np.zeros(1, np.float32)],
+    f"{AUTOMATON}.modes.0.flow.terms.products": [[], [[]], [[2]], [[-1]], [[0] * 99], [[0], [1]]],
+    f"{AUTOMATON}.modes.1.walls": [None, np.zeros((2, 3), np.float32)],
+    f"{AUTOMATON}.sampling": [None],
+    f"{AUTOMATON}.sampling.period": STORED_STEPS[:4],
+    f"{AUTOMATON}.sampling.rates": [np.zeros((3, 2), np.float32)],
     f"{LATENT}.largest_step": STORED_STEPS,
     f"{LATENT}.refinements": [-1, 10**9, 2.0, True],
     f"{LATENT}.codes": [np.zeros((3, 8), np.float32)],
