@@ -109,7 +109,9 @@ def _due(
     def read(part: tuple) -> tuple[Array, ...]:
         guard, reset, mode, sampled = part
         points = jnp.stack([joined(x[mode], u), joined(end[mode], u)])
-        return *guard.depth(points), guard.slack[0], reset(points[1 - sampled])
+        before, after = guard.depth(points)
+        share = (-before / jnp.maximum(after - before, 1e-9)).clip(0, 1 - sampled)
+        return before, after, guard.slack[0], reset(points[0] + share * (points[1] - points[0]))
 
     parts = zip(edges, source, sampled, strict=True)
     before, after, slack, resets = for_each(read, [(e.guard, e.reset, *k) for e, *k in parts])

@@ -16,7 +16,7 @@ _LONGEST_REFINEMENT = 0.3
 _OTHER_SIDE = 0.4  # anchors this far apart as states, yet close as codes, lie across a jump
 _TRESPASS = 3.0  # the cost of lying past a guard, relative to that of missing the code
 _APPROACH = 0.1
-_BENEFIT_OF_DOUBT = 0.2
+_BENEFIT_OF_DOUBT = 0.5
 _STRAYING = 0.005  # likewise, of lying far from the anchor
 
 

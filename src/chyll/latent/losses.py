@@ -14,6 +14,7 @@ from chyll.latent.latent import Embedding
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
 _CLOUD = 64
 _PUSH = 0.02
+_ASTRAY = 100.0  # where a stiff field makes a long step unstable, the code stops short of overflow
 
 
 class Batch(NamedTuple):
@@ -104,7 +105,7 @@ def rollout_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
 
     def step(z: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
         z = looped_rk4(lambda z: embedding.field(joined(z, drive[1])), z, drive[0])
-        return z, z
+        return (z.clip(-_ASTRAY, _ASTRAY),) * 2
 
     (own,), (z,), push = codes.batch.windows, codes.paths, codes.batch.push
     push = _normal_part(jax.lax.stop_gradient(embedding.encoder), own.x[0, : len(push)], push)

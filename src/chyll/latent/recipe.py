@@ -10,7 +10,7 @@ from chyll.data.samples import Samples
 from chyll.latent import losses
 
 _LATENT_STEP = 0.22  # in standard time
-_MOST_STRIDE = 8
+_SPAN = 48  # the most samples in a rollout
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Recipe:
             Term(losses.stretch_loss, geometry),
             Term(losses.collapse_loss, 20 * geometry),
         )
-        stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _MOST_STRIDE)))
         pair_sampler = partial(losses.sample_pairs, 128 * self.effort.batch, 48 * self.effort.batch)
         gluing, flowing, steps = (8400, 6500, 12) if self.alone else (2800, 1300, 6)
+        stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _SPAN / steps)))
         shape = 32 * self.effort.batch, steps, stride, self.code_size
         sampler = partial(losses.sample_rollouts, *shape)
         stages = [

@@ -112,7 +112,7 @@ def _lessons(automaton: Automaton, samples: Samples, task: Task) -> tuple[Sample
     ends = faithful and not (samples.u.size or automaton.sampling)
     guards = tuple(edge.guard for edge in automaton.edges if ends)
     if faithful and (recipe := task.recipe(task.effort)).without != "imitation":
-        runs = 2000 if recipe.alone else 960
+        runs = 1500 if recipe.alone else 384
         samples = imagined(automaton, samples, runs, task.effort.stream("imitation"))
     return samples, guards, faithful
 

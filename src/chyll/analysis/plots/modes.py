@@ -44,6 +44,8 @@ def draw_modes(study: Study) -> Figure:
         lines = np.stack([points[:-1], points[1:]], axis=1)
         axes.add_collection(LineCollection(list(lines), colors=steps, lw=2, capstyle="round"))
         axes.set(xlim=around(points[:, 0], 0.02), ylim=around(points[:, 1], 0.06))
+        axes.locator_params("x", nbins=5)
+        axes.tick_params(labelbottom=state == shown[-1])
         label_axes(axes, up=label(study.names[state], width=20))
         axes.set_title("" if state else f"Recorded: {case.title}")
     axes.set_xlabel(AHEAD)

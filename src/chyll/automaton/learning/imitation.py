@@ -16,7 +16,7 @@ from chyll.data.samples import Samples, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
 
-_STEPS = 100
+_STEPS = 250
 _JITTER = 0.03
 _TRIAL_STEPS = 8
 _TRIALS = 384

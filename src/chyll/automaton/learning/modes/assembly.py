@@ -32,10 +32,13 @@ def assembled(sketch: Sketch, seen: Labelled, samples: Samples) -> Automaton:
     def edge(k: int) -> Edge:
         guard = Guard(as_map(sketch.guards[k, :, None]), single(sketch.reaches[k : k + 1]))
         reset = as_map(np.pad(sketch.resets[k], ((0, 0), (0, size - read))))
-        departures = np.resize(sketch.departures[k], (DEPARTURES, len(places)))
+        points = np.resize(sketch.departures[k], (DEPARTURES, len(places)))
+        departures, own = points @ spread[:-1, :-2].T, np.full(DEPARTURES, sketch.sources[k])
+        slopes = sketch.velocity(with_ones(points), own)[:, list(samples.rated)]
+        departures[:, read:size] = (slopes - samples.kinematics[1]) / samples.kinematics[0]
         ends = int(sketch.sources[k]), int(sketch.targets[k])
         kind = bool(sketch.guards[k, -2]), bool(sketch.sampled[k])
-        return Edge(*ends, guard, reset, single(departures @ spread[:-1, :-2].T), *kind)
+        return Edge(*ends, guard, reset, single(departures), *kind)
 
     flows = _flows(sketch, np.append(places, -1), samples)
     modes = [

@@ -161,11 +161,19 @@ def best_step(fit: Fit, damping: float = 0.0) -> Step:
     matrix = bsr_array((diagonal, numbers[:-1], numbers)) + below + below.T
     solved = splu(matrix.tocsc()).solve(right)
     gram, through = by_weights.T @ by_weights, right[:, :-1].T @ solved
-    gram += (damping * gram + 1 / _STRIDE**2) * np.eye(count) - through[:, :-1]
+    gram += (damping * gram + 1 / _strides(fit) ** 2) * np.eye(count) - through[:, :-1]
     covariance = fit.basis @ np.linalg.solve(fit.basis.T @ gram @ fit.basis, fit.basis.T)
     change = covariance @ (wanted.ravel() @ by_weights - through[:, -1])
     solved = solved.reshape(shots, width, -1)
     return Step(change, covariance, solved[..., -1], solved[..., :-1])
+
+
+def _strides(fit: Fit) -> np.ndarray:
+    """The samples around a reset place its guard well, by a leap that no slope can show."""
+    strides = fit.sketch.with_weights(np.full(len(fit.sketch.weights), _STRIDE))
+    leaps = np.linalg.norm(fit.sketch.resets, axis=(1, 2)) > fit.shots.seen.data.step
+    strides.guards[leaps] = fit.shots.seen.data.step / 50
+    return strides.weights[fit.free]
 
 
 def _tightness(fit: Fit, deviation: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class Examples:
         found = self._split(every, known, 2)
         for guard in self._releases():
             if (release := self._judged(guard, every, self.others)).wrong < _wrong(found) + _CLEAR:
-                return [release]
+                found = [release]
         timed = self.seen.known[self.left - 1]
         if timed.sum() > 2 and (len(found) > 1 or _wrong(found) > _CLEAR):
             dwell = np.median((self.before + self.past)[timed, -1]) / 2
@@ -117,11 +117,13 @@ class Examples:
             with_ones(2 * self.past - self.before)[own] @ guard,
             with_ones(others) @ guard,
         )
-        reach, near = FAR, 2 * self.margin + 4 * np.median(np.abs(beyond))
+        # An age is known only as well as the switch that it counts from.
+        margin = self.seen.data.step * (1 + self.seen.data.piece / 16) if guard[-2] else self.margin
+        reach, near = FAR, 2 * margin + 4 * np.median(np.abs(beyond))
         if slab and (depths > near).any():
             reach = max(near, depths[depths > near].min() / 2)
-        alarms = np.sum((depths > self.margin) & (depths < reach)) / max(len(depths), 1)
-        missed = np.mean((beyond < -self.margin) | (beyond > 2 * reach))
+        alarms = np.sum((depths > margin) & (depths < reach)) / max(len(depths), 1)
+        missed = np.mean((beyond < -margin) | (beyond > 2 * reach))
         wrong = missed + 5 * alarms if guard[:-1].any() else 1
         return Switch(*self.modes, guard, reach, self.left[own], self.entered[own], float(wrong))
 
