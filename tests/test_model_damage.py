@@ -320,7 +320,7 @@ def test_absurd_values_are_refused(originals, path, field):
 
 def test_the_message_names_the_part_that_is_wrong(originals, path):
     place = ("members", 0, "routes", 0, "edges", 0, "target")
-    path.write_bytes(Edit(originals["chart"]).put(place, 1).signed())
+    path.write_bytes(Edit(originals["chart"]).put(place, 2).signed())
     with pytest.raises(InputError, match=r"is damaged: 'Invalid edge.*members\[0\]"):
         chyll.load(path)
 

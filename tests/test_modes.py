@@ -114,8 +114,11 @@ def fitted(name):
     return fit(runs_of(recorded(name), 0.01), history=SYSTEMS[name].history)
 
 
-def searched(name, noise):
-    marked = mark(runs_of(recorded(name), noise))
+def searched(name, noise, glitches=0):
+    runs = runs_of(recorded(name), noise)
+    for k in range(glitches):
+        runs[k % len(runs)].x[17 * k + 9, k % 2] += np.cos(k)
+    marked = mark(runs)
     samples = to_samples(marked, measure_scaling(marked))
     return search_modes(samples, choose_effort("default", (1, 1), 0, Monitor(Progress(False))))
 
@@ -174,6 +177,17 @@ def test_switches_come_with_their_modes_and_rates():
         assert_allclose([event.full_before[1], event.full_after[1]], wanted, rtol=0.01)
 
 
+def test_modes_are_found_in_a_run_that_is_sampled_more_coarsely():
+    run = runs_of(recorded("room", 1, 3))[0]
+    assert (
+        np.mean(fitted("room").find_modes(run[::5]) == fitted("room").find_modes(run)[::5]) > 0.95
+    )
+
+
+def test_glitches_leave_the_modes_sure():
+    assert searched("hopper", 0, glitches=20).sure
+
+
 def test_hysteresis_without_history_is_named():
     (advice,) = parts_of(fit(runs_of(recorded("room")))).settings["advice"]
     assert "hysteresis" in advice
@@ -201,10 +215,10 @@ def test_intervals_and_gradients_pass_through_switches():
     assert slope == pytest.approx((ends[0] - ends[1]) / 0.006, rel=0.03)
 
 
-@pytest.mark.parametrize("names", [("off", "<b>on"), (0, 2.5)])
-def test_a_mode_column_names_the_modes_and_scores_the_jumps(names):
+@pytest.mark.parametrize(("names", "lag"), [(("off", "<b>on"), 0), ((0, 2.5), 3)])
+def test_a_mode_column_names_the_modes_and_scores_the_jumps(names, lag):
     t, x, _, modes = recorded("room")
-    labels = np.where(modes == "off", *names).ravel()
+    labels = np.where(modes[:, (np.arange(len(t)) - lag).clip(0)] == "off", *names).ravel()
     table = {"run": np.repeat(range(len(x)), len(t)), "t": np.tile(t, len(x)), "heater": labels}
     data = chyll.read(pl.DataFrame(table | {"warmth": x.ravel()}), states="warmth")
     model = fit(data[1:], history=10, jumps="heater")
@@ -243,7 +257,7 @@ def test_a_map_with_no_flow():
     x = np.stack(x, axis=1)
     model = fit(x[1:], t=1)
     assert_allclose(model.predict(x[0, 5], range(8)), x[0, 5:13], atol=0.005)
-    assert not parts_of(model).settings["advice"]
+    assert np.ptp(model.predict_interval(x[0, 5], range(3)), axis=0).max() < 0.01
 
 
 def test_one_noisy_linear_mode_with_no_edges_is_polished():

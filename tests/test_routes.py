@@ -15,7 +15,6 @@ from chyll import InputError, Trajectory
 from chyll.data.angles import measure_angles
 from chyll.data.scaling import Scaling
 from chyll.data.writing import write
-from chyll.model import routes
 from chyll.model.judging import best_route, cautious_error
 from chyll.model.model import parts_of
 from chyll.model.predictor import Predictor
@@ -56,10 +55,11 @@ def test_the_automaton_alone_is_that_of_a_whole_fit_and_has_no_latent_space(ball
             call()
 
 
-def test_the_latent_route_alone_uses_no_automaton(ball_data, ball_test, monkeypatch):
-    monkeypatch.delattr(routes, "learn_automaton")
+def test_the_latent_route_alone_keeps_no_automaton(ball_data, ball_test):
     model = chyll.fit(ball_data, route="latent", effort="quick", verbose=False)
-    assert kept(model) == ["latent"] == [model.route] and not parts_of(model).latent.guards
+    assert kept(model) == ["latent"] == [model.route]
+    with pytest.raises(InputError, match="no modes"):
+        model.find_modes(ball_test[0])
     by_hand = model.decode(model.step(model.encode([1, 0]), 0.6))
     assert_allclose(model.predict([1, 0], [0, 0.6])[1], by_hand, atol=1e-4)
     scores = chyll.evaluate(model, [run[:151] for run in ball_test])

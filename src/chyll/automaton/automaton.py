@@ -168,7 +168,7 @@ class Automaton(eqx.Module):
         return _Leg(x, mode, age, left, end, due)
 
     def _jump(self, leg: _Leg, last_edge: Array, dt: Array, u: Array) -> tuple[tuple, Events]:
-        """Along the first edge whose guard is met, to the next state and mode, and the time left."""
+        """Along the first edge whose guard is met, to the next state, mode and time left."""
         slopes = jax.vmap(lambda x: self._velocity(x, leg.mode, u))(jnp.stack([leg.x, leg.end]))
         arc = Arc(leg.x, slopes[0] * leg.left, leg.end, slopes[1] * leg.left)
 

@@ -23,8 +23,10 @@ class Terms(eqx.Module):
     def __call__(self, point: Float[Array, " point"]) -> Float[Array, " point"]:
         degree = max(map(len, self.products))
         places = np.transpose([[*own, *[-1] * (degree - len(own))] for own in self.products])
-        picks = np.eye(len(point) + 1, dtype=np.float32)[places].mT
-        return product(reduce(jnp.multiply, [affine(pick, point) for pick in picks]), self.weights)
+        picks = jnp.asarray(np.eye(len(point) + 1, dtype=np.float32)[places].mT)
+        return product(
+            reduce(jnp.multiply, [affine(picks[k], point) for k in range(degree)]), self.weights
+        )
 
 
 class Flow(eqx.Module):

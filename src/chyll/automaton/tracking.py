@@ -22,7 +22,9 @@ _FORESEEN, _UNFORESEEN = 2.0, 14.0  # minus twice the log of the chance of such 
 _TAIL = 6.0  # a squared miss, in its usual deviations, beyond which the cost grows ever less
 _LOST = 25.0  # and one after which the mean begins anew
 _LONGEST_MEAN = 16  # rows
-_LONGEST_STEP = 3  # samples: the flow is not followed any further across a gap
+_LONGEST_STEP = (
+    1.0  # in standard time, or else three samples: across a longer gap, flows say nothing
+)
 _SHORTEST_SCAN = 512
 
 Parts = tuple[Sequence[Mode], Sequence[Edge], Sampling]
@@ -53,6 +55,8 @@ def track(
     variance = sampling.noise**2 + (_TOLERANCE * sampling.period) ** 2
     longest = jnp.minimum(variance.mean() / (_TOLERANCE * sampling.period) ** 2, _LONGEST_MEAN)
 
+    longest_step = jnp.maximum(_LONGEST_STEP, 3 * sampling.period)
+
     def full(x: Array) -> Array:
         return jnp.pad(x, ((0, 0),) * (x.ndim - 1) + ((0, sampling.rates.shape[1]),))
 
@@ -68,7 +72,7 @@ def track(
         def field(x: Array) -> Array:
             return jnp.diagonal(jax.vmap(velocities, (None, 0, None))(modes, x, u)).T
 
-        end = looped_rk4(field, x, jnp.minimum(dt, _LONGEST_STEP * sampling.period))
+        end = looped_rk4(field, x, jnp.minimum(dt, longest_step))
         end = jnp.nan_to_num(end).clip(-FAR, FAR)
         depths, shifts = _due(edges, x, end, ages, dt, u)
         # The axes are the new mode and the old. A switch is timed to explain the miss best.
@@ -78,6 +82,7 @@ def track(
         since = since.clip(0, dt)
         miss -= since[..., None] * gap
         squares = jnp.sum(miss**2 / variance, axis=2) / (1 + 1 / counts)
+        squares = jnp.where(dt > longest_step, _LOST + 1, squares)
         staying = price(jnp.where(same, -FAR, depths).max(axis=0))
         totals = costs + cost(squares) + jnp.where(same, staying, _FORESEEN + price(-depths))
         best = np.arange(len(modes)), totals.argmin(axis=1)

@@ -53,9 +53,14 @@ def simulate(
 ) -> None:
     """Write runs of a built-in system."""
     from chyll.systems.catalogue import record
+    from chyll.systems.modal import MODAL
 
     opt.check_output(output, opt.TABLES)
-    opt.write_table(record(system, runs=runs, steps=steps, dt=dt, noise=noise, seed=seed), output)
+    data = record(system, runs=runs, steps=steps, dt=dt, noise=noise, seed=seed)
+    opt.write_table(data, output)
+    rows = MODAL[system].history if system in MODAL else None
+    if flags := ["--inputs u"] * len(data.input_names) + [f"--history {rows}"] * bool(rows):
+        note(f"Fit these runs with {' '.join(flags)}.")
 
 
 @app.command()

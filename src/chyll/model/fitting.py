@@ -39,6 +39,10 @@ _HYSTERESIS = (
     "One row does not show the mode (hysteresis or a timer), so a prediction may start in the "
     "wrong one. Fit with --history 10 (history=10), and forecasts will infer it from the past."
 )
+_MAP = (
+    "Each row follows from the last by a map, with no flow. If it is chaotic, long forecasts must "
+    "lose to the mean, however right the map is."
+)
 ROUTES = {
     "automaton": "the automaton: the learned flow, guards and resets",
     "latent": "the latent flow",
@@ -134,7 +138,9 @@ def learn(
     if history == 1 and hides_modes(first, samples):
         advice = [_HYSTERESIS, *constant]
     elif (automaton := first.find(Automaton)) and is_map(automaton):
-        advice = constant
+        advice = [_MAP, *constant]
+        assert automaton.sampling
+        trials = replace(trials, noise=np.asarray(automaton.sampling.noise) * scaling.deviation)
     settings = Settings(
         chyll=version("chyll"),
         seed=options.seed,
@@ -200,7 +206,7 @@ def _marked(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: boo
         angles=columns,
         jumps=None if flags is None else [flags[index] for index in kept],
     )
-    if isinstance(jumps, str) and len((named := mode_labels(data, jumps))[0]) <= MOST_LABELS:
+    if isinstance(jumps, str) and 1 < len((named := mode_labels(data, jumps))[0]) <= MOST_LABELS:
         runs = [replace(run, labels=named[1][k]) for run, k in zip(marked.runs, kept, strict=True)]
         marked = replace(marked, runs=runs, mode_names=tuple(named[0]))
     return with_rates(marked) if history > 1 else marked

@@ -1,5 +1,7 @@
 """Maps: systems with no flow, in which each sample gives the next."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
@@ -33,7 +35,9 @@ def learn_map(samples: Samples, held_out: Samples, rng: np.random.Generator) -> 
     always = Guard(affine_basis(points).to_map(np.eye(width + 1)[:, -1:]), single([FAR]))
     still = Flow(single(np.zeros((width + 1, width))), None, single(samples.bounds))
     edge = Edge(0, 0, always, reset, single(points[:1]), sampled=True)
-    step = single(samples.usual_step)
+    # What was measured as noise is the map's own roughness. Its misses show the real one.
+    step, noise = single(samples.usual_step), np.median(np.abs(guesses[0] - wanted), axis=0)
+    samples = replace(samples, noise=noise)
     return Automaton((Mode("map", still),), (edge,), (), step, sampling_of(samples))
 
 

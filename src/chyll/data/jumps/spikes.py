@@ -55,7 +55,7 @@ def _spikes(run: int, motion: Motion) -> list[_Spike]:
         low, high = next(span for span in spans(shares > _FOOT) if span[1] > peak - near.start)
         start, stop = near.start + low - 1, near.start + high
         inside = low > 0 and high < len(shares) and not motion.gap[start:stop].any()
-        if inside and np.abs(shares).max() <= 1 + 1e-9:
+        if inside and high - low <= WIDEST and np.abs(shares).max() <= 1 + 1e-9:
             tops = np.sort(np.r_[shares[low:high], np.zeros(4)])[::-1][:5]
             drawn = np.sum((tops > 2 * _FOOT) & (tops < 1 - _FLAT_TOP)) > (tops[1] > 1 - _FLAT_TOP)
             spikes.append(_Spike(run, start, stop, np.outer(tops, excess[peak]).ravel(), drawn))

@@ -1,7 +1,7 @@
 """The rows in which modes are looked for, and the stretches into which labels cut them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 from math import comb
 
@@ -77,7 +77,8 @@ class Excerpt:
 
 
 def terms(points: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    return with_ones(points)[:, factors].prod(axis=2)
+    columns = np.ascontiguousarray(with_ones(points).T)
+    return reduce(np.multiply, (columns[factor] for factor in factors.T)).T
 
 
 def excerpt_of(samples: Samples, most: int) -> Excerpt:

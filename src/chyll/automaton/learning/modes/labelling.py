@@ -39,6 +39,7 @@ _BRIEF = 4
 _BORDER = 6  # steps on either side
 _SEAM = 0.22  # the cost of a step near a border that one polynomial may add
 _WORTHWHILE = 0.1  # of the cost of a step
+_MOST_TO_SPLIT = 6
 _THRESHOLDS = 12
 
 
@@ -49,6 +50,14 @@ def find_labels(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> 
     for _ in range(2 if data.noise.max() < TOLERANCE * data.step else 0):
         labels = lasting(data, segmented(data, evidence_for(data, labels, True, FINE))[0])
     return _distinct(data, labels) if labels.max() > 0 else labels
+
+
+def realigned(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """With each border where the flows change, if it was near there."""
+    for tolerance in (TOLERANCE, TOLERANCE, FINE):
+        if labels.max() > 0:
+            labels = lasting(data, segmented(data, evidence_for(data, labels, True, tolerance))[0])
+    return labels
 
 
 def _distinct(data: Excerpt, labels: np.ndarray) -> np.ndarray:
@@ -124,6 +133,8 @@ def lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:
 def split_by_planes(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     """A switch that is too faint to see in any one visit may show in all of them together."""
     modes = evidence_for(data, labels, curved=True)
+    if len(modes) > _MOST_TO_SPLIT:
+        return labels
     x = smoothed(data, labels, stacked_weights(modes))
     middles, labels = np.hstack([(x + np.roll(x, -1, axis=0)) / 2, data.u]), labels.copy()
     for number, mode in enumerate(modes):

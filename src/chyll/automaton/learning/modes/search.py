@@ -13,13 +13,21 @@ from chyll.automaton.learning.modes.labelling import (
     find_labels,
     join_seamless,
     lasting,
+    realigned,
     split_by_planes,
     split_by_switches,
 )
 from chyll.automaton.learning.modes.networks import with_networks
 from chyll.automaton.learning.modes.pruning import pruned
-from chyll.automaton.learning.modes.shooting import Fit, cut_shots, descended, first_fit
+from chyll.automaton.learning.modes.shooting import (
+    MOST_ROUNDS,
+    Fit,
+    cut_shots,
+    descended,
+    first_fit,
+)
 from chyll.automaton.learning.modes.transitions import sketched
+from chyll.automaton.learning.regression import with_ones
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples
 
@@ -30,6 +38,8 @@ _SMOOTH = 0.01  # the share of a smooth flow's miss that is left in its third di
 _CLOSER = 0.3  # the share of one polynomial's miss that modes may leave
 _EXACT = 1e-3  # of a step
 _NEARLY_ALL = 0.95
+_NEARLY = 0.003  # of a step
+_FEW_ROUNDS = 6
 _ASTRAY = 0.05  # of the shots
 
 
@@ -49,20 +59,21 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
     if np.sum(one == 0) < 20 * data.sizes[0]:
         return None
     (single,), labels = evidence_for(data, one, curved=True), one
-    if samples.labels is not None:
-        labels = lasting(data, np.where(one == 0, samples.labels[data.rows], NO_MODE))
-        labels = split_by_planes(data, labels) if labels.max() > 0 else labels
-    elif _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
-        labels = find_labels(data, one == 0, effort.stream("modes"))
-        labels = split_by_switches(data, join_seamless(data, split_by_planes(data, labels)))
-    if labels.max() < 1:
-        return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
-    modes = evidence_for(data, labels, curved=True)
-    closer = _pooled(modes) < _CLOSER**2 * _pooled([single])
-    closer |= all(mode.is_exact for mode in modes) and not _is_one(modes, single)
-    if not (closer or samples.mode_names):
-        return None
-    fit = _simplest(data, labels)
+    fit = (
+        _as_named(data, np.where(one == 0, samples.labels[data.rows], NO_MODE))
+        if samples.labels is not None
+        else None
+    )
+    if fit is None:
+        if _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
+            labels = find_labels(data, one == 0, effort.stream("modes"))
+            labels = split_by_switches(data, join_seamless(data, split_by_planes(data, labels)))
+        if labels.max() < 1:
+            return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
+        modes = evidence_for(data, labels, curved=True)
+        closer = _pooled(modes) < _CLOSER**2 * _pooled([single])
+        closer |= all(mode.is_exact for mode in modes) and not _is_one(modes, single)
+        fit = _simplest(data, labels) if closer else None
     if fit is None:
         return None
     fit = pruned(fit)
@@ -77,6 +88,20 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
 def _unflagged(data: Excerpt, samples: Samples) -> np.ndarray:
     """The labels of a single mode."""
     return np.where(samples.smooth[data.rows] & data.whole, 0, NO_MODE)
+
+
+def _as_named(data: Excerpt, given: np.ndarray) -> Fit | None:
+    """With the user's labels. Those may be logged a few rows early or late, and are then moved."""
+    if (labels := lasting(data, given)).max() < 1:
+        return None
+    fit = _simplest(data, split_by_planes(data, labels))
+    if fit and _is_exact(fit):
+        return fit
+    return (
+        _better(fit, _simplest(data, moved))
+        if (moved := realigned(data, labels)).max() > 0
+        else fit
+    )
 
 
 def _may_switch(data: Excerpt, labels: np.ndarray, flow: Evidence) -> bool:
@@ -106,13 +131,27 @@ def _pooled(modes: list[Evidence]) -> float:
 
 
 def _sampled(few: Excerpt, data: Excerpt, samples: Samples) -> Found | None:
-    """One mode whose resets act at samples. A `few` rows are tried first."""
-    fit = _fitted(labelled(few, _unflagged(few, samples), curved=True), sampled=True)
+    """One mode whose resets act at samples. A `few` rows must favour those over located ones."""
+    if not _lands_affinely(data, samples):
+        return None
+    seen = labelled(few, _unflagged(few, samples), curved=True)
+    fit = _fitted(seen, sampled=True, rounds=_FEW_ROUNDS)
     if not (fit and _is_exact(fit)):
+        return None
+    if _better(_fitted(seen, sampled=False, rounds=_FEW_ROUNDS), fit) is not fit:
         return None
     seen = labelled(data, _unflagged(data, samples), curved=True)
     fit = pruned(_fitted(seen, sampled=True) or fit)
     return Found([assembled(fit.sketch, fit.shots.seen, samples)], sure=False)
+
+
+def _lands_affinely(data: Excerpt, samples: Samples) -> bool:
+    """Whether the row after a jump is affine in the row before. Not so if its time matters."""
+    rows = np.flatnonzero(samples.jump[data.rows] & data.whole)
+    points, changes = with_ones(np.hstack([data.x, data.u])[rows]), data.change[rows]
+    misses = np.linalg.norm(changes - points @ np.linalg.lstsq(points, changes)[0], axis=1)
+    allowed = 4 * np.linalg.norm(data.noise) + _NEARLY * data.step
+    return bool(len(rows) and np.median(misses) < allowed)
 
 
 def _simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
@@ -123,23 +162,26 @@ def _simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     if len(seen.flows.factors) > data.sizes[0] and all(mode.is_exact for mode in flat):
         fit = _better(_fitted(labelled(data, labels, curved=False), sampled=False), fit)
     if not (fit and _is_exact(fit)):
-        fit = _better(fit, _fitted(fit.shots.seen if fit else seen, sampled=True))
-    if fit and not _is_exact(fit):
-        fit = _better(fit, descended(first_fit(fit.sketch, fit.shots, all_reset=True)))
+        other = _fitted(fit.shots.seen if fit else seen, sampled=True, rounds=_FEW_ROUNDS)
+        fit = descended(other) if other and _better(fit, other) is other else fit
+    if fit and not (_is_exact(fit) and fit.broken < _ASTRAY):
+        fit = _better(fit, descended(first_fit(fit.sketch, fit.shots, all_reset=True), _FEW_ROUNDS))
     return fit
 
 
-def _fitted(seen: Labelled, sampled: bool) -> Fit | None:
+def _fitted(seen: Labelled, sampled: bool, rounds: int = MOST_ROUNDS) -> Fit | None:
     sketch = sketched(seen, sampled)
-    return descended(first_fit(sketch, cut_shots(seen))) if sketch else None
+    return descended(first_fit(sketch, cut_shots(seen)), rounds) if sketch else None
 
 
 def _better(plain: Fit | None, other: Fit | None) -> Fit | None:
+    """By the Bayesian information criterion, for each row, since their shots may differ."""
     if not (plain and other):
         return plain or other
-    scale = np.minimum(plain.deviation, other.deviation)
-    price = max(len(other.free) - len(plain.free), 0) * np.log(len(plain.shots.seen.labels))
-    return other if 1.01 * other.cost(scale) + price / len(scale) < plain.cost(scale) else plain
+    scale, rows = np.minimum(plain.deviation, other.deviation), other.shots.counts.sum()
+    price = max(len(other.free) - len(plain.free), 0) * np.log(rows) / len(scale)
+    limit = plain.cost(scale) * rows / plain.shots.counts.sum()
+    return other if 1.01 * other.cost(scale) + price < limit else plain
 
 
 def _is_exact(fit: Fit) -> bool:
@@ -147,7 +189,10 @@ def _is_exact(fit: Fit) -> bool:
     data, misses = fit.shots.seen.data, fit.misses
     allowed = 1.15 * data.noise + _EXACT * data.step
     joints = misses.joints[:, : len(allowed)] * fit.shots.joined[:, None]
-    worst = np.maximum(np.abs(misses.samples).max(axis=1) / 5, np.abs(joints) / 2)
+    # A shot's two worst samples may be glitches.
+    worst = np.maximum(
+        np.sort(np.abs(misses.samples), axis=1)[:, -3:][:, 0] / 4, np.abs(joints) / 2
+    )
     return bool(
         (fit.deviation < allowed).all() and np.mean((worst > allowed).any(axis=1)) < _ASTRAY
     )

@@ -17,11 +17,13 @@ from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.modes.sketch import Paths, Sketch
 
 _SHOT = 24  # steps
+_BLOCK = 10  # shots
+_MOST_SLOPES = 1_200_000  # rows times weights
 _STRAY = 9.0  # a squared miss, in its usual deviations, that counts half
 _JOINT = 0.03  # of a sample's usual miss: how well shots should join
 _ROUNDING = 2e-6
 _NEGLIGIBLE = 0.01  # the cost of a sample, where noise alone gives one
-_MOST_ROUNDS = 14
+MOST_ROUNDS = 14
 _STRIDE = 0.3  # the size of a change in a weight or a start that the data need not vouch for
 
 
@@ -33,6 +35,13 @@ class Shots:
     firsts: np.ndarray
     counts: np.ndarray
     joined: np.ndarray
+
+    def some(self, rows: float) -> "Shots":
+        """With about so many rows, in blocks from all over."""
+        share, block = rows / self.counts.sum(), np.arange(len(self.firsts)) // _BLOCK
+        kept = np.floor(block * share) != np.floor((block - 1) * share)
+        joined = self.joined & np.roll(kept, -1)
+        return Shots(self.seen, self.firsts[kept], self.counts[kept], joined[kept])
 
 
 class Misses(NamedTuple):
@@ -60,6 +69,11 @@ class Fit:
         """Each column's usual miss."""
         own = np.arange(self.misses.samples.shape[1]) <= self.shots.counts[:, None]
         return np.quantile(np.abs(self.misses.samples[own]), 0.8, axis=0) / 1.28 + _ROUNDING
+
+    @property
+    def broken(self) -> float:
+        """The share of the joints that have given way."""
+        return float(np.mean(_strays(self, self.deviation)[1] > 3))
 
     def cost(self, deviation: np.ndarray) -> float:
         strays = _strays(self, deviation)
@@ -118,12 +132,14 @@ def first_fit(sketch: Sketch, shots: Shots, all_reset: bool = False) -> Fit:
     if all_reset:
         read = np.c_[~shots.seen.tied, [[False, True]] * len(sketch.flows)]
         free.resets[:] |= read[sketch.sources, :, None]
-    places, starts = np.flatnonzero(free.weights), shots.seen.points[shots.firsts]
+    places = np.flatnonzero(free.weights)
+    shots = shots.some(_MOST_SLOPES / (len(places) * sketch.parts))
+    starts = shots.seen.points[shots.firsts]
     misses = _simulated(sketch, places, shots, starts)
     return Fit(sketch, places, np.eye(len(places)), shots, starts, misses)
 
 
-def descended(fit: Fit, rounds: int = _MOST_ROUNDS) -> Fit:
+def descended(fit: Fit, rounds: int = MOST_ROUNDS) -> Fit:
     damping, rows = 0.0, fit.shots.counts.sum()
     for _ in range(rounds):
         deviation = fit.deviation

@@ -61,16 +61,20 @@ class Sketch:
 
     def jacobian(self, points: np.ndarray, modes: np.ndarray) -> np.ndarray:
         """(rows, n, point)"""
-        values = with_ones(points)[:, self.factors]
-        slopes = sum(
-            np.delete(values, place, axis=2).prod(axis=2)[..., None] * columns
-            for place, columns in enumerate(self._columns)
-        )
-        return self.flows[modes].mT @ slopes
+        slopes = terms(points, self.factors) @ self._derivatives.reshape(len(self.factors), -1)
+        return slopes.reshape(len(points), *self._derivatives.shape[1:])[
+            np.arange(len(points)), modes
+        ]
 
     @cached_property
-    def _columns(self) -> np.ndarray:
-        return self.factors.T[..., None] == np.arange(self.guards.shape[1] - 1)
+    def _derivatives(self) -> np.ndarray:
+        """(terms, modes, n, point). The slope of a term is a multiple of another."""
+        places = {tuple(own): k for k, own in enumerate(self.factors.tolist())}
+        result = np.zeros((len(places), *self.flows.shape[::2], self.guards.shape[1] - 1))
+        for own, term in places.items():
+            for k in np.flatnonzero(np.array(own) >= 0):
+                result[places[-1, *own[:k], *own[k + 1 :]], ..., own[k]] += self.flows[:, term]
+        return result
 
 
 class Paths:

@@ -86,12 +86,12 @@ class Examples:
         return parts if _wrong(parts) < whole.wrong / 2 - _CLEAR else [whole]
 
     def _plane(self, own: np.ndarray, known: list[np.ndarray]) -> Switch:
-        found = self._judged(self._fitted(own, self.others), own, self.others)
+        found = self._judged(self._regressed(own, self.others), own, self.others)
         if found.wrong > _CLEAR:
             lasts = stretches(self.seen.labels)[1]
             visits = np.isin(lasts[np.searchsorted(lasts, self.steps, "right")], self.left[own])
             if visits.any() and not visits.all():
-                guard = self._fitted(own, self.others[visits])
+                guard = self._regressed(own, self.others[visits])
                 slab = self._judged(guard, own, self.others, slab=True)
                 found = slab if slab.wrong < found.wrong / 2 else found
         if own.sum() >= 3 * len(self.read):
@@ -103,7 +103,7 @@ class Examples:
         choices = [self._judged(guard, own, self.others) for guard in shared]
         return min([*choices, found], key=lambda switch: switch.wrong)
 
-    def _fitted(self, own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def _regressed(self, own: np.ndarray, others: np.ndarray) -> np.ndarray:
         guard, sets = np.zeros(len(self.read)), (self.before[own], self.past[own], others)
         guard[self.read] = fit_plane(*(points[:, self.read[:-1]] for points in sets))
         return guard
@@ -121,7 +121,7 @@ class Examples:
         margin = self.seen.data.step * (1 + self.seen.data.piece / 16) if guard[-2] else self.margin
         reach, near = FAR, 2 * margin + 4 * np.median(np.abs(beyond))
         if slab and (depths > near).any():
-            reach = max(near, depths[depths > near].min() / 2)
+            reach = max(near, np.quantile(depths[depths > near], 0.1) / 2)
         alarms = np.sum((depths > margin) & (depths < reach)) / max(len(depths), 1)
         missed = np.mean((beyond < -margin) | (beyond > 2 * reach))
         wrong = missed + 5 * alarms if guard[:-1].any() else 1

@@ -17,6 +17,7 @@ DEPARTURES = 32  # of each edge
 _LONGEST_JUMP = 8  # steps
 _MOST_EDGES = 64
 _MOST_TRIALS = 400
+_HOPELESS = 0.25  # the share of the passages whose guards may be unclear
 _WELL, _AT_ALL = 0.6, 0.9  # mean losses, below which edges explain passages
 
 
@@ -65,14 +66,18 @@ def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
     if not 0 < len(kinds) <= 2 * _MOST_EDGES:
         return None
     edges: list[_Edge] = []
+    unexplained = 0.0
     for number in np.argsort(-counts, kind="stable"):
         own, loops = kind == number, kinds[number, 0] == kinds[number, 1]
         # Known edges may lead the same way, through modes that last no step.
         if len(edges) < _MOST_EDGES and (not edges or passages.losses(edges, own).mean() > _WELL):
             examples = Examples(seen, left[own], entered[own], sampled)
             for switch in examples.switches([edge.switch.guard for edge in edges]):
+                unexplained += min(2 * switch.wrong, 1) * len(switch.left) / len(left)
                 if switch.wrong < 0.5 and len(switch.left) > loops:
                     edges.append(_Edge(switch, *fit_reset(seen, switch, sampled)))
+        if unexplained > _HOPELESS:
+            return None
     edges = _needed(edges, passages, pairs[:, 0])
     if not edges or passages.losses(edges, left >= 0).mean() > _AT_ALL:
         return None
