@@ -125,7 +125,7 @@ def searched(name, noise, glitches=0):
 
 @pytest.mark.parametrize(
     ("name", "noise", "modes", "edges"),
-    [("hopper", 0, 3, 3), ("backlash", 0.01, 3, 4), ("relay", 0.01, 3, 3), ("house", 0, 8, 24)],
+    [("backlash", 0.01, 3, 4), ("relay", 0.01, 3, 3), ("house", 0, 8, 24)],
 )
 def test_the_modes_and_edges_are_counted_right(name, noise, modes, edges):
     found = searched(name, noise)
@@ -160,6 +160,13 @@ def test_what_sticks_holds_still():
     )
     assert stuck.sum() > 300
     assert np.ptp(speed[stuck]) < 1e-5
+
+
+def test_a_faint_switch_is_found_under_noise():
+    found = searched("hopper", 0.01)
+    assert found.sure
+    assert len(found.automata[0].modes) == 3
+    assert not any(edge.timed or edge.sampled for edge in found.automata[0].edges)
 
 
 def test_switches_come_with_their_modes_and_rates():

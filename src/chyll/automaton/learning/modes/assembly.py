@@ -9,7 +9,7 @@ from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.modes.sketch import Sketch
 from chyll.automaton.learning.modes.transitions import DEPARTURES
 from chyll.automaton.learning.regression import with_ones
-from chyll.automaton.modes import Edge, Mode, Sampling
+from chyll.automaton.modes import Edge, Mode, Sampling, parallel
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, single
 from chyll.data.samples import Samples
@@ -31,7 +31,7 @@ def assembled(sketch: Sketch, seen: Labelled, samples: Samples) -> Automaton:
 
     def edge(k: int) -> Edge:
         guard = Guard(as_map(sketch.guards[k, :, None]), single(sketch.reaches[k : k + 1]))
-        reset = as_map(np.pad(sketch.resets[k], ((0, 0), (0, size - read))))
+        reset = as_map(np.pad(_catching(sketch, seen, k), ((0, 0), (0, size - read))))
         points = np.resize(sketch.departures[k], (DEPARTURES, len(places)))
         departures, own = points @ spread[:-1, :-2].T, np.full(DEPARTURES, sketch.sources[k])
         slopes = sketch.velocity(with_ones(points), own)[:, list(samples.rated)]
@@ -47,6 +47,20 @@ def assembled(sketch: Sketch, seen: Labelled, samples: Samples) -> Automaton:
     ]
     edges, step = tuple(map(edge, range(len(sketch.guards)))), samples.usual_step / sketch.parts
     return Automaton(tuple(modes), edges, (), single(step), sampling_of(samples))
+
+
+def _catching(sketch: Sketch, seen: Labelled, k: int) -> np.ndarray:
+    """The reset. A start that is past the guard of a mode that sticks there is put back on it."""
+    guard, reset = sketch.guards[k], sketch.resets[k].copy()
+    ties = seen.ties[sketch.targets[k], : reset.shape[1], :-1]
+    for column, tie in enumerate(ties if not (reset.any() or sketch.sampled[k]) else ()):
+        if (
+            tie.any()
+            and guard[column]
+            and parallel(np.array([tie, guard[:-2] * guard[column]])).all()
+        ):
+            reset[:, column] = -guard / guard[column]
+    return reset
 
 
 def _name(mode: int, seen: Labelled, samples: Samples) -> str:

@@ -71,7 +71,10 @@ class Evidence:
     @property
     def is_exact(self) -> bool:
         """Whether it misses by little more than the noise."""
-        return bool((self._best[2] < (1.2 * self.noise) ** 2 + self.tolerance**2).all())
+        return self.is_within(1.2)
+
+    def is_within(self, deviations: float) -> bool:
+        return bool((self._best[2] < (deviations * self.noise) ** 2 + self.tolerance**2).all())
 
     @property
     def moves(self) -> bool:

@@ -35,13 +35,24 @@ class Labelled:
         return np.abs(self.ties).sum(axis=2) > 0
 
 
-def labelled(data: Excerpt, labels: np.ndarray, curved: bool) -> Labelled:
+def split_by_ties(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """A mode that sticks has slopes to spare, with which it may have taken in a rare other one."""
+    off = _tied(data, labels)[1]
+    return np.where(off & (labels != NO_MODE), labels + labels.max() + 1, labels)
+
+
+def _tied(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each mode's ties, and the steps that are off those of theirs."""
     rows = np.hstack([data.x, data.u])
     noise = np.r_[data.noise, np.zeros(data.u.shape[1] + 1)] + _ROUNDING * data.step
     ties = np.array([_ties(rows[inner(labels) == k], noise) for k in range(labels.max() + 1)])
     gaps = np.einsum("rkp,rp->rk", ties[labels], with_ones(data.middles))
-    off = np.abs(gaps) > 6 * np.linalg.norm(ties * noise, axis=2)[labels]
-    labels = np.where(off.any(axis=1), NO_MODE, labels)
+    return ties, (np.abs(gaps) > 6 * np.linalg.norm(ties * noise, axis=2)[labels]).any(axis=1)
+
+
+def labelled(data: Excerpt, labels: np.ndarray, curved: bool) -> Labelled:
+    ties, off = _tied(data, labels)
+    labels = np.where(off, NO_MODE, labels)
     weights = stacked_weights(
         evidence_for(data, labels, curved, FINE, np.abs(ties).sum(axis=2) > 0)
     )

@@ -126,7 +126,7 @@ def lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     """Without the modes that are too rare to fit, or only ever fleeting."""
     visits = np.bincount(labels[stretches(labels)[0]])
     steps = np.bincount(labels[labels != NO_MODE])
-    kept = np.append((steps > _FLEETING * visits) & (steps > 3 * data.sizes[0]), False)
+    kept = np.append((steps > _FLEETING * visits) & (steps > 2 * data.sizes[0]), False)
     return renumbered(np.where(kept[labels], labels, NO_MODE))
 
 
@@ -191,7 +191,7 @@ def join_seamless(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     """Curved modes are pieces of one smooth flow, if one polynomial serves around their border."""
     (firsts, lasts), count = stretches(labels), labels.max() + 1
     flat = evidence_for(data, labels, curved=False)
-    curved, moves = [not mode.is_exact for mode in flat], [mode.moves for mode in flat]
+    curved, moves = [not mode.is_within(2) for mode in flat], [mode.moves for mode in flat]
     own, sizes, joined = labels[firsts], tuple(data.sizes[:3]), np.eye(count, dtype=bool)
     lengths, steps = np.minimum(lasts - firsts, _BORDER + data.piece // 4), inner(labels)
     meets = (firsts[1:] - lasts[:-1] <= 2) & (data.run[firsts[1:]] == data.run[lasts[:-1]])

@@ -8,7 +8,7 @@ from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.modes.assembly import assembled
 from chyll.automaton.learning.modes.evidence import Evidence, evidence_for
 from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, excerpt_of, inner
-from chyll.automaton.learning.modes.labelled import Labelled, labelled
+from chyll.automaton.learning.modes.labelled import Labelled, labelled, split_by_ties
 from chyll.automaton.learning.modes.labelling import (
     find_labels,
     join_seamless,
@@ -68,11 +68,12 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         if _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
             labels = find_labels(data, one == 0, effort.stream("modes"))
             labels = split_by_switches(data, join_seamless(data, split_by_planes(data, labels)))
+            labels = lasting(data, split_by_ties(data, labels)) if labels.max() > 0 else labels
         if labels.max() < 1:
             return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
         modes = evidence_for(data, labels, curved=True)
         closer = _pooled(modes) < _CLOSER**2 * _pooled([single])
-        closer |= all(mode.is_exact for mode in modes) and not _is_one(modes, single)
+        closer |= all(mode.is_within(1.5) for mode in modes) and not _is_one(modes, single)
         fit = _simplest(data, labels) if closer else None
     if fit is None:
         return None
@@ -159,7 +160,7 @@ def _simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     seen = labelled(data, labels, curved=True)
     fit = _fitted(seen, sampled=False)
     flat = evidence_for(data, labels, curved=False)
-    if len(seen.flows.factors) > data.sizes[0] and all(mode.is_exact for mode in flat):
+    if len(seen.flows.factors) > data.sizes[0] and all(mode.is_within(3) for mode in flat):
         fit = _better(_fitted(labelled(data, labels, curved=False), sampled=False), fit)
     if not (fit and _is_exact(fit)):
         other = _fitted(fit.shots.seen if fit else seen, sampled=True, rounds=_FEW_ROUNDS)

@@ -12,6 +12,7 @@ from chyll.core.simulator import FAR
 
 _OTHERS = 1500
 _CLEAR = 0.01  # the share of wrong answers above which a guard of another kind is tried
+_UNCLEAR = 0.15  # and a timer, which any steady cycle would suit
 _SMALLEST_RESET = 0.15  # of a step
 
 
@@ -55,7 +56,7 @@ class Examples:
             if (release := self._judged(guard, every, self.others)).wrong < _wrong(found) + _CLEAR:
                 found = [release]
         timed = self.seen.known[self.left - 1]
-        if timed.sum() > 2 and (len(found) > 1 or _wrong(found) > _CLEAR):
+        if timed.sum() > 2 and (len(found) > 1 or _wrong(found) > _UNCLEAR):
             dwell = np.median((self.before + self.past)[timed, -1]) / 2
             guard = np.r_[0 * self.past[0, :-1], 1, -dwell]
             timer = self._judged(guard, timed, self.others[self.seen.known[self.steps]])
