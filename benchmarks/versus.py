@@ -20,6 +20,11 @@ from chyll.systems.catalogue import record
 from chyll.wording import markdown_table
 
 ROOT = Path(__file__).parents[1]
+SIZES = {
+    "ball": {"runs": 800, "steps": 200},
+    "walker": {"runs": 800, "steps": 200},
+    "hopper": {"runs": 20, "steps": 500, "noise": 0.01},
+}
 
 
 def fit(source: Path, data: Path, *options: str) -> tuple[float, float, float]:
@@ -50,8 +55,8 @@ def main(commit: str = "88d7f71", rounds: str = "3") -> None:
         }
         for source, *_ in fits.values():
             compileall.compile_dir(source, quiet=1)  # as an install does
-        for system in ("ball", "walker"):
-            write(record(system, runs=800, steps=200), data := Path(folder, f"{system}.csv"))
+        for system, size in SIZES.items():
+            write(record(system, **size), data := Path(folder, f"{system}.csv"))
             # In turns, so that a slow spell of the machine falls on all alike.
             turns = [
                 [fit(source, data, *options) for source, *options in fits.values()]

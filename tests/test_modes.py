@@ -16,6 +16,7 @@ from chyll.bench.modes import matched_share
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress
+from chyll.data.hints import mode_labels
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.model.model import parts_of
@@ -234,6 +235,13 @@ def test_a_mode_column_names_the_modes_and_scores_the_jumps(names, lag):
     )
     assert model.held_out.jumps.count > 3
     assert (model.held_out.jumps.missed, model.held_out.jumps.invented) == (0, 0)
+
+
+def test_slips_and_holes_in_a_mode_column_are_no_switches():
+    cells = [None, "fill", "Fill.", *["fill"] * 6, "", "drain", None, "A", "A", "a", "a"]
+    data = chyll.read(pl.DataFrame({"t": range(16), "x": np.sin(range(16)), "valve": cells}))
+    names, (labels,) = mode_labels(data, "valve")
+    assert [names[k] for k in labels] == ["fill"] * 10 + ["drain"] * 2 + ["A", "A", "a", "a"]
 
 
 def test_find_modes_names_what_is_wrong_with_a_run():

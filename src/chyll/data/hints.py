@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from chyll.data.trajectory import Dataset
 from chyll.errors import InputError
 
 MOST_LABELS = 64  # of a column that names modes
+_SLIP = 0.2
 
 
 def angle_columns(data: Dataset, angles: Any) -> list[int]:
@@ -33,6 +35,11 @@ def mode_labels(data: Dataset, name: str) -> tuple[list[str], list[np.ndarray]]:
         runs = data._labels[known[column]]
         cells = [_filled(run.to_list(), f"{name!r} in run {k}") for k, run in enumerate(runs)]
     values, numbers = np.unique(np.concatenate(cells), return_inverse=True)
+    if values.dtype.kind == "U" and len(values) <= 4 * MOST_LABELS:
+        kept, numbers = np.unique(
+            _meant(values, np.bincount(numbers))[numbers], return_inverse=True
+        )
+        values = values[kept]
     labels = np.split(numbers, np.cumsum([len(run) for run in cells])[:-1])
     if sum(np.count_nonzero(np.diff(run)) for run in labels) > (len(numbers) - len(data)) / 2:
         raise InputError(
@@ -44,6 +51,13 @@ def mode_labels(data: Dataset, name: str) -> tuple[list[str], list[np.ndarray]]:
 
 def label_of(value: Any) -> str:
     return f"{value + 0:.12g}" if isinstance(value, float) else str(value).strip()
+
+
+def _meant(labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The number of the label that each stands for. A rare "Fill." among many "fill" is a slip."""
+    plain = np.array([normalize("NFKC", label).casefold().strip(". ") for label in labels])
+    usual = np.argmax((plain[:, None] == plain) * counts, axis=1)
+    return np.where(counts < _SLIP * counts[usual], usual, np.arange(len(labels)))
 
 
 def _filled(cells: list, place: str) -> np.ndarray:
