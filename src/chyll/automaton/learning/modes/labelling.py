@@ -49,7 +49,15 @@ def find_labels(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> 
     labels = _settled(data, _needed(data, labels), curved=True)
     for _ in range(2 if data.noise.max() < TOLERANCE * data.step else 0):
         labels = lasting(data, segmented(data, evidence_for(data, labels, True, FINE))[0])
-    return _distinct(data, labels) if labels.max() > 0 else labels
+    return _with_leftovers(data, _distinct(data, labels), smooth) if labels.max() > 0 else labels
+
+
+def _with_leftovers(data: Excerpt, labels: np.ndarray, smooth: np.ndarray) -> np.ndarray:
+    """Long stretches that no mode explains are one more, too rare for a seed, if one flow does."""
+    firsts, lasts = stretches((smooth & (labels == NO_MODE)) - 1)
+    long, more = lasts - firsts > 2 * data.sizes[0], labels.copy()
+    more[ranges(firsts[long], (lasts - firsts)[long])] = labels.max() + 1
+    return more if long.any() and evidence_for(data, more, False)[-1].is_within(2) else labels
 
 
 def realigned(data: Excerpt, labels: np.ndarray) -> np.ndarray:
