@@ -42,10 +42,11 @@ def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
 
 def hides_modes(predictor: Predictor, samples: Samples) -> bool:
     """Whether many points lie well within the walls of two modes."""
-    automaton, points = predictor.find(Automaton), with_ones(samples.points(samples.smooth))
-    walls = (
-        [np.asarray(m.walls) for m in automaton.modes if m.walls is not None] if automaton else []
-    )
+    automaton = predictor.find(Automaton)
+    if not (automaton and automaton.modes[1:]):
+        return False
+    points = with_ones(samples.points(samples.smooth))
+    walls = [np.asarray(mode.walls) for mode in automaton.modes]
     within = [(points @ own[:, own.any(axis=0)] < -samples.usual_step).all(axis=1) for own in walls]
     return bool(np.mean(np.sum(within, axis=0) > 1) > _AMBIGUOUS)
 

@@ -61,14 +61,14 @@ def _advance(
     runs = np.arange(x.shape[1])
     left = np.full(len(runs), step)
     for _ in range(MOST_EVENTS_PER_STEP):
-        end = _rk4(system.flow, x, left)
+        end = rk4(system.flow, x, left)
         result[:, runs] = end
         crossed = system.guard(end) > 0
         if not crossed.any():
             return result
         runs, x, left = runs[crossed], x[:, crossed], left[crossed]
         used = _time_to_guard(system, x, left)
-        x, left = system.reset(_rk4(system.flow, x, used)), left - used
+        x, left = system.reset(rk4(system.flow, x, used)), left - used
         for run, time in zip(runs, stop - left, strict=True):
             events[run].append(float(time))
     raise RuntimeError(f"More than {MOST_EVENTS_PER_STEP} events in the step that ends at {stop}.")
@@ -79,12 +79,12 @@ def _time_to_guard(system: System, x: np.ndarray, limit: np.ndarray) -> np.ndarr
     inside, width = np.zeros_like(limit), limit
     while width.max() > EVENT_TOLERANCE:
         width = width / 2
-        beyond = system.guard(_rk4(system.flow, x, inside + width)) > 0
+        beyond = system.guard(rk4(system.flow, x, inside + width)) > 0
         inside = np.where(beyond, inside, inside + width)
     return inside + width
 
 
-def _rk4(flow: StateMap, x: np.ndarray, h: np.ndarray) -> np.ndarray:
+def rk4(flow: StateMap, x: np.ndarray, h: np.ndarray | float) -> np.ndarray:
     k1 = flow(x)
     k2 = flow(x + h / 2 * k1)
     k3 = flow(x + h / 2 * k2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chyll.systems.simulator import EVENT_TOLERANCE, MOST_EVENTS_PER_STEP
+from chyll.systems.simulator import EVENT_TOLERANCE, MOST_EVENTS_PER_STEP, rk4
 
 Law = Callable[..., Sequence[float]]  # of the states, one by one, and then the input
 Random = np.random.Generator
@@ -84,8 +84,4 @@ def _due(exits: list[Exit], x: np.ndarray, u: float) -> Exit | None:
 
 
 def _flowed(law: Law, x: np.ndarray, u: float, span: float) -> np.ndarray:
-    slope, total = np.zeros_like(x), 0.0
-    for ahead, weight in ((0, 1), (0.5, 2), (0.5, 2), (1, 1)):
-        slope = np.array(law(*(x + ahead * span * slope), u))
-        total = total + weight * slope
-    return x + span / 6 * total
+    return rk4(lambda x: np.array(law(*x, u)), x, span)

@@ -31,7 +31,7 @@ class _Spike(NamedTuple):
 
 def with_spikes(motions: Sequence[Motion], marks: Sequence[Marks]) -> list[Marks]:
     """Each spike of a kind that recurs, and that was taken for a glitch, becomes one jump."""
-    if sum(len(spans(own.glitch)) for own in marks) < _FEWEST * _FAULTY:
+    if not any(own.glitch.any() for own in marks):
         return list(marks)
     spikes = [spike for run, motion in enumerate(motions) for spike in _spikes(run, motion)]
     marks = [replace(own, jump=own.jump.copy(), glitch=own.glitch.copy()) for own in marks]
