@@ -6,8 +6,8 @@ from chyll import Trajectory
 from chyll.data.marked import mark
 from chyll.data.samples import to_samples
 from chyll.data.scaling import Scaling
-from chyll.model.judging import score
 from chyll.model.predictor import Predictor
+from chyll.model.scores import score
 from chyll.scoring import rivals
 from chyll.scoring.measures import score_jumps
 from chyll.systems.catalogue import record

@@ -14,9 +14,9 @@ from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.model.events import Event
-from chyll.model.judging import by_increments, score
 from chyll.model.model import Model, parts_of
 from chyll.model.modes import mode_numbers
+from chyll.model.scores import by_increments, score
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.measures import errors

@@ -16,25 +16,20 @@ from chyll.core.training.progress import Progress
 from chyll.data import holdout
 from chyll.data.arrays import as_dataset
 from chyll.data.completeness import completeness
-from chyll.data.hints import MOST_LABELS, angle_columns, jump_flags, mode_labels
-from chyll.data.jumps.two_sigma import two_sigma_flags
-from chyll.data.marked import Marked, mark
-from chyll.data.rates import with_rates
 from chyll.data.samples import Samples, measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, TrainingError
 from chyll.model.fitted import Fitted, Settings
-from chyll.model.judging import score, score_switches
+from chyll.model.marking import marked_runs
 from chyll.model.model import Model, parts_of
 from chyll.model.modes import hides_modes, mode_names
 from chyll.model.options import Options
 from chyll.model.routes import Task, learn_members
+from chyll.model.scores import score, score_switches
 from chyll.model.trials import keep_trials
 from chyll.scoring.rivals import Memory, remember
 from chyll.wording import listing
 
-_FEWEST_ROWS = 20
-_MOST_STATES = 64
 _HYSTERESIS = (
     "One row does not show the mode (hysteresis or a timer), so a prediction may start in the "
     "wrong one. Fit with --history 10 (history=10), and forecasts will infer it from the past."
@@ -102,7 +97,7 @@ def learn(
     options = Options(bool(data.input_names), seed, effort, **others)
     history, rng = options.history, np.random.default_rng(options.seed)
     two_sigma = options.recipe == "paper" or options.changes.get("without") == "local jumps"
-    marked = _marked(data, history, angles, jumps, two_sigma)
+    marked = marked_runs(data, history, angles, jumps, two_sigma)
     training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
     scaling = measure_scaling(training)
     samples = to_samples(training, scaling)
@@ -173,43 +168,6 @@ def summary(model: Model) -> str:
         f"On held-out data:\n{model.held_out}",
     ]
     return "\n".join(lines + settings["advice"])
-
-
-def _marked(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: bool) -> Marked:
-    """The runs that are long enough to learn from, with their jumps and any rates."""
-    kept = [index for index, run in enumerate(data) if len(run) > history]
-    rows, size = sum(len(data[index]) for index in kept), len(data.state_names)
-    layout = "Time must run down the rows, with one column for each state"
-    if size > _MOST_STATES:
-        raise InputError(
-            f"The data have {size} columns and {rows} rows; at most {_MOST_STATES} columns can be "
-            f"states. {layout}. If it does, choose the states with --states (states=)."
-        )
-    if len(data.input_names) > _MOST_STATES:
-        raise InputError(
-            f"The data have {len(data.input_names)} inputs, and the limit is {_MOST_STATES}. "
-            "Choose them with --inputs (inputs=)."
-        )
-    if rows < (fewest := max(_FEWEST_ROWS, 3 * history)):
-        remedy = "Shorten the history or record" if history > 1 else "Record"
-        raise InputError(
-            f"Too few rows: {rows} in runs of {history + 1} or more, and a fit needs at least "
-            f"{fewest}. {remedy} for longer. {layout}."
-        )
-    columns = angle_columns(data, angles)
-    flags = None if jumps is None else jump_flags(data, jumps)
-    if flags is None and two_sigma:
-        flags = two_sigma_flags(data.runs)
-    marked = mark(
-        [data[index] for index in kept],
-        kinks=history > 1,
-        angles=columns,
-        jumps=None if flags is None else [flags[index] for index in kept],
-    )
-    if isinstance(jumps, str) and 1 < len((named := mode_labels(data, jumps))[0]) <= MOST_LABELS:
-        runs = [replace(run, labels=named[1][k]) for run, k in zip(marked.runs, kept, strict=True)]
-        marked = replace(marked, runs=runs, mode_names=tuple(named[0]))
-    return with_rates(marked) if history > 1 else marked
 
 
 def _reach(memory: Memory, held_out: Samples) -> float:

@@ -21,9 +21,9 @@ from chyll.errors import InputError
 from chyll.latent.latent import Latent
 from chyll.model.file import read_model, write_model
 from chyll.model.fitted import Fitted, count_steps
-from chyll.model.judging import score
 from chyll.model.modes import mode_names, mode_numbers
 from chyll.model.rollout import is_traced, rollout
+from chyll.model.scores import score
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import long_enough
 
