@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chyll.data.trajectory import Trajectory
+from chyll.data.trajectory import Trajectory, known_cells
 
 _USUAL_PERIODS = np.array([1, np.pi, 2 * np.pi, 180, 360])
 
@@ -58,7 +58,7 @@ def measure_angles(runs: Sequence[Trajectory], columns: Sequence[int]) -> Angles
     size = runs[0].x.shape[1]
     angles = Angles(np.zeros(size), np.zeros(size), np.zeros(size, dtype=bool))
     for column in columns:
-        values = np.concatenate([run.x[:, column] for run in runs])
+        values = np.concatenate([run.x[known_cells(run)[:, column], column] for run in runs])
         steps = np.abs(np.concatenate([np.diff(run.x[:, column]) for run in runs]))
         span = np.ptp(values)
         period = 2 * np.pi if span < 2.1 * np.pi else 360.0

@@ -2,13 +2,23 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from chyll.data.trajectory import Dataset, Trajectory, finite_array, step_inputs
+from chyll.data.filling import fill
+from chyll.data.record import Record
+from chyll.data.trajectory import (
+    Dataset,
+    Trajectory,
+    as_columns,
+    finite_array,
+    increasing_times,
+    rearranged,
+    step_inputs,
+)
 from chyll.errors import InputError
 
 _SHAPES = "Give x as (T, n) for one run, (N, T, n) for several, or a list of (T_i, n) arrays."
@@ -40,14 +50,49 @@ def as_dataset(data: Any, t: Any = None, u: Any = None) -> Dataset:
             )
         return data if isinstance(data, Dataset) else _unnamed(list(data))
     states = _runs_of(data)
-    runs = []
+    records = []
     parts = zip(_times_of(t, states), states, _inputs_of(u, states), strict=True)
     for index, part in enumerate(parts):
         try:
-            runs.append(Trajectory(*part))
+            records.append(_record(*part))
         except InputError as error:
             raise InputError(f"Run {index}: {error}") from None
-    return _unnamed(runs)
+    _check_widths([(record.x.shape[1], record.u.shape[1]) for record in records])
+    holed = [k for k, record in enumerate(records) if _has_holes(record)]
+    filled = dict(zip(holed, fill([records[k] for k in holed]) if holed else [], strict=True))
+    return _unnamed([_run(k, record, filled) for k, record in enumerate(records)])
+
+
+def _record(t: Any, x: Any, u: Any) -> Record:
+    t = increasing_times(t)
+    x = as_columns(x, "x", (len(t),), holes=True)
+    if u is None:
+        return Record(t, x, x[:, :0])
+    u = as_columns(u, "u", (len(t), len(t) - 1), holes=True)
+    return Record(t, x, np.pad(u, ((0, len(t) - len(u)), (0, 0)), constant_values=np.nan))
+
+
+def _has_holes(record: Record) -> bool:
+    return bool(np.isnan(record.x).any() or np.isnan(record.u[:-1]).any())
+
+
+def _run(index: int, record: Record, filled: Mapping[int, Trajectory | None]) -> Trajectory:
+    if index not in filled:
+        return Trajectory(record.t, record.x, held_inputs(record.u))
+    if run := filled[index]:
+        return run
+    counts = np.sum(~np.isnan(np.hstack([record.x, record.u])), axis=0)
+    names = default_names(record.x.shape[1]) + default_names(record.u.shape[1], "u")
+    raise InputError(
+        f"Run {index}: the columns never have values over the same stretch of time. The emptiest, "
+        f"{names[counts.argmin()]}, is NaN or masked in {len(record.t) - counts.min()} of "
+        f"{len(record.t)} rows. Leave out that column or that run."
+    )
+
+
+def held_inputs(u: np.ndarray) -> np.ndarray | None:
+    """An input holds until the next sample, so the last row of a run needs none."""
+    return u[: -1 if np.isnan(u[-1]).any() else None] if u.size else None
 
 
 def _from_frames(frames: Any, t: Any, u: Any) -> Dataset:
@@ -82,11 +127,8 @@ def with_columns(data: Dataset, states: list[str], inputs: list[str]) -> Dataset
             f"The model's states are {states}, but the data have {data.state_names}. "
             "Give data with the model's columns, under the same names."
         )
-    runs = []
-    for run in data:
-        u = np.hstack([run.x[:-1], step_inputs(run)])[:, driving] if driving else None
-        runs.append(Trajectory(run.t, run.x[:, moving], u))
-    return replace(data, runs=tuple(runs), state_names=states, input_names=inputs)
+    runs = tuple(rearranged(run, moving, driving) for run in data)
+    return replace(data, runs=runs, state_names=states, input_names=inputs)
 
 
 def _positions(
@@ -111,10 +153,11 @@ def _all(values: Any, test: Callable[[Any], bool]) -> bool:
 
 def _runs_of(x: Any) -> list[np.ndarray]:
     if isinstance(x, list | tuple):
-        parts = [finite_array(part, f"x[{index}]") for index, part in enumerate(x)]
+        parts = [finite_array(part, f"x[{index}]", holes=True) for index, part in enumerate(x)]
         if all(part.ndim == 2 for part in parts):
             return parts
-    array = finite_array(x, "x")
+        x = parts
+    array = finite_array(x, "x", holes=True)
     if array.ndim not in (1, 2, 3) or not array.size:
         raise InputError(f"x has shape {array.shape}. {_SHAPES}")
     return list(array) if array.ndim == 3 else [array]
@@ -143,12 +186,12 @@ def _inputs_of(u: Any, runs: list[np.ndarray]) -> list[Any]:
     if u is None:
         return [None] * len(runs)
     if not _all(u, lambda inputs: hasattr(inputs, "__len__")):
-        u = finite_array(u, "u")
+        u = finite_array(u, "u", holes=True)
         if not u.ndim:
             raise InputError(f"u={u} is one number. Give the input at each time.")
     if len(runs) == 1 and len(u) != 1:
         return [u]
-    if len(u) != len(runs) or not finite_array(u[0], "u[0]").ndim:
+    if len(u) != len(runs) or not finite_array(u[0], "u[0]", holes=True).ndim:
         raise InputError(
             f"x holds {len(runs)} runs, but u has {len(u)} entries along its first axis. Give the "
             "inputs of each run, laid out like x: (N, T, m), or a list of (T_i, m) arrays."
@@ -157,14 +200,18 @@ def _inputs_of(u: Any, runs: list[np.ndarray]) -> list[Any]:
 
 
 def _unnamed(runs: list[Trajectory]) -> Dataset:
-    width, inputs = runs[0].x.shape[1], step_inputs(runs[0]).shape[1]
-    for index, run in enumerate(runs):
-        if run.x.shape[1] != width:
-            raise InputError(
-                f"Run {index} has {run.x.shape[1]} columns but run 0 has {width}. {_SHAPES}"
-            )
-        if (count := step_inputs(run).shape[1]) != inputs:
+    widths = [(run.x.shape[1], step_inputs(run).shape[1]) for run in runs]
+    _check_widths(widths)
+    return Dataset(tuple(runs), default_names(widths[0][0]), default_names(widths[0][1], "u"))
+
+
+def _check_widths(widths: list[tuple[int, int]]) -> None:
+    """The numbers of states and of inputs in each run."""
+    width, inputs = widths[0]
+    for index, (size, count) in enumerate(widths):
+        if size != width:
+            raise InputError(f"Run {index} has {size} columns but run 0 has {width}. {_SHAPES}")
+        if count != inputs:
             raise InputError(
                 f"Run {index} has {count} inputs but run 0 has {inputs}. Give all runs the same."
             )
-    return Dataset(tuple(runs), default_names(width), default_names(inputs, "u"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from chyll.data.trajectory import Trajectory, step_inputs
+from chyll.data.trajectory import Trajectory, record_of, step_inputs
 
 
 def digest_arrays(arrays: Mapping[str, np.ndarray], text: str = "") -> str:
@@ -25,7 +25,8 @@ def digest_fit(runs: Iterable[Trajectory], settings: object, *more_source: str) 
     source = _digest_source(*(f"{name}/**/*.py" for name in packages), *more_source)
     digest = hashlib.sha256(repr((settings, source, version("jax"))).encode())
     for run in runs:
-        for array in (run.t, run.x, step_inputs(run)):
+        rest = (record.t, record.x, record.u) if (record := record_of(run)) else ()
+        for array in (run.t, run.x, step_inputs(run), *rest):
             digest.update(repr(array.shape).encode() + array.tobytes())
     return digest.hexdigest()
 

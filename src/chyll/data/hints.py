@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from chyll.data.trajectory import Dataset
+from chyll.data.trajectory import Dataset, row_numbers
 from chyll.errors import InputError
 
 MOST_LABELS = 64  # of a column that names modes
@@ -77,17 +77,18 @@ def jump_flags(data: Dataset, jumps: Any) -> list[np.ndarray]:
             f"jumps={jumps!r} is neither a mode column nor (run, start, stop) records."
         )
     flags = [np.zeros(len(run) - 1, dtype=bool) for run in data]
+    numbers = list(map(row_numbers, data))
     for index, record in enumerate(jumps):
         values = list(record) if isinstance(record, Iterable) else []
         if len(values) != 3 or not all(isinstance(value, Integral) for value in values):
             raise InputError(f"Jump {index} is {record!r}. Give whole numbers (run, start, stop).")
         run, start, stop = map(int, values)
-        if not (0 <= run < len(data) and 0 <= start < stop < len(data[run])):
+        if not (0 <= run < len(data) and 0 <= start < stop <= numbers[run][-1]):
             raise InputError(
                 f"Jump {index}, {(run, start, stop)}, lies outside the data. Runs and rows count "
                 "from 0; start is the last row before the jump, and stop the first after it."
             )
-        flags[run][start:stop] = True
+        flags[run] |= (numbers[run][1:] > start) & (numbers[run][:-1] < stop)
     return flags
 
 

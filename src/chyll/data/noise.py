@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from chyll.data.driving import input_response
-from chyll.data.trajectory import Trajectory
+from chyll.data.trajectory import Trajectory, known_cells
 
 _ORDER = 4
 _MOST_ROWS = 200_000
@@ -30,10 +30,20 @@ def noise_deviations(
     t = np.concatenate([run.t for run in heads])
     x = np.concatenate(list(map(_undriven, heads, responses)))
     run_of = np.repeat(np.arange(len(heads)), list(map(len, heads)))
-    differences = _unit_differences(t, x, np.flatnonzero(run_of[:-_ORDER] == run_of[_ORDER:]))
-    white = _MEDIAN_TO_DEVIATION * np.median(np.abs(differences), axis=0)
-    rounding = [_rounding(column) for column in np.concatenate([run.x for run in heads]).T]
+    known, values = np.concatenate(list(map(known_cells, heads))), np.vstack([r.x for r in heads])
+    if known.all():
+        white = _white(t, x, run_of)
+    else:
+        white = np.hstack([_white(t[k], x[k][:, [c]], run_of[k]) for c, k in enumerate(known.T)])
+    rounding = [_rounding(column[read]) for column, read in zip(values.T, known.T, strict=True)]
     return np.maximum(white, rounding)
+
+
+def _white(t: np.ndarray, x: np.ndarray, run_of: np.ndarray) -> np.ndarray:
+    firsts = np.flatnonzero(run_of[:-_ORDER] == run_of[_ORDER:])
+    if not len(firsts):
+        return np.zeros(x.shape[1])
+    return _MEDIAN_TO_DEVIATION * np.median(np.abs(_unit_differences(t, x, firsts)), axis=0)
 
 
 def _undriven(run: Trajectory, response: np.ndarray) -> np.ndarray:

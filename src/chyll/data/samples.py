@@ -43,6 +43,12 @@ class Samples:
     kinematics: np.ndarray
     mode_names: tuple[str, ...] = ()  # if the user gave any, with the number of each row's
     labels: np.ndarray | None = None
+    known: np.ndarray | None = None  # (rows, recorded columns): read, not filled in; None if all
+
+    @property
+    def readings(self) -> np.ndarray:
+        """As `known`, but never None."""
+        return np.ones((len(self.x), self.recorded), bool) if self.known is None else self.known
 
     @property
     def recorded(self) -> int:
@@ -152,6 +158,16 @@ def to_samples(marked: Marked, scaling: Scaling) -> Samples:
         kinematics=np.array([scaling.deviation[rates], scaling.mean[rates]]) * per_time,
         mode_names=marked.mode_names,
         labels=np.concatenate([run.labels for run in runs]) if marked.mode_names else None,
+        known=_known(marked),
+    )
+
+
+def _known(marked: Marked) -> np.ndarray | None:
+    if all(run.known is None for run in marked.runs):
+        return None
+    size = marked.recorded
+    return np.concatenate(
+        [np.ones((len(r), size), bool) if r.known is None else r.known for r in marked.runs]
     )
 
 

@@ -2,30 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import overload
+from typing import ClassVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chyll.data.record import Record
 from chyll.errors import InputError
 
 
-def finite_array(values: ArrayLike, name: str) -> np.ndarray:
-    """`values` as float64, or an error that names the first entry that is no finite number."""
+def finite_array(values: ArrayLike, name: str, *, holes: bool = False) -> np.ndarray:
+    """`values` as float64, or an error that names the first entry that is no finite number.
+
+    With `holes`, NaN passes, and masked entries become NaN.
+    """
     try:
-        if np.ma.is_masked(values):
+        if np.ma.is_masked(values) and not holes:
             raise ValueError("it has masked entries")
-        array = np.asarray(values)
+        array = np.ma.asarray(values) if holes else np.asarray(values)
         if array.dtype.kind in "cmM":
             raise ValueError(f"its type is {array.dtype}")
-        array = array.astype(np.float64, copy=False)
+        array = np.ma.filled(array.astype(np.float64, copy=False), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name} is not a rectangular array of real numbers ({error}). "
             "Convert it to floats, with times in seconds."
         ) from None
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
+    if (faulty := np.isinf(array) if holes else ~np.isfinite(array)).any():
+        place = np.argwhere(faulty)[0].tolist()
         raise InputError(
             f"{name}{place or ''} is {array[tuple(place)]}. Remove or replace that value."
         )
@@ -60,13 +64,15 @@ class Trajectory:
     t: np.ndarray
     x: np.ndarray
     u: np.ndarray | None = None
+    # Set on a run that is the complete rows of a record. It is no field, so `replace` drops it.
+    _record: ClassVar[Record | None] = None
 
     def __post_init__(self) -> None:
         t = increasing_times(self.t)
         object.__setattr__(self, "t", t)
-        object.__setattr__(self, "x", _columns(self.x, "x", (len(t),)))
+        object.__setattr__(self, "x", as_columns(self.x, "x", (len(t),)))
         if self.u is not None:
-            object.__setattr__(self, "u", _columns(self.u, "u", (len(t), len(t) - 1)))
+            object.__setattr__(self, "u", as_columns(self.u, "u", (len(t), len(t) - 1)))
 
     def __len__(self) -> int:
         return len(self.t)
@@ -74,10 +80,68 @@ class Trajectory:
     def __getitem__(self, rows: slice) -> "Trajectory":
         if not isinstance(rows, slice):
             raise TypeError("A Trajectory takes a slice of rows. For one state, use .x[row].")
-        if self.u is None:
-            return Trajectory(self.t[rows], self.x[rows])
-        index = np.arange(*rows.indices(len(self)))
-        return Trajectory(self.t[rows], self.x[rows], self.u[index[index < len(self.u)]])
+        u = self.u
+        if u is not None:
+            index = np.arange(*rows.indices(len(self)))
+            u = u[index[index < len(u)]]
+        part = Trajectory(self.t[rows], self.x[rows], u)
+        if self._record and rows.step in (None, 1):
+            return with_record(part, self._record.between(*part.t[[0, -1]]))
+        return part
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Filled(Trajectory):
+    """A run whose empty cells were given values. The states that were read are `known` (T, n).
+
+    A row that is `unsure` may lie on either side of a jump, and the inputs of a `blind` one are a
+    guess. `rows` are the numbers by which the user knows the rows.
+    """
+
+    known: np.ndarray
+    unsure: np.ndarray
+    blind: np.ndarray
+    rows: np.ndarray
+
+    def __getitem__(self, rows: slice) -> "Filled":
+        part = super().__getitem__(rows)
+        marks = {name: getattr(self, name)[rows] for name in ("known", "unsure", "blind")}
+        return Filled(part.t, part.x, part.u, **marks, rows=np.arange(len(part)))
+
+
+def known_cells(run: Trajectory) -> np.ndarray:
+    """(T, n): which states were read, and not filled in."""
+    return run.known if isinstance(run, Filled) else np.ones(run.x.shape, bool)
+
+
+def row_numbers(run: Trajectory) -> np.ndarray:
+    return run.rows if isinstance(run, Filled) else np.arange(len(run))
+
+
+def with_record(run: Trajectory, record: Record) -> Trajectory:
+    """`run` holds the complete rows of the `record`, and from now on carries the others."""
+    if len(record.t) > len(run):
+        object.__setattr__(run, "_record", record)
+    return run
+
+
+def record_of(run: Trajectory) -> Record | None:
+    """None unless rows were set aside. They are forgotten if the user changes the run in place."""
+    record = run._record
+    return record if record and record.holds(run.t, run.x, step_inputs(run)) else None
+
+
+def rearranged(run: Trajectory, states: list[int], inputs: list[int]) -> Trajectory:
+    """With these columns, which are counted through the states and then the inputs."""
+    given = np.zeros((len(run), 0)) if run.u is None else run.u
+    u = np.hstack([run.x[: len(given)], given])[:, inputs] if inputs else None
+    if isinstance(run, Filled):
+        return replace(run, x=run.x[:, states], u=u, known=run.known[:, states])
+    new = Trajectory(run.t, run.x[:, states], u)
+    if record := record_of(run):
+        cells = np.hstack([record.x, record.u])
+        return with_record(new, Record(record.t, cells[:, states], cells[:, inputs]))
+    return new
 
 
 def step_inputs(run: Trajectory) -> np.ndarray:
@@ -85,8 +149,10 @@ def step_inputs(run: Trajectory) -> np.ndarray:
     return np.zeros((len(run) - 1, 0)) if run.u is None else run.u[: len(run) - 1]
 
 
-def _columns(values: ArrayLike, name: str, rows: tuple[int, ...]) -> np.ndarray:
-    array = finite_array(values, name)
+def as_columns(
+    values: ArrayLike, name: str, rows: tuple[int, ...], *, holes: bool = False
+) -> np.ndarray:
+    array = finite_array(values, name, holes=holes)
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2 or len(array) not in rows or not array.shape[1]:

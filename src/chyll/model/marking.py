@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from chyll.data.filling import with_all_rows
 from chyll.data.hints import MOST_LABELS, angle_columns, jump_flags, mode_labels
 from chyll.data.jumps.two_sigma import two_sigma_flags
 from chyll.data.marked import Marked, mark
@@ -16,8 +19,9 @@ _MOST_STATES = 64
 
 def marked_runs(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: bool) -> Marked:
     """The runs that are long enough to learn from, with their jumps and any rates."""
-    kept = [index for index, run in enumerate(data) if len(run) > history]
-    rows, size = sum(len(data[index]) for index in kept), len(data.state_names)
+    runs = with_all_rows(data.runs)
+    kept = [index for index, run in enumerate(runs) if len(run) > history]
+    rows, size = sum(len(runs[index]) for index in kept), len(data.state_names)
     layout = "Time must run down the rows, with one column for each state"
     if size > _MOST_STATES:
         raise InputError(
@@ -36,16 +40,20 @@ def marked_runs(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma:
             f"{fewest}. {remedy} for longer. {layout}."
         )
     columns = angle_columns(data, angles)
-    flags = None if jumps is None else jump_flags(data, jumps)
-    if flags is None and two_sigma:
-        flags = two_sigma_flags(data.runs)
+    flags = two_sigma_flags(runs) if two_sigma else None
+    # The user's jumps and labels go by the rows of the data. These lie before each of the runs'.
+    above = [np.searchsorted(a.t, b.t, "right") - 1 for a, b in zip(data, runs, strict=True)]
+    if jumps is not None:
+        given = zip(jump_flags(data, jumps), above, strict=True)
+        flags = [np.append(steps, False)[places[:-1]] for steps, places in given]
     marked = mark(
-        [data[index] for index in kept],
+        [runs[index] for index in kept],
         kinks=history > 1,
         angles=columns,
         jumps=None if flags is None else [flags[index] for index in kept],
     )
     if isinstance(jumps, str) and 1 < len((named := mode_labels(data, jumps))[0]) <= MOST_LABELS:
-        runs = [replace(run, labels=named[1][k]) for run, k in zip(marked.runs, kept, strict=True)]
-        marked = replace(marked, runs=runs, mode_names=tuple(named[0]))
+        labels = [named[1][k][above[k].clip(0)] for k in kept]
+        labelled = [replace(run, labels=own) for run, own in zip(marked.runs, labels, strict=True)]
+        marked = replace(marked, runs=labelled, mode_names=tuple(named[0]))
     return with_rates(marked) if history > 1 else marked

@@ -97,7 +97,8 @@ class _Stretches:
                 reduced += np.eye(len(change)) / _STRIDE[0] ** 2
                 step = np.linalg.solve(reduced, pull[:, own].sum(axis=0) - through[:, 0])
             change, starts = change + step, starts + solved[..., 0] - solved[..., 1:] @ step
-        return change, float(cost.sum() / np.diff(self.index).sum())
+        read = np.diff(self.index) * self.samples.readings[self.index[:, 1:]].mean(axis=2)
+        return change, float(cost.sum() / max(read.sum(), 1))
 
     def _linearised(self, change: np.ndarray, starts: np.ndarray) -> tuple:
         """For each stretch, a robust cost and its normal equations in the weights and the start."""
@@ -109,8 +110,9 @@ class _Stretches:
         sound = (np.abs(table) < _STEEPEST).all(axis=(2, 3))
         table[~sound] = 0
         miss = samples.angles.shortest(samples.x[self.index[:, 1:]] - table[..., 0])[..., :read]
-        strays = np.mean((miss / noise / _STRAY) ** 2, axis=2)
-        root = (counted * sound / (1 + strays))[..., None] / noise
+        known = samples.readings[self.index[:, 1:]]
+        strays = np.mean((known * miss / noise / _STRAY) ** 2, axis=2)
+        root = (counted * sound / (1 + strays))[..., None] * known / noise
         slopes = table[:, :, :read, 1:] * root[..., None]
         slopes = slopes.reshape(len(starts), -1, slopes.shape[3])
         cost = np.sum(counted * np.where(sound, strays / (1 + strays), 1), axis=1)

@@ -18,7 +18,7 @@ from chyll.data.jumps.spikes import with_spikes
 from chyll.data.jumps.steps import flag_steps
 from chyll.data.noise import FEWEST_LEVELS, noise_deviations
 from chyll.data.scaling import column_scales
-from chyll.data.trajectory import Trajectory
+from chyll.data.trajectory import Trajectory, row_numbers
 
 
 class Jump(NamedTuple):
@@ -38,7 +38,9 @@ def find_jumps(data: Any, *, t: Any = None, u: Any = None) -> list[Jump]:
     runs = as_dataset(data, t, u).runs
     responses = input_response(runs)
     marks = mark_runs(runs, noise_deviations(runs, responses), responses, kinks=True)
-    return to_jumps([m.jump for m in marks])
+    numbers = list(map(row_numbers, runs))
+    found = to_jumps([m.jump for m in marks])
+    return [Jump(run, *numbers[run][[start, stop]].tolist()) for run, start, stop in found]
 
 
 def to_jumps(flags: Sequence[np.ndarray]) -> list[Jump]:

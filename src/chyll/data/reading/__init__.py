@@ -18,9 +18,11 @@ from chyll.data.reading.merging import Part, merge
 from chyll.data.reading.options import Options, checked
 from chyll.data.reading.roles import assign_roles
 from chyll.data.reading.runs import cut_runs, label_columns
+from chyll.data.reading.sensors import join_sensors
 from chyll.data.reading.sources import find_sources
-from chyll.data.reading.table import Table
+from chyll.data.reading.table import Note, Table
 from chyll.data.trajectory import Dataset
+from chyll.errors import InputError
 
 __all__ = ["read"]
 
@@ -48,8 +50,9 @@ def read(
     Whatever is not given is worked out from the content.
 
     Args:
-        source: A file, a folder, a glob, a pandas or Polars frame, or a list of them. No run
-            spans two sources.
+        source: A file, a folder, a glob, a pandas or Polars frame, or a list of them. Sources
+            with the same columns hold different runs, and those with none in common are joined by
+            their times.
         time: The time column.
         states: The state columns, in order. By default, all other columns of measurements.
         inputs: The columns that are inputs to the system.
@@ -85,14 +88,28 @@ def read(
         sheet=sheet,
     )
     sources, notes = find_sources(source)
-    data, notes = merge([_read_one(*named, options) for named in sources.items()], notes)
+    data, notes = _read_all(sources, options, notes)
     for note in notes:
         if note.loses_data:
             warnings.warn(note.text, UserWarning, stacklevel=2)
     return data
 
 
-def _read_one(name: str, source: object, options: Options) -> Part:
+def _read_all(
+    sources: dict[str, object], options: Options, notes: list[Note]
+) -> tuple[Dataset, list[Note]]:
+    """Sources that cannot be separate runs may be the sensors of the same runs."""
+    tables = (_loaded(*named, options) for named in sources.items())
+    try:
+        return merge([_read_one(_loaded(*named, options)) for named in sources.items()], notes)
+    except InputError as fault:
+        refusal = fault
+    if len(sources) > 1 and (joined := join_sensors(tables, options)):
+        return merge([joined], notes)
+    raise refusal
+
+
+def _loaded(name: str, source: object, options: Options) -> Table:
     table = Table(name, options)
     if isinstance(source, Path):
         load_file(source, table)
@@ -101,10 +118,14 @@ def _read_one(name: str, source: object, options: Options) -> Part:
     if len(table) < 2:
         raise table.fault(f"too few rows: {len(table)}. A run needs at least 2.")
     fold(table)
-    roles = assign_roles(table, options)
-    runs = cut_runs(table, roles, options)
+    return table
+
+
+def _read_one(table: Table) -> Part:
+    roles = assign_roles(table, table.options)
+    runs = cut_runs(table, roles, table.options)
     return Part(
-        name,
+        table.source,
         list(runs),
         [column.name for column in roles.states],
         [column.name for column in roles.inputs],

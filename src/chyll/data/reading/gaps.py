@@ -2,8 +2,8 @@
 
 import numpy as np
 
-# A few dropped frames leave a run whole. Training passes over such steps by itself.
-LONGEST_STEP = 8
+from chyll.data.filling.grid import LONGEST_STEP
+
 # Adaptive solvers lengthen their step up to tenfold at once.
 _GROWTH = 12
 

@@ -15,7 +15,24 @@ def complete(table: Table, columns: list[Column]) -> np.ndarray:
     return complete
 
 
-def report_holes(table: Table, roles: Roles, kept: np.ndarray) -> None:
+def has_value(table: Table, columns: list[Column]) -> np.ndarray:
+    found = np.zeros(len(table), dtype=bool)
+    for column in columns:
+        found |= ~np.isnan(column.values)
+    return found
+
+
+def report_filling(table: Table, rows: list[np.ndarray]) -> None:
+    table.note(
+        "The columns share no rows, so they were brought to the times of the fastest one by "
+        f"interpolation, for as long as all of them run: {counted(sum(map(len, rows)), 'row')} "
+        f"from {len(table)}.",
+        loses_data=True,
+    )
+
+
+def report_holes(table: Table, roles: Roles, kept: np.ndarray, used: int) -> None:
+    """So many of the rows that are not `kept` have a time and a value, which can be `used`."""
     skipped = np.ones(len(table), dtype=bool)
     skipped[kept] = False
     if not skipped.any():
@@ -35,9 +52,10 @@ def report_holes(table: Table, roles: Roles, kept: np.ndarray) -> None:
         if skipped.mean() > 0.1 and emptiest.count < len(table)
         else ""
     )
+    rest = " A fit still uses their other values, except in long holes and at the ends of a run."
     table.note(
         f"Skipped {counted(int(skipped.sum()), 'row')} with an empty cell or NaN, "
-        f"first at {table.place(int(skipped.argmax()))}.{most}",
+        f"first at {table.place(int(skipped.argmax()))}.{most}{rest if used else ''}",
         loses_data=True,
     )
 

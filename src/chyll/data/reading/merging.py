@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from chyll.data.reading.table import Note
-from chyll.data.trajectory import Dataset, Trajectory
+from chyll.data.trajectory import Dataset, Trajectory, rearranged
 from chyll.errors import InputError
 from chyll.wording import counted, flag, listing
 
@@ -38,7 +38,8 @@ def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
             raise InputError(
                 f"{part.source}: the columns are {listing(part.states + part.inputs)}, but "
                 f"{first.source} has {listing(first.states + first.inputs)}. Give files with the "
-                f"same columns, or choose those that they share with {flag('states')}."
+                f"same columns, or choose those that they share with {flag('states')}. "
+                "Sensors of one run need a time column in each file, and no other name in common."
             )
     notes = list(notes)
     for note, sources in _sources_of((note, p.source) for p in parts for note in p.notes).items():
@@ -69,5 +70,5 @@ def _sources_of(pairs: Iterable[tuple[Item, str]]) -> dict[Item, str]:
 def _in_order(part: Part, states: list[str], inputs: list[str]) -> list[Trajectory]:
     if (part.states, part.inputs) == (states, inputs):
         return part.runs
-    x, u = [part.states.index(name) for name in states], [part.inputs.index(n) for n in inputs]
-    return [Trajectory(r.t, r.x[:, x], None if r.u is None else r.u[:, u]) for r in part.runs]
+    x, u = ([[*part.states, *part.inputs].index(n) for n in names] for names in (states, inputs))
+    return [rearranged(run, x, u) for run in part.runs]

@@ -21,7 +21,7 @@ class Roles:
     inputs: list[Column]
 
 
-def assign_roles(table: Table, options: Options) -> Roles:
+def assign_roles(table: Table, options: Options, needs_states: bool = True) -> Roles:
     """Apply the user's choices, then the file's own, and guess the rest."""
     time = table.time if options.time is None else _find(table, options.time, "time")
     run = table.run
@@ -61,6 +61,11 @@ def assign_roles(table: Table, options: Options) -> Roles:
     if options.states is None:
         rest = [c for c in free if c not in (*inputs, *table.inputs)]
         states = default_states(table, rest, counters, time)
+        if needs_states and not states:
+            raise table.fault(
+                f"no column is left for the states among {listing(c.name for c in table.columns)}. "
+                f"Add a column of numbers, or name one with {flag('states')}."
+            )
         if not (time or runs or counters):
             _refuse_labels(table, [c for c in rest if c not in states])
     else:

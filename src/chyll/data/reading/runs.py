@@ -5,8 +5,9 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from chyll.data.arrays import held_inputs
 from chyll.data.hints import MOST_LABELS
-from chyll.data.reading import losses, names
+from chyll.data.reading import holes, losses, names
 from chyll.data.reading.clock import Clock, read_clock
 from chyll.data.reading.gaps import LONGEST_STEP, find_gaps
 from chyll.data.reading.options import Options
@@ -18,7 +19,34 @@ from chyll.wording import counted, flag, quote
 
 
 def cut_runs(table: Table, roles: Roles, options: Options) -> dict[Trajectory, np.ndarray]:
-    """The runs and their rows, with the times checked, and without rows that cannot be used."""
+    """The runs and their complete rows. If no run has two of those, they are made by filling."""
+    clock, rows, starts = ordered_rows(table, roles, options)
+    # An input holds until the next sample, so the last row of a run needs none.
+    usable = (clock.present & losses.complete(table, roles.states))[rows]
+    usable &= np.roll(starts, -1) | losses.complete(table, roles.inputs)[rows]
+    whole = _among(rows, starts, usable)
+    if usable.all():
+        losses.report_holes(table, roles, rows, used=0)
+        return _complete_runs(table, roles, clock, *whole)
+    valued = clock.present & losses.has_value(table, roles.states + roles.inputs)
+    logged = _among(rows, starts, valued[rows])
+    if whole[1].all() and (runs := holes.filled_runs(roles, clock, *logged)):
+        losses.report_filling(table, list(runs.values()))
+        return runs
+    losses.report_holes(table, roles, whole[0], used=len(logged[0]) - len(whole[0]))
+    runs = _complete_runs(table, roles, clock, *whole)
+    holes.carry_incomplete(runs, roles, clock, *logged)
+    return runs
+
+
+def _among(rows: np.ndarray, starts: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return rows[kept], np.diff(np.cumsum(starts)[kept], prepend=-1) != 0
+
+
+def ordered_rows(
+    table: Table, roles: Roles, options: Options
+) -> tuple[Clock, np.ndarray, np.ndarray]:
+    """The clock, the table's rows run by run with their times checked, and each run's first."""
     key = _run_keys(table, roles.runs)
     ruler = roles.time or roles.counter
     tick = options.dt if options.time is not None else None
@@ -28,19 +56,18 @@ def cut_runs(table: Table, roles: Roles, options: Options) -> dict[Trajectory, n
         ticks = ruler.values if ruler else np.arange(len(table), dtype=float)
         clock = Clock(ticks, ~np.isnan(ticks), Fraction(1))
 
-    # From here on, `rows` lists the table's rows run by run, and `starts` marks each run's first.
     rows = np.flatnonzero(key >= 0)
     rows = rows[np.argsort(key[rows], kind="stable")]
     starts = np.diff(key[rows], prepend=-1) != 0
     starts |= _restarts(table, roles, clock, rows, starts)
     if tick is None and (options.dt is not None or not roles.time):
         clock = _stepped(table, roles, clock, rows, starts)
+    return clock, rows, starts
 
-    # An input holds until the next sample, so the last row of a run needs none.
-    usable = (clock.present & losses.complete(table, roles.states))[rows]
-    usable &= np.roll(starts, -1) | losses.complete(table, roles.inputs)[rows]
-    losses.report_holes(table, roles, rows[usable])
-    rows, starts = rows[usable], np.diff(np.cumsum(starts)[usable], prepend=-1) != 0
+
+def _complete_runs(
+    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
+) -> dict[Trajectory, np.ndarray]:
     fresh = losses.first_at_each_time(table, roles, clock, rows, starts)
     rows, starts = rows[fresh], starts[fresh]
     if (gaps := find_gaps(clock.ticks[rows], starts)).any():
@@ -49,9 +76,9 @@ def cut_runs(table: Table, roles: Roles, options: Options) -> dict[Trajectory, n
             f"steps, first before {table.place(int(rows[gaps][0]))}."
         )
     bounds = np.append(np.flatnonzero(starts | gaps), len(rows))
-    x, u = (_matrix(columns, rows) for columns in (roles.states, roles.inputs))
+    x, u = (holes.matrix(columns, rows) for columns in (roles.states, roles.inputs))
     return {
-        Trajectory(clock.seconds(rows[piece]), x[piece], _held(u[piece])): rows[piece]
+        Trajectory(clock.seconds(rows[piece]), x[piece], held_inputs(u[piece])): rows[piece]
         for piece in losses.long_enough(table, rows, bounds)
     }
 
@@ -149,14 +176,3 @@ def _stepped(
     ticks = np.zeros(len(table))
     ticks[rows] = steps
     return Clock(ticks, np.ones(len(table), dtype=bool), step, start=0.0 if dt else table.start)
-
-
-def _matrix(columns: list[Column], rows: np.ndarray) -> np.ndarray:
-    matrix = np.empty((len(rows), len(columns)))
-    for k, column in enumerate(columns):
-        matrix[:, k] = column.values[rows]
-    return matrix
-
-
-def _held(u: np.ndarray) -> np.ndarray | None:
-    return u[: -1 if np.isnan(u[-1]).any() else None] if u.size else None

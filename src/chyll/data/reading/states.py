@@ -4,7 +4,7 @@ import numpy as np
 
 from chyll.data.reading import kinds
 from chyll.data.reading.table import Column, Table
-from chyll.wording import flag, listing
+from chyll.wording import flag
 
 _SPARSE = "too many empty cells"
 
@@ -23,15 +23,12 @@ def default_states(
         group = [column for column in columns if reasons[column] == reason]
         labels = ", ".join(c.label for c in group[:12]) + (" and more" if group[12:] else "")
         lost = reason in ("empty", _SPARSE) or (reason == "text" and any(c.count for c in group))
-        table.note(f"Left out of the states: {labels} ({reason}).", loses_data=lost)
+        remedy = f" To fit on those too, list all the states in {flag('states')}."
+        text = f"Left out of the states: {labels} ({reason}).{remedy * (reason == _SPARSE)}"
+        table.note(text, loses_data=lost)
     for column in states:
         if table.time is None and kinds.looks_like_counter(column, table):
             table.note(f"Kept {column.label} as a state, though it counts up by one.")
-    if not states:
-        raise table.fault(
-            f"no column is left for the states among {listing(c.name for c in table.columns)}. "
-            f"Add a column of numbers, or name one with {flag('states')}."
-        )
     return states
 
 

@@ -30,6 +30,7 @@ class Excerpt:
 
     rows: np.ndarray
     x: np.ndarray
+    known: np.ndarray
     u: np.ndarray
     dt: np.ndarray
     whole: np.ndarray
@@ -92,9 +93,8 @@ def excerpt_of(samples: Samples, most: int) -> Excerpt:
     whole = whole[rows] & (np.diff(rows, append=0) == 1)
     x, noise = samples.x[rows, : samples.recorded], samples.noise[: samples.recorded]
     piece = min(1 + samples.settling, _LONGEST_PIECE)
-    return Excerpt(
-        rows, x, samples.u[rows], samples.dt[rows], whole, noise, samples.usual_step, piece
-    )
+    known, u, dt = samples.readings[rows], samples.u[rows], samples.dt[rows]
+    return Excerpt(rows, x, known, u, dt, whole, noise, samples.usual_step, piece)
 
 
 def stretches(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

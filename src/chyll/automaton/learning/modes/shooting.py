@@ -67,8 +67,12 @@ class Fit:
     @property
     def deviation(self) -> np.ndarray:
         """Each column's usual miss."""
-        own = np.arange(self.misses.samples.shape[1]) <= self.shots.counts[:, None]
-        return np.quantile(np.abs(self.misses.samples[own]), 0.8, axis=0) / 1.28 + _ROUNDING
+        steps = np.arange(self.misses.samples.shape[1])
+        own = steps <= self.shots.counts[:, None]
+        known = self.shots.seen.data.known[(self.shots.firsts[:, None] + steps)[own]]
+        columns = zip(np.abs(self.misses.samples[own]).T, known.T, strict=True)
+        usual = [np.quantile(misses[read] if read.any() else 0, 0.8) for misses, read in columns]
+        return np.array(usual) / 1.28 + _ROUNDING
 
     @property
     def broken(self) -> float:
@@ -221,8 +225,9 @@ def _simulated(sketch: Sketch, free: np.ndarray, shots: Shots, starts: np.ndarra
     for done in range(misses.shape[1]):
         # The row at a joint is counted once, by the shot that begins there.
         runs = np.flatnonzero(done < shots.counts + ~shots.joined)
-        misses[runs, done] = data.x[shots.firsts[runs] + done] - paths.points[runs, :size]
-        slopes[runs, done] = paths.slopes[runs, :size, :-1]
+        rows = shots.firsts[runs] + done
+        misses[runs, done] = (data.x[rows] - paths.points[runs, :size]) * data.known[rows]
+        slopes[runs, done] = paths.slopes[runs, :size, :-1] * data.known[rows, :, None]
         runs = np.flatnonzero(done < shots.counts)
         rows = shots.firsts[runs] + done
         paths.sample(runs, data.dt[rows], data.u[rows])
