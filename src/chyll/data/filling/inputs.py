@@ -16,7 +16,7 @@ _REACH = 2  # rows on either side, in which the states show a change of the inpu
 _MOST_EXAMPLES = 20_000
 _EXAMPLES_PER_WEIGHT = 10
 _HIDDEN = 5  # every so many readings are hidden in the trial
-_RELIABLE = 0.25  # a rule's miss, in deviations of the input
+_RELIABLE = 0.2  # a rule's miss, in deviations of the input
 
 # From the readings on each row, with NaN in the holes, to a value for each row.
 Rule = Callable[[np.ndarray], np.ndarray]
@@ -40,6 +40,8 @@ def _filled(channel: Channel, grid: Grid, x: np.ndarray) -> tuple[np.ndarray, np
     lost = empty & inside & (clock[after] - clock[before] > due)
     trial = np.flatnonzero(~(empty[:-2] | empty[1:-1] | empty[2:]) & (run[:-2] == run[2:])) + 1
     trial = trial[(given[trial - 1] != given[trial]) | (given[trial + 1] != given[trial])]
+    if len(trial) < np.sum(~empty) / 2:  # it mostly holds, and so does between equal readings
+        lost &= given[before] != given[after]
     if not (lost.any() and len(trial)):
         return u, lost & False
     changes = _changes_shown(given, grid, x)
@@ -50,18 +52,17 @@ def _filled(channel: Channel, grid: Grid, x: np.ndarray) -> tuple[np.ndarray, np
     ]
     misses = [_miss(rule, given, trial) for rule in rules]
     best = int(np.argmin(misses))
-    doubtful = lost & ((given[before] != given[after]) | (len(trial) > np.sum(~empty) / 2))
-    return np.where(lost, rules[best](given), u), doubtful & (misses[best] > _RELIABLE)
+    return np.where(lost, rules[best](given), u), lost & (misses[best] > _RELIABLE)
 
 
 def _miss(rule: Rule, given: np.ndarray, trial: np.ndarray) -> float:
-    """The root of the mean square, in deviations, on the rows of the `trial`."""
+    """The mean miss, in deviations, on the rows of the `trial`."""
     misses, size = [], np.nanmax(np.abs(given))
     for phase in range(_HIDDEN):
         hidden, own = trial[trial % _HIDDEN == phase], given.copy()
         own[hidden] = np.nan
         misses.append((rule(own) - given)[hidden] / size)
-    return float(np.sqrt(np.mean(np.concatenate(misses) ** 2)) / np.nanstd(given / size))
+    return float(np.abs(np.concatenate(misses)).mean() / np.nanstd(given / size))
 
 
 def _neighbours(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,11 @@ from chyll.data.polynomials import fit_polynomials, in_pieces
 
 _WIDTH, _DEGREE = 6, 3
 # Readings up to the hole, and how much better than the central window such a one must fit.
-_WINDOWS = {3: 1.0, 2: 1.3, 4: 1.3, 1: 2.5, 5: 2.5, 0: 2.0, 6: 2.0}
+_WINDOWS = {3: 1.0, 2: 1.3, 4: 1.3, 1: 2.0, 5: 2.0}
+_PARTED = 2.0  # and the same for the two sides apart
+_SIDE = 4, 2  # the width and degree of the windows that they are judged by
 _SIDES = ((2, 1), (4, 1), (3, 2), (6, 2), (4, 3))  # the widths and degrees that may continue one
+_HOPELESS = 8.0  # in usual misfits
 _TRIALS = 2000
 _MEETING = 3.0  # in half holes from the middle of the hole: how far off two sides may cross
 
@@ -28,22 +31,32 @@ def interpolate(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
         x[rows], unsure[rows] = values[left], values[left] != values[left + 1]
         return x, unsure
     some = np.arange(0, len(t), 1 + len(t) // _TRIALS)
-    misfits = _fit(channel, some, _WIDTH, _DEGREE, t[some])[1]
-    if not len(rows) or np.isinf(misfits).all():
+    if not (len(rows) and (usual := _usual_misfit(channel, some, _WIDTH, _DEGREE))):
         return x, unsure
-    usual = np.median(misfits[np.isfinite(misfits)]) + 1e-9 * np.ptp(values)
-    least, parted = np.full(len(rows), np.inf), np.zeros(len(rows), bool)
+    least = np.full(len(rows), np.inf)
     for behind, handicap in _WINDOWS.items():
         own = np.flatnonzero(least > handicap * usual)
         value, misfit = _fit(channel, left[own] + 1 - behind, _WIDTH, _DEGREE, at[rows[own]])
         cost = handicap * (misfit + usual)
         own, value, cost = (part[cost < least[own]] for part in (own, value, cost))
-        least[own], parted[own] = cost, behind in (0, _WIDTH)
-        if 0 < behind < _WIDTH:
-            x[rows[own]] = value
+        least[own], x[rows[own]] = cost, value
+    rows, left, least = (part[least > _PARTED * usual] for part in (rows, left, least))
+    # A window that misses by more than the state moves in the hole is worse than a straight line.
+    lost = rows[least > np.abs(values[left + 1] - values[left]) + _HOPELESS * usual]
+    x[lost], unsure[lost] = np.interp(at[lost], t, values), True
+    sides = np.array([_fit(channel, left + k, *_SIDE, at[rows])[1] for k in (1 - _SIDE[0], 1)])
+    worse = np.where(np.isinf(sides), sides.min(axis=0), sides).max(axis=0)
+    parted = _PARTED * usual * (1 + worse / _usual_misfit(channel, some, *_SIDE)) < least
     rows, left = rows[parted], left[parted]
     x[rows], unsure[rows] = _continued(channel, left, at[rows], *_best_side(channel, some))
     return x, unsure
+
+
+def _usual_misfit(channel: Channel, some: np.ndarray, width: int, degree: int) -> float:
+    """Zero if no stretch is as long as a window."""
+    misfits = _fit(channel, some, width, degree, channel.t[some])[1]
+    misfits = misfits[np.isfinite(misfits)]
+    return float(np.median(misfits) + 1e-9 * np.ptp(channel.values)) if len(misfits) else 0.0
 
 
 def _continued(

@@ -23,17 +23,26 @@ _LUCK = (0.2, 0, 6)
 class Evidence:
     """The Gram matrix of the terms and then the changes, from so many `counts`.
 
+    There is one for all columns, or else one for each, from its own readings. Each has so many
+    degrees of `freedom`.
+
     The flow may have any of the `sizes`, in terms. It need not miss by less than `tolerance`.
     """
 
-    gram: np.ndarray
+    grams: np.ndarray
+    freedom: np.ndarray
     counts: np.ndarray  # of steps, pieces and visits
     noise: np.ndarray
     sizes: tuple[int, ...]
     tolerance: float
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        return replace(self, gram=self.gram + other.gram, counts=self.counts + other.counts)
+        grams, freedom = self.grams + other.grams, self.freedom + other.freedom
+        return replace(self, grams=grams, freedom=freedom, counts=self.counts + other.counts)
+
+    @property
+    def gram(self) -> np.ndarray:
+        return self.grams[self.freedom.argmax()]
 
     @property
     def steps(self) -> int:
@@ -83,13 +92,17 @@ class Evidence:
 
     def _fit(self, size: int) -> tuple[float, np.ndarray, np.ndarray]:
         width = len(self.noise)
-        gram, pull = self.gram[:size, :size], self.gram[:size, -width:]
+        grams, pulls = self.grams[:, :size, :size], self.grams[:, :size, -width:]
         # Weights are of the order of one. That settles those on a column which sticks.
-        ridge = _RIDGE * gram[0, 0] + np.mean(self.noise**2)
-        weights = np.linalg.solve(gram + ridge * np.eye(size), pull)
-        explained = np.sum(weights * (2 * pull - gram @ weights), axis=0)
-        variance = (np.diag(self.gram)[-width:] - explained).clip(0) / max(self.steps - size, 1)
-        fit = self.steps * np.log(variance + self.tolerance**2).sum()
+        ridge = _RIDGE * self.gram[0, 0] + np.mean(self.noise**2) + 1e-300
+        solved = np.linalg.solve(grams + ridge * np.eye(size), pulls)
+        explained = np.sum(solved * (2 * pulls - grams @ solved), axis=1)
+        left = np.diagonal(self.grams, axis1=1, axis2=2)[:, -width:] - explained
+        columns = np.arange(width)
+        own = columns % len(grams)
+        weights = solved[own, :, columns].T
+        variance = left[own, columns].clip(0) / np.maximum(self.freedom - size, 1)
+        fit = np.sum(self.freedom * np.log(variance + self.tolerance**2))
         return fit + weights.size * np.log(self.steps + 20), weights, variance
 
 
@@ -109,10 +122,16 @@ def gather(
     values = np.hstack([effects, data.change[own]])
     sums = np.cumsum(values, axis=0)
     sums -= np.repeat(sums[begins] - values[begins], lengths, axis=0)
-    totals = np.add.reduceat(sums, begins) / np.sqrt(lengths + 1)[:, None]
-    gram = sums.T @ sums - totals.T @ totals
+    steps, grams, freedom = np.flatnonzero(own), [], []
+    for known in data.known.T[: 1 if data.is_complete else None]:
+        ends = known[steps + 1]
+        read = sums if data.is_complete else sums * ends[:, None]
+        readings = np.add.reduceat(ends, begins, dtype=int) + known[steps[begins]]
+        totals = np.add.reduceat(read, begins) / np.sqrt(readings.clip(1))[:, None]
+        grams.append(read.T @ read - totals.T @ totals)
+        freedom.append((readings - 1).clip(0).sum())
     counts = np.array([len(sums), len(lengths), len(firsts)])
-    return Evidence(gram, counts, data.noise, sizes, tolerance * data.step)
+    return Evidence(np.array(grams), np.array(freedom), counts, data.noise, sizes, tolerance * data.step)
 
 
 def evidence_for(
@@ -143,11 +162,11 @@ def smoothed(data: Excerpt, labels: np.ndarray, weights: np.ndarray) -> np.ndarr
     firsts, lasts = stretches(labels)
     explained = np.einsum("rt,rtn->rn", data.effects[:, : weights.shape[1]], weights[labels])
     drift = np.cumsum(data.change - explained, axis=0) - (data.change - explained)
-    sums = np.vstack([0 * drift[:1], np.cumsum(drift, axis=0)])
+    sums, seen = (np.vstack([0 * v[:1], np.cumsum(v, 0)]) for v in (drift * data.known, data.known))
     counts, reach = lasts - firsts + 1, data.piece // 4
     rows = ranges(firsts, counts)
     low = np.maximum(rows - reach, np.repeat(firsts, counts))
     high = np.minimum(rows + reach, np.repeat(lasts, counts)) + 1
-    x = data.x.copy()
-    x[rows] += (sums[high] - sums[low]) / (high - low)[:, None] - drift[rows]
+    x, readings = data.x.copy(), seen[high] - seen[low]
+    x[rows] += np.where(readings, (sums[high] - sums[low]) / readings.clip(1) - drift[rows], 0)
     return x

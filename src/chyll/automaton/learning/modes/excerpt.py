@@ -18,6 +18,7 @@ _BLOCK = 500  # rows
 _HIGHEST_DEGREE = 5
 _MOST_TERMS = 36
 _LONGEST_PIECE = 32  # steps
+_READINGS = 4  # of a slow sensor, in a piece
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class Excerpt:
     """As `Samples`, of the recorded columns alone. `rows` are its places among those.
 
     A step is `whole` unless it ends a run or spans a gap. A `piece` of so many steps shows a
-    velocity through the noise.
+    velocity through the noise. States that are not `known` were filled in: a flow may read them,
+    but need not meet them.
     """
 
     rows: np.ndarray
@@ -37,6 +39,10 @@ class Excerpt:
     noise: np.ndarray
     step: float
     piece: int
+
+    @cached_property
+    def is_complete(self) -> bool:
+        return bool(self.known.all())
 
     @cached_property
     def change(self) -> np.ndarray:
@@ -92,8 +98,9 @@ def excerpt_of(samples: Samples, most: int) -> Excerpt:
     rows = np.flatnonzero(np.isin(block, kept))
     whole = whole[rows] & (np.diff(rows, append=0) == 1)
     x, noise = samples.x[rows, : samples.recorded], samples.noise[: samples.recorded]
-    piece = min(1 + samples.settling, _LONGEST_PIECE)
     known, u, dt = samples.readings[rows], samples.u[rows], samples.dt[rows]
+    stride = round(len(rows) / max(known.sum(axis=0).min(), 1))  # of the slowest sensor
+    piece = min(max(1 + samples.settling, _READINGS * (stride - 1)), _LONGEST_PIECE)
     return Excerpt(rows, x, known, u, dt, whole, noise, samples.usual_step, piece)
 
 

@@ -48,7 +48,8 @@ def find_labels(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> 
     labels = _settled(data, _seeds(data, smooth, rng), curved=False)
     labels = _settled(data, _needed(data, labels), curved=True)
     for _ in range(2 if data.noise.max() < TOLERANCE * data.step else 0):
-        labels = lasting(data, segmented(data, evidence_for(data, labels, True, FINE))[0])
+        if labels.max() > NO_MODE:
+            labels = lasting(data, segmented(data, evidence_for(data, labels, True, FINE))[0])
     return _with_leftovers(data, _distinct(data, labels), smooth) if labels.max() > 0 else labels
 
 
@@ -96,7 +97,7 @@ def _seeds(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> np.nd
 
 
 def _settled(data: Excerpt, labels: np.ndarray, curved: bool) -> np.ndarray:
-    for done in range(_MOST_ROUNDS):
+    for done in range(_MOST_ROUNDS if labels.max() > NO_MODE else 0):
         modes = evidence_for(data, labels, curved)
         fewer = _merged(modes) if done or curved else modes
         before, labels = labels, lasting(data, segmented(data, fewer)[0])

@@ -67,6 +67,7 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
     if fit is None:
         if _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
             labels = find_labels(data, one == 0, effort.stream("modes"))
+            labels = one if labels.max() == NO_MODE else labels
             labels = split_by_switches(data, join_seamless(data, split_by_planes(data, labels)))
             labels = lasting(data, split_by_ties(data, labels)) if labels.max() > 0 else labels
         if labels.max() < 1:

@@ -24,10 +24,11 @@ def segmented(data: Excerpt, modes: list[Evidence]) -> tuple[np.ndarray, float]:
     misses = (data.change[index].mT[:, :, None] - explained).astype(np.float32)
     errors = np.transpose([mode.error for mode in modes])[..., None].astype(np.float32)
     noise = (data.noise**2)[:, None, None].astype(np.float32)
-    anything = _SWITCH + np.sum(1 + np.log(data.step**2 + 4 * data.noise**2))
+    read = np.roll(data.known, -1, axis=0)[index].astype(np.float32)  # at the end of each step
+    anything = _SWITCH + read @ (1 + np.log(data.step**2 + 4 * data.noise**2)).astype(np.float32)
     remote = np.array([_remoteness(data, mode) for mode in modes], np.float32)[:, index]
-    steps = zip(misses, remote.swapaxes(0, 1), data.whole[index], strict=True)
-    labels, costs = _likeliest(list(steps), errors, noise, float(anything))
+    steps = misses, remote.swapaxes(0, 1), data.whole[index], read.mT[:, :, None], anything
+    labels, costs = _likeliest(list(zip(*steps, strict=True)), errors, noise, data.step**2)
     return labels[_OVERLAP:-_OVERLAP].T.ravel()[:count], sum(costs[_OVERLAP:-_OVERLAP])
 
 
@@ -43,9 +44,13 @@ def _remoteness(data: Excerpt, mode: Evidence) -> np.ndarray:
 
 
 def _likeliest(
-    steps: list[tuple], errors: np.ndarray, noise: np.ndarray, anything: float
+    steps: list[tuple], errors: np.ndarray, noise: np.ndarray, vague: float
 ) -> tuple[np.ndarray, list[float]]:
-    """The misses of each step are (n, modes, lanes). One of no mode costs `anything`."""
+    """The misses of each step are (n, modes, lanes). One of no mode costs `anything`.
+
+    A column that is not `read` costs nothing, and carries its miss on to its next reading. As a
+    start, it is as uncertain as the variance `vague`.
+    """
     carry = np.zeros_like(steps[0][0])
     cost, doubt, lanes, trail, paid = (
         carry[0].copy(),
@@ -54,7 +59,7 @@ def _likeliest(
         [],
         [],
     )
-    for miss, remote, usable in steps:
+    for miss, remote, usable, read, anything in steps:
         best = cost.argmin(axis=0)
         paid.append(float(cost[best, lanes].sum()))
         cost -= cost[best, lanes]
@@ -62,11 +67,12 @@ def _likeliest(
         surprise = miss + np.where(switches, carry[:, None, best, lanes], carry)
         variance = np.where(switches, doubt[:, None, best, lanes], doubt) + (errors + noise)
         cost = np.minimum(cost, _SWITCH) + remote
-        cost += (surprise**2 / variance + np.log(variance)).sum(axis=0)
+        cost += (read * (surprise**2 / variance + np.log(variance))).sum(axis=0)
         breaks = (cost > anything) | ~usable
-        cost[breaks] = anything
-        kept = noise / variance * ~breaks
-        carry, doubt = surprise * kept, noise * (1 - kept)
+        cost = np.where(breaks, anything, cost)
+        kept = np.where(read, noise / variance, 1) * ~breaks
+        unread = np.where(breaks, noise + vague, variance - noise)
+        carry, doubt = surprise * kept, np.where(read, noise * (1 - kept), unread)
         trail.append((best, switches | breaks, breaks))
     mode, labels = cost.argmin(axis=0), []
     for best, leaves, breaks in reversed(trail):
