@@ -42,7 +42,8 @@ def interpolate(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
         least[own], x[rows[own]] = cost, value
     rows, left, least = (part[least > _PARTED * usual] for part in (rows, left, least))
     # A window that misses by more than the state moves in the hole is worse than a straight line.
-    lost = rows[least > np.abs(values[left + 1] - values[left]) + _HOPELESS * usual]
+    straight = np.abs(values[left + 1] - values[left]) + _HOPELESS * usual
+    lost, least = rows[least > straight], np.minimum(least, straight)
     x[lost], unsure[lost] = np.interp(at[lost], t, values), True
     sides = np.array([_fit(channel, left + k, *_SIDE, at[rows])[1] for k in (1 - _SIDE[0], 1)])
     worse = np.where(np.isinf(sides), sides.min(axis=0), sides).max(axis=0)

@@ -131,7 +131,9 @@ def gather(
         grams.append(read.T @ read - totals.T @ totals)
         freedom.append((readings - 1).clip(0).sum())
     counts = np.array([len(sums), len(lengths), len(firsts)])
-    return Evidence(np.array(grams), np.array(freedom), counts, data.noise, sizes, tolerance * data.step)
+    return Evidence(
+        np.array(grams), np.array(freedom), counts, data.noise, sizes, tolerance * data.step
+    )
 
 
 def evidence_for(
