@@ -20,7 +20,7 @@ from chyll.errors import InputError
 from chyll.model.marking import marked_runs
 from chyll.systems.catalogue import switched_runs
 
-pytestmark = pytest.mark.filterwarnings("ignore:Skipped", "ignore:The columns share no rows")
+pytestmark = pytest.mark.filterwarnings("ignore:(Skipped|Joined|The columns share no rows)")
 
 T = np.arange(200) / 100
 WAVES = np.c_[np.sin(3 * T), np.cos(2 * T)]

@@ -163,12 +163,12 @@ def _no_overlap(sensors: list[_Sensor], label: tuple) -> InputError:
 def _part(sensors: list[_Sensor], runs: list, states: list[str], inputs: list[str]) -> Part:
     tables = [sensor.table for sensor in sensors]
     notes = [Note(f"{t.source}: {n.text}", n.loses_data) for t in tables for n in t.notes]
-    how = "for as long as all of them run"
-    if not all(run.known.all() for run in runs):
-        how += ". The rows are those of the fastest, with the others interpolated"
-    notes.append(
-        Note(f"Joined {counted(len(tables), 'file')} by time, as sensors of one run, {how}.")
-    )
+    text = f"Joined {counted(len(tables), 'file')} by time, as sensors of the same runs."
+    logged = sum(len(rows) * len(s.columns) for s in sensors for rows in s.runs.values())
+    kept = sum(map(len, runs)) * len({name for sensor in sensors for name in sensor.columns})
+    if changed := logged != kept or not all(run.known.all() for run in runs):
+        text += " The rows are those of the fastest while all run, with the others interpolated."
+    notes.append(Note(text, loses_data=changed))
     layout = [f"{topic}: {fact} ({t.source})" for t in tables for topic, fact in t.layout.items()]
     columns = {name: column for sensor in sensors for name, column in sensor.columns.items()}
     units = {name: columns[name].unit for name in states if columns[name].unit}
