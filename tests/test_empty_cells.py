@@ -6,11 +6,16 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 import chyll
 from chyll.automaton.learning.modes.evidence import gather
 from chyll.automaton.learning.modes.excerpt import excerpt_of
+from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.learning.modes.segmentation import segmented
+from chyll.core.training.effort import choose_effort
+from chyll.core.training.monitor import Monitor
+from chyll.core.training.progress import Progress
 from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.digests import digest_fit
 from chyll.data.jumps import spans
@@ -206,13 +211,21 @@ def test_files_that_cannot_be_joined_say_why(files, options, message):
 
 def test_a_converter_is_learned_with_a_tenth_of_its_cells_empty():
     rng = np.random.default_rng(100)
-    t, x, u, _ = switched_runs("buck", rng, runs=9, steps=500)
-    seen, given = x[1:] + 0.01 * x.std(axis=(0, 1)) * rng.standard_normal(x[1:].shape), u[1:].copy()
+    t, x, u, _ = switched_runs("buck", rng, runs=6, steps=500)
+    seen, given = x + 0.01 * x.std(axis=(0, 1)) * rng.standard_normal(x.shape), u.copy()
     for cells in (seen, given):
         cells[rng.random(cells.shape) < 0.1] = np.nan
-    model = chyll.fit(seen, t, given, route="automaton", verbose=False)
-    misses = (model.predict(x[0, 0], t, u[0]) - x[0]) / x.std(axis=(0, 1))
-    assert np.sqrt(np.mean(misses**2)) < 0.003
+    runs = marked(seen, t, given)
+    scaling = measure_scaling(runs)
+    samples = to_samples(runs, scaling)
+    effort = choose_effort("default", samples.x.shape, 0, Monitor(Progress(False)))
+    with threadpool_limits(1):
+        found = search_modes(samples, effort)
+    slopes = [np.asarray(mode.flow.linear)[:2, :2] for mode in found.automata[0].modes]
+    rates = sorted(np.abs(np.linalg.eigvals(slopes)).max(axis=1) / scaling.time_unit)
+    ringing = np.sqrt((1 + 0.3 / 20) / (100e-6 * 47e-6))
+    assert found.sure
+    assert rates == pytest.approx([1 / (20 * 47e-6), ringing, ringing], rel=0.01)
 
 
 def test_the_search_for_modes_meets_no_filled_value():

@@ -36,7 +36,12 @@ def interpolate(channel: Channel) -> tuple[np.ndarray, np.ndarray]:
     least = np.full(len(rows), np.inf)
     for behind, handicap in _WINDOWS.items():
         own = np.flatnonzero(least > handicap * usual)
-        value, misfit = _fit(channel, left[own] + 1 - behind, _WIDTH, _DEGREE, at[rows[own]])
+        firsts, read = left[own] + 1 - behind, ~np.isnan(channel.on_rows[rows[own]])
+        value, misfit = _fit(channel, firsts, _WIDTH, _DEGREE, at[rows[own]])
+        # A row that stands for a reading keeps that reading's own miss, which is its noise.
+        nearer = left[own] + (2 * at[rows[own]] > t[left[own]] + t[left[own] + 1])
+        fitted = _fit(channel, firsts[read], _WIDTH, _DEGREE, t[nearer[read]])[0]
+        value[read] += values[nearer[read]] - fitted
         cost = handicap * (misfit + usual)
         own, value, cost = (part[cost < least[own]] for part in (own, value, cost))
         least[own], x[rows[own]] = cost, value
