@@ -1,6 +1,7 @@
 """The simulator, on automata that are written down by hand."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from parts import automaton, bouncing, edge, flow
 
@@ -42,9 +43,33 @@ def test_the_flow_converges_at_fourth_order():
     assert 14 < coarse / fine < 18
 
 
-def test_a_runaway_state_stays_finite():
-    unstable = automaton([flow([50, 0], [0, 50], [0, 0])])
-    assert np.isfinite(follow(unstable, [[1, 1]], np.arange(10.0))).all()
+@pytest.mark.parametrize(
+    "unstable",
+    [
+        automaton([flow([50, 0], [0, 50], [0, 0])]),
+        automaton([flow([0.5, -3], [3, 0.5], [0, 0])]),
+        automaton([flow([0, 1], [1, 0], [0, 0])]),
+        automaton([flow([-900, 0], [0, 0], [0, 0])]),  # too stiff for its step
+        automaton([flow([0, 0], [0, 0], [1, 0])], [edge([1, 0, -1], [[-1, 0], [0, 1], [0, 0]])]),
+    ],
+)
+def test_a_runaway_stops_one_width_beyond_the_bounds(unstable):
+    assert np.abs(follow(unstable, [[1, 1]], np.arange(400) / 10)).max() == 27
+
+
+def test_a_drift_goes_on_far_beyond_the_bounds():
+    t = np.arange(0, 501, 10)
+    coasting = automaton([flow([0, 0], [1, 0], [0, 0])])
+    assert_allclose(follow(coasting, [[0, 2]], t)[0, :, 0], 2 * t[1:], rtol=1e-3)
+    # Two masses on a spring: the flow depends on each position, but not on where both are.
+    pair = flow([0, 0, -4, 4], [0, 0, 4, -4], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0])
+    path = follow(automaton([pair]), [[0.1, -0.1, 2, 2]], t)
+    assert_allclose(path[0, :, :2].mean(axis=1), 2 * t[1:], rtol=1e-3)
+
+
+def test_a_far_start_comes_back_undisturbed():
+    path = follow(automaton([flow([-1], [0])]), [[100]], [0, 1, 5])
+    assert_allclose(path[0, :, 0], 100 * np.exp([-1, -5]), rtol=1e-4)
 
 
 def test_the_events_of_each_of_many_runs_are_its_own_bounces():

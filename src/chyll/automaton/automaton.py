@@ -82,11 +82,12 @@ class Automaton(eqx.Module):
         leg = self._leg(x, mode, age, dt, u, none, tick)
         blank = Events(jnp.nan * dt, none, dt, x, x)
         events = jax.tree.map(lambda v: jnp.stack([v] * MOST_JUMPS_PER_STEP), blank)
+        last = none
         if self.edges:
-            leg, _, _, events = jax.lax.while_loop(goes_on, jump, (leg, none + 1, none, events))
+            leg, _, last, events = jax.lax.while_loop(goes_on, jump, (leg, none + 1, none, events))
             # Jumps that never end, like a ball's last bounces, leave the state on the guard.
             leg = leg._replace(end=jnp.where((leg.crossing & self._loops).any(), leg.x, leg.end))
-        x = self._completed(self._wrap(leg.end), leg.mode, u)
+        x = self._completed(self._held_back(x, self._wrap(leg.end), leg.mode, last), leg.mode, u)
         if self.sampling:
             wait += jnp.where(tick, self.sampling.period, 0) - dt
             x = joined(x, jnp.stack([leg.mode.astype(x.dtype), leg.age + leg.left, wait]))
@@ -137,6 +138,13 @@ class Automaton(eqx.Module):
         for angle in self.modes[0].flow.angles:
             x = angle.wrap(x)
         return x
+
+    def _held_back(self, start: Array, end: Array, mode: Array, last: Array) -> Array:
+        """By the flow of the `mode`, and the reset of the `last` edge if one was taken."""
+        resets = [edge.reset.linear for edge in self.edges]
+        reset = jnp.where(last < 0, 0, chosen(last, jnp.stack(resets))) if resets else None
+        flows = [own.flow for own in self.modes]
+        return chosen(mode, for_each(lambda flow: flow.held_back(start, end, reset), flows))
 
     def _velocity(self, x: Array, mode: Array, u: Array) -> Array:
         return chosen(mode, velocities(self.modes, x, u))

@@ -13,6 +13,9 @@ from chyll.core.geometry import Angle, with_entry
 from chyll.core.maps import Network, affine, joined, looped_rk4, product
 from chyll.data.past import Past
 
+LEEWAY = 1.0  # widths of its bounds by which any column may pass them
+_MOST_OWED = 2.0  # in RMS speeds of the data; for a jump, in deviations
+
 
 class Terms(eqx.Module):
     """A polynomial. Each of the `products` lists the columns that it multiplies."""
@@ -59,6 +62,21 @@ class Flow(eqx.Module):
             phase = 2 * jnp.pi * angle.turns(point)
             seen = jnp.append(with_entry(seen, angle.column, jnp.sin(phase)), jnp.cos(phase))
         return seen
+
+    def held_back(self, start: Array, end: Array, reset: Array | None = None) -> Array:
+        """The `end` of a step, unless it runs away. `reset` has the slopes of any jump on the way.
+
+        A state runs away if the columns that have left the bounds drive the motion themselves. Each
+        column then stops at its leeway, or where it was if that is farther out. A drift goes on,
+        since the flow hardly depends on how far it has come.
+        """
+        low, high = self.bounds[:, : len(end)]
+        slopes = self.linear[: len(end)]
+        slopes = slopes if reset is None else joined(slopes, reset[: len(end)])
+        owed = product(jnp.where((end < low) | (end > high), end, 0), slopes)
+        leeway = LEEWAY * (high - low)
+        held = jnp.clip(end, jnp.minimum(low - leeway, start), jnp.maximum(high + leeway, start))
+        return jnp.where((jnp.abs(owed).max() < _MOST_OWED) | (end == held), end, held)
 
     def init(self, x: Array, past: Past | None = None) -> Array:
         return x

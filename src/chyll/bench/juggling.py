@@ -16,6 +16,7 @@ from chyll.control.mppi import MPPI
 from chyll.control.plant import Plant, new_plant
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, single
+from chyll.core.simulator import FAR
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.systems import juggling as task
@@ -132,7 +133,7 @@ def exact_plant() -> Plant:
 
     guard = Guard(affine(-gap), single([_DEEPEST]))
     edge = Edge(0, 0, guard, affine(*shift[:4]), single(np.zeros((1, 5))))
-    flow = Flow(single(free[:5].T), None, single(np.zeros((2, 5))))
+    flow = Flow(single(free[:5].T), None, single([[-FAR] * 5, [FAR] * 5]))
     own_units = Scaling(np.zeros(4), np.ones(4), 1.0, np.zeros(1), np.ones(1))
     automaton = Automaton((Mode("flight", flow),), (edge,), (), single(task.DT / 2))
     return new_plant(automaton, own_units, task.DT)

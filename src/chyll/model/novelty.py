@@ -5,11 +5,14 @@
 
 import numpy as np
 
+from chyll.automaton.flow import LEEWAY
 from chyll.data.angles import Angles
 from chyll.scoring.rivals import Memory
 
-_RUNAWAY = 10  # times the largest excursion in the training data
-_FAR_INPUT = 0.75  # from the middle of its training range, in widths of that range
+# From the middle of a column's training range, in widths of that range. A flow's bounds are 1.5
+# wide, so a state runs away just short of where an automaton may hold it back.
+_RUNAWAY = 1.49 * (0.5 + LEEWAY)
+_FAR_INPUT = 0.75
 
 
 def far_input(memory: Memory, inputs: np.ndarray, names: list[str]) -> str:
@@ -42,9 +45,10 @@ def far_start(
 
 
 def runaway(memory: Memory, states: np.ndarray, angles: Angles, names: list[str]) -> str:
-    seen = np.abs(memory.x[:, : len(names)]).max(axis=0).clip(1)
-    excursions = np.abs(states[..., : len(names)]).max(axis=1)
-    strays = np.argwhere((excursions > _RUNAWAY * seen) & ~angles.wraps)
+    known = memory.x[:, : len(names)]
+    low, high = known.min(axis=0), known.max(axis=0)
+    excursions = np.abs(states[..., : len(names)] - (low + high) / 2).max(axis=1)
+    strays = np.argwhere((excursions > _RUNAWAY * (high - low).clip(2)) & ~angles.wraps)
     if not len(strays):
         return ""
     start, column = strays[0]
