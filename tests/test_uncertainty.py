@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from parts import changed
 
 import chyll
 from chyll import InputError, Trajectory
 from chyll.bench.trial import by_latent
 from chyll.model.model import parts_of
+from chyll.model.trials import Trials
 from chyll.systems.catalogue import random_runs, record
+from chyll.systems.planar import BALL
 from chyll.systems.simulator import simulate
 from chyll.systems.varied import PENDULUM
 
@@ -82,6 +85,18 @@ def test_the_times_of_jumps_are_covered(ensemble, truth):
     events = [(event, np.array(true)) for own, true in pairs for event in own if event.time < 1.9]
     assert np.mean([((e.earliest < t) & (t < e.latest)).any() for e, t in events]) > 0.82
     assert np.median([e.latest - e.earliest for e, _ in events]) < 0.03
+
+
+def test_faint_last_bounces_do_not_widen_the_bounds_on_the_first(ball):
+    """The end of one drop is held out, and its bounces are too faint to have been marked."""
+    drop = simulate(BALL, np.array([[1.0, 0.0]]), np.arange(1001) * 0.01)
+    runs = tuple(Trajectory(drop.t, drop.x[0])[k : k + 251] for k in (750, 0, 250, 500))
+    marked = [[t for t in drop.events[0] if run.t[0] < t < min(run.t[-1], 7)] for run in runs]
+    model = changed(ball, trials=Trials(runs, marked, 1, np.zeros(2)))
+    events = model.predict_events([1, 0], [0, 10])
+    for event, time in zip(events, BOUNCES, strict=False):
+        assert time - 0.02 < event.earliest < time < event.latest < time + 0.02
+    assert events[-1].time + 0.5 < events[-1].latest <= 2 * events[-1].time
 
 
 def test_an_ensemble_stays_sharp_and_is_saved_whole(ensemble, tmp_path):
