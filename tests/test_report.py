@@ -104,7 +104,7 @@ def test_the_verdict_ends_where_the_recordings_part_from_the_physics(ball, ball_
     assert verdict.tested == pytest.approx(3)
     assert f"about {seconds(verdict.trusted)} ahead" in verdict.headline
     assert f"first to fail is “{ball.state_names[0]}”" in verdict.reasons[0]
-    assert "beats both" in judge(Study(ball, ball_test), []).headline
+    assert "beats all" in judge(Study(ball, ball_test), []).headline
     assert verdict.evaluation == chyll.evaluate(ball, shifted)
     assert verdict.coverage < 0.7
     assert "too narrow" in verdict.cautions[0]
@@ -113,7 +113,7 @@ def test_the_verdict_ends_where_the_recordings_part_from_the_physics(ball, ball_
 def test_a_ball_that_hangs_still_is_lost_to_the_mean(ball, ball_data):
     still = np.tile(np.concatenate([run.x for run in ball_data]).mean(axis=0), (301, 1))
     verdict = judge(Study(ball, still, t=0.01), [])
-    assert "loses to" in verdict.headline
+    assert "no good" in verdict.headline and "the mean" in verdict.headline
     assert verdict.trusted < 0.15
     assert any("only 1 prediction" in caution for caution in verdict.cautions)
 

@@ -47,8 +47,8 @@ def test_errors_and_verdict_by_hand():
     assert result.mse == pytest.approx(0.05) and result.median_abs == pytest.approx(0.2)
     assert result.per_state == pytest.approx({"a": 0.01, "b\x1b": 0.09})
     assert result.rivals["mean"] == pytest.approx(2.5 * np.mean(T[1:] ** 2))
-    assert result.lost_to == ["nearest_increment"]
-    assert "The model lost to the nearest increment rule." in str(result)
+    assert result.lost_to == ["nearest_increment", "linear"]
+    assert "The model lost to the nearest increment rule and the linear model." in str(result)
     assert "\x1b" not in str(result)
 
 

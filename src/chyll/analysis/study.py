@@ -16,7 +16,7 @@ from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.model.events import Event
 from chyll.model.model import Model, parts_of
 from chyll.model.modes import mode_numbers
-from chyll.model.scores import by_increments, score
+from chyll.model.scores import rival_paths, score
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import predict_runs
 from chyll.scoring.measures import errors
@@ -135,12 +135,7 @@ class Study:
 
     @cached_property
     def rival_growth(self) -> dict[str, Growth]:
-        mean = self.fitted.predictor.scaling.mean[: len(self.names)]
-        rule = by_increments(self.fitted.predictor, self.fitted.memory)
-        paths = {
-            "mean": [np.broadcast_to(mean, case.truth.x.shape) for case in self.cases],
-            "nearest_increment": predict_runs(rule, self.runs, self.model.history),
-        }
+        paths = rival_paths(self.runs, self.fitted.predictor, self.fitted.memory)
         return {name: self._growth(self._misses(self.cases, paths[name])) for name in paths}
 
     @cached_property

@@ -7,7 +7,7 @@ from chyll.analysis.labels import printable, shortened
 from chyll.analysis.overlap import count_trained_on
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.trust import SHARE, TOLERANCE
-from chyll.scoring.evaluation import Evaluation
+from chyll.scoring.evaluation import RIVALS, Evaluation, rival_name
 from chyll.wording import counted
 
 _FEW = 10  # predictions
@@ -43,7 +43,7 @@ def judge(study: Study, remarks: list[str]) -> Verdict:
         tested,
         coverage,
         study.evaluation,
-        f"{_trust(trusted, tested)} {_rivalry(study.evaluation)}",
+        _headline(study, trusted, tested),
         [_rule(study, trusted, tested), _errors(study.evaluation)],
         _cautions(study, coverage) + remarks,
     )
@@ -53,6 +53,16 @@ def seconds(value: float) -> str:
     """Rounded down to three digits, so that no more is claimed than was seen."""
     floored = Context(3, ROUND_FLOOR).create_decimal(f"{value:.6g}")
     return f"{float(floored):g} s"
+
+
+def _headline(study: Study, trusted: float, tested: float) -> str:
+    """A horizon is no merit where a trivial rival has much the same."""
+    evaluation = study.evaluation
+    if not (trivial := evaluation.no_better_than):
+        return f"{_trust(trusted, tested)} {_rivalry(evaluation)}"
+    if trusted <= 2 * max(study.rival_growth[name].trusted.min() for name in trivial):
+        return evaluation.finding
+    return f"{_trust(trusted, tested)} Over whole runs it is no good. {_rivalry(evaluation)}"
 
 
 def _trust(trusted: float, tested: float) -> str:
@@ -66,13 +76,15 @@ def _trust(trusted: float, tested: float) -> str:
 
 
 def _rivalry(evaluation: Evaluation) -> str:
-    if len(evaluation.lost_to) == len(evaluation.rivals):
-        return "It loses to both simple rivals."
     if evaluation.lost_to:
-        return f"It loses to a simple rival, the {evaluation.lost_to[0].replace('_', ' ')} rule."
-    if evaluation.mse >= min(evaluation.rivals.values()):
-        return "A simple rival does as well."
-    return "It beats both simple rivals."
+        return f"It loses to {_named(evaluation.lost_to)}."
+    if ties := [name for name in evaluation.rivals if not evaluation.beats(name)]:
+        return f"It does about as well as {_named(ties)}."
+    return "It beats all the simple rivals."
+
+
+def _named(rivals: list[str]) -> str:
+    return " and ".join(f"the {rival_name(name)}" for name in rivals)
 
 
 def _rule(study: Study, trusted: float, tested: float) -> str:
@@ -90,18 +102,18 @@ def _name(study: Study, state: int) -> str:
 
 
 def _errors(evaluation: Evaluation) -> str:
-    rivals = evaluation.standardised_rivals
+    rivals = (
+        f"{mse:.3g} by {RIVALS[name]}" for name, mse in evaluation.standardised_rivals.items()
+    )
     return (
         f"Over whole runs, its standardised mean squared error is "
-        f"{evaluation.standardised_mse:.3g}. Always guessing the mean gives {rivals['mean']:.3g}, "
-        "and repeating the step of the nearest training state (the nearest increment rule) gives "
-        f"{rivals['nearest_increment']:.3g}."
+        f"{evaluation.standardised_mse:.3g}. The rivals get {'; '.join(rivals)}."
     )
 
 
 def _cautions(study: Study, coverage: float | None) -> list[str]:
     settings, count = study.fitted.settings, len(study.runs)
-    cautions = []
+    cautions = [advice] if (advice := study.evaluation.advice) else []
     if seen := count_trained_on(study.model, study.runs):
         cautions.append(
             f"These appear to be the training data: the model was fitted to at least {seen} of the "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from chyll.data.randomness import is_noise, is_random_walk
 from chyll.data.samples import Samples
 
 _MOST_ROWS = 40_000
@@ -17,23 +18,44 @@ _UNEXPLAINED = 0.03  # of the usual speed
 _ELSEWHERE = 2.0  # deviations that a run must travel before it comes by again
 _TOO_MANY = 0.15
 
+_NOISE = (
+    "The columns look like noise: a row shows no trace of the rows or inputs before it, so no "
+    "model will beat their mean. Check the choice of columns, or record at a higher rate."
+)
+_RANDOM_WALK = (
+    "The columns look like a random walk: a step shows no trace of the steps or inputs before it, "
+    "so no model will beat holding the last value. Record whatever drives them, and name it with "
+    "--inputs (inputs=)."
+)
+
 
 @dataclass(frozen=True)
 class Completeness:
-    """Of `pairs` close pairs of states, the share `parting` go on differently."""
+    """Of `pairs` close pairs of states, the share `parting` go on differently.
 
-    pairs: int
-    parting: float
+    `chance` says so if the data follow no rule at all. Pairs show nothing if they are too `rough`.
+    """
+
+    pairs: int = 0
+    parting: float = 0.0
+    chance: str = ""
+    rough: bool = False
 
     @property
     def is_known(self) -> bool:
-        return self.pairs >= 20
+        return self.pairs >= 20 or bool(self.chance)
 
     @property
     def is_lacking(self) -> bool:
-        return self.is_known and self.parting > _TOO_MANY
+        return bool(self.chance) or (self.is_known and self.parting > _TOO_MANY)
 
     def __str__(self) -> str:
+        if self.chance:
+            return self.chance
+        if self.rough:
+            return (
+                "A column is too noisy, or sampled too slowly, to tell whether the state is full."
+            )
         if not self.is_known:
             return "The runs come too seldom near the same state to tell whether it is a full one."
         if not self.is_lacking:
@@ -46,12 +68,18 @@ class Completeness:
 
 
 def completeness(samples: Samples) -> Completeness:
+    if is_noise(samples):
+        return Completeness(chance=_NOISE)
+    if is_random_walk(samples):
+        return Completeness(chance=_RANDOM_WALK)
+    if samples.noise.max() > _CLOSE:
+        return Completeness(rough=True)
     noise = np.linalg.norm(samples.noise)
     stride = samples.steady_steps(min(round(30 * noise / samples.usual_step), 16))
     rows = np.flatnonzero(samples.steps_ahead() >= stride)
     rows = rows[:: 1 + len(rows) // _MOST_ROWS]
     if len(rows) < 2 * _NEIGHBOURS:
-        return Completeness(0, 0.0)
+        return Completeness()
     clock = samples.clock
     span = clock[rows + stride] - clock[rows]
     middle = (samples.x[rows + stride] + samples.x[rows]) / 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,27 @@ from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import Forecast, predict_runs, requests
+from chyll.scoring.linear import fit_linear
 from chyll.scoring.measures import JumpScores, compare_jumps, errors, score_jumps
 from chyll.scoring.rivals import Memory, nearest_increment
 
 
-def by_increments(predictor: Predictor, memory: Memory) -> Forecast:
+def rival_paths(
+    runs: Sequence[Trajectory], predictor: Predictor, memory: Memory
+) -> dict[str, list[np.ndarray]]:
+    """What each rival predicts for the `runs`, from the same first rows as the `predictor`."""
+    history = predictor.history
+    futures = [run.x[history - 1 :] for run in runs]
+    mean = predictor.scaling.mean[: futures[0].shape[1]]
+    return {
+        "mean": [np.broadcast_to(mean, x.shape) for x in futures],
+        "nearest_increment": predict_runs(_by_increments(predictor, memory), runs, history),
+        "last_value": [np.broadcast_to(x[0], x.shape) for x in futures],
+        "linear": predict_runs(_by_linear(predictor, memory), runs, history),
+    }
+
+
+def _by_increments(predictor: Predictor, memory: Memory) -> Forecast:
     """The nearest-increment rule, from the same estimate of the state as the model's."""
     now, scaling = predictor.history - 1, predictor.scaling
 
@@ -30,6 +47,21 @@ def by_increments(predictor: Predictor, memory: Memory) -> Forecast:
     return forecast
 
 
+def _by_linear(predictor: Predictor, memory: Memory) -> Forecast:
+    """It sees the recorded columns alone, with their angles unwrapped."""
+    scaling, size = predictor.scaling, len(predictor.angles.period)
+    mean, deviation = scaling.mean[:size], scaling.deviation[:size]
+    angles = predictor.angles.standard(mean, deviation)
+    inputs = memory.x[:, memory.x.shape[1] - len(scaling.input_mean) :]
+    linear = fit_linear(angles.unwrap(memory.x[:, :size]), inputs, memory.dt, predictor.history)
+
+    def forecast(t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        rows = angles.unwrap(scaling.to_standard(x))
+        return linear(t / scaling.time_unit, rows, scaling.standard_inputs(u)) * deviation + mean
+
+    return forecast
+
+
 def score(
     whole: Sequence[Trajectory],
     forecast: Forecast,
@@ -37,37 +69,27 @@ def score(
     predictor: Predictor,
     memory: Memory,
 ) -> Evaluation:
-    history, scaling, angles = predictor.history, predictor.scaling, predictor.angles
-    mean, deviation = scaling.mean[: len(names)], scaling.deviation[: len(names)]
+    history, angles = predictor.history, predictor.angles
+    deviation = predictor.scaling.deviation[: len(names)]
     runs = [run[history - 1 :] for run in whole]
     with ThreadPoolExecutor(1) as second_core:
-        by_rule = second_core.submit(predict_runs, by_increments(predictor, memory), whole, history)
+        by_rivals = second_core.submit(rival_paths, whole, predictor, memory)
         predicted = predict_runs(forecast, whole, history)
     own = errors(runs, predicted, angles)
-    rivals = {
-        "mean": errors(runs, [np.broadcast_to(mean, run.x.shape) for run in runs], angles),
-        "nearest_increment": errors(runs, by_rule.result(), angles),
-    }
-    raw = {name: _mean_square(miss) for name, miss in rivals.items()}
-    standard = {name: _mean_square(miss / deviation) for name, miss in rivals.items()}
-    mse, standardised = _mean_square(own), _mean_square(own / deviation)
-    rounding_only = standardised < 1e-8
-    return Evaluation(
-        mse=mse,
+    rivals = {name: errors(runs, paths, angles) for name, paths in by_rivals.result().items()}
+    evaluation = Evaluation(
+        mse=_mean_square(own),
         median_abs=float(np.median(np.abs(own))),
-        standardised_mse=standardised,
+        standardised_mse=_mean_square(own / deviation),
         per_state=dict(zip(names, map(_mean_square, own.T), strict=True)),
-        rivals=raw,
-        standardised_rivals=standard,
-        lost_to=[
-            name
-            for name in rivals
-            if (raw[name] < mse or standard[name] < standardised) and not rounding_only
-        ],
+        rivals={name: _mean_square(miss) for name, miss in rivals.items()},
+        standardised_rivals={name: _mean_square(miss / deviation) for name, miss in rivals.items()},
+        lost_to=[],
         jumps=score_jumps(runs, predicted),
         runs=len(runs),
         horizon=float(max(run.t[-1] - run.t[0] for run in runs)),
     )
+    return replace(evaluation, lost_to=[name for name in rivals if evaluation.loses_to(name)])
 
 
 def score_switches(predictor: Predictor, trials: Trials, step: float) -> JumpScores:

@@ -5,13 +5,24 @@ from dataclasses import dataclass
 from chyll.scoring.measures import JumpScores
 from chyll.wording import table
 
+RIVALS = {
+    "mean": "always guessing the mean",
+    "nearest_increment": "repeating the step of the nearest training state",
+    "last_value": "holding the last value",
+    "linear": "a linear state-space model",
+}
+
+_TRIVIAL = ("mean", "last_value")
+_ROUNDING = 1e-8  # a standardised MSE
+_PRECISE = 1e-4  # another: 1% of a deviation
+
 
 @dataclass(frozen=True)
 class Evaluation:
     """Errors over all runs, steps and columns, in the user's units.
 
     `per_state` and `rivals` hold mean squared errors by name. `standardised_mse` measures each
-    column in its own deviations, and `lost_to` lists the rivals that do better by either MSE.
+    column in its own deviations, and `lost_to` lists the rivals that the model `loses_to`.
     """
 
     mse: float
@@ -24,6 +35,54 @@ class Evaluation:
     jumps: JumpScores
     runs: int
     horizon: float
+
+    def beats(self, rival: str) -> bool:
+        """By more than luck would, and by the plain MSE too."""
+        clearly = self.standardised_mse < self._tie * self.standardised_rivals[rival]
+        return clearly and self.mse < self.rivals[rival]
+
+    def loses_to(self, rival: str) -> bool:
+        """A tie is a loss against a trivial rival, but not against the linear model."""
+        own, other = self.standardised_mse, self.standardised_rivals[rival]
+        if rival == "linear":
+            return other + _PRECISE < self._tie * own
+        better = self.rivals[rival] < self.mse or other < own
+        return (better and own >= _ROUNDING) or rival in self.no_better_than
+
+    @property
+    def no_better_than(self) -> list[str]:
+        """The trivial rivals that do about as well, or better. Any makes the model no good."""
+        own, others = self.standardised_mse, self.standardised_rivals
+        rivals = (name for name in _TRIVIAL if name in others)
+        return [name for name in rivals if not own < max(self._tie * others[name], _ROUNDING)]
+
+    @property
+    def _tie(self) -> float:
+        """Of two MSEs, the lower must be under this share of the other. Few runs prove little."""
+        return 0.9 / (1 + max(self.runs, 1) ** -0.5)
+
+    @property
+    def finding(self) -> str:
+        """What is wrong with the model, if anything."""
+        if trivial := self.no_better_than:
+            rivals = " or ".join(RIVALS[name] for name in trivial)
+            return f"The model is no good on these runs: it does not clearly beat {rivals}."
+        winners = " and ".join(f"the {rival_name(name)}" for name in self.lost_to)
+        return f"The model lost to {winners}." if winners else ""
+
+    @property
+    def advice(self) -> str:
+        if self.no_better_than:
+            return (
+                "Record whatever drives the system, and name it with --inputs. If the columns are "
+                "not a full state, fit with --history. If they are noise or a random walk, which "
+                "`chyll inspect` tells, no model will do better. If these runs are chaotic or "
+                "hardly move, test on shorter or livelier ones."
+            )
+        return (
+            "If the columns are not a full state, fit with --history; otherwise try more runs or "
+            "a thorough effort."
+        ) * bool(self.lost_to)
 
     def __str__(self) -> str:
         runs = "1 run" if self.runs == 1 else f"{self.runs} runs"
@@ -45,10 +104,10 @@ class Evaluation:
             )
         elif self.jumps.count:
             lines.append(f"Jumps: {self.jumps.count} recorded, all missed")
-        if self.lost_to:
-            winners = " and ".join(f"the {name.replace('_', ' ')} rule" for name in self.lost_to)
-            lines.append(
-                f"The model lost to {winners}. If the columns are not a full state, fit with "
-                "--history; otherwise try more runs or a thorough effort."
-            )
+        if self.finding:
+            lines.append(f"{self.finding} {self.advice}")
         return "\n".join(lines)
+
+
+def rival_name(name: str) -> str:
+    return "linear model" if name == "linear" else f"{name.replace('_', ' ')} rule"

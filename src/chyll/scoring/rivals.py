@@ -1,4 +1,4 @@
-"""Two rules of a few lines each. A model that does not beat them is not worth fitting."""
+"""The training data that a model keeps, and the rival that replays their nearest step."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -5,12 +5,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from chyll.analysis.drawing import BLUE, GREEN, ORANGE
+from chyll.analysis.drawing import BLUE, COLOURS, GREEN, ORANGE
 from chyll.analysis.plots.layout import AHEAD, key, new_figure
 from chyll.analysis.study import Study
 from chyll.analysis.trust import SHARE, TOLERANCE, Growth
+from chyll.scoring.evaluation import rival_name
 
-_RIVALS = {"mean": (GREEN, ":"), "nearest_increment": (ORANGE, "--")}
+_RIVALS = {
+    "mean": (GREEN, ":"),
+    "nearest_increment": (ORANGE, "--"),
+    "last_value": (COLOURS[4], ":"),
+    "linear": (COLOURS[3], "-."),
+}
 _FLOOR, _CEILING = 1e-7, 1e3  # below is rounding, and above a prediction that ran away
 
 
@@ -19,14 +25,14 @@ def draw_horizon(study: Study) -> Figure:
     axes = figure.subplots()
     entries = {"chyll": _curve(axes, study.growth, BLUE, "-")}
     for name, growth in study.rival_growth.items():
-        entries[f"{name.replace('_', ' ')} rule"] = _curve(axes, growth, *_RIVALS[name])
+        entries[rival_name(name)] = _curve(axes, growth, *_RIVALS[name])
     entries["tolerance"] = axes.axhline(TOLERANCE, color="black", linewidth=0.8)
     if trusted := study.growth.trusted.min():
         entries["trusted"] = axes.axvspan(0, trusted, color=BLUE, alpha=0.08, linewidth=0)
     axes.set(xlim=(0, study.growth.ends[-1]), yscale="log", xlabel=AHEAD)
     axes.set_ylabel(f"{100 * SHARE:.0f}th percentile of the error\n(standard deviations)")
     axes.grid(color="0.92")
-    key(figure, entries, columns=5)
+    key(figure, entries, columns=4)
     return figure
 
 
