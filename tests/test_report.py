@@ -107,7 +107,7 @@ def test_the_verdict_ends_where_the_recordings_part_from_the_physics(ball, ball_
     assert "beats all" in judge(Study(ball, ball_test), []).headline
     assert verdict.evaluation == chyll.evaluate(ball, shifted)
     assert verdict.coverage < 0.7
-    assert "too narrow" in verdict.cautions[0]
+    assert "no good" in verdict.headline and "too narrow" in verdict.cautions[1]
 
 
 def test_a_ball_that_hangs_still_is_lost_to_the_mean(ball, ball_data):

@@ -141,8 +141,8 @@ class Automaton(eqx.Module):
 
     def _held_back(self, start: Array, end: Array, mode: Array, last: Array) -> Array:
         """By the flow of the `mode`, and the reset of the `last` edge if one was taken."""
-        resets = [edge.reset.linear for edge in self.edges]
-        reset = jnp.where(last < 0, 0, chosen(last, jnp.stack(resets))) if resets else None
+        resets = [edge.reset.linear[: len(end)] for edge in self.edges]
+        reset = jnp.where(last < 0, 0, chosen(last, jnp.stack(resets))) if resets else 0.0
         flows = [own.flow for own in self.modes]
         return chosen(mode, for_each(lambda flow: flow.held_back(start, end, reset), flows))
 

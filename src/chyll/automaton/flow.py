@@ -63,7 +63,7 @@ class Flow(eqx.Module):
             seen = jnp.append(with_entry(seen, angle.column, jnp.sin(phase)), jnp.cos(phase))
         return seen
 
-    def held_back(self, start: Array, end: Array, reset: Array | None = None) -> Array:
+    def held_back(self, start: Array, end: Array, reset: Array | float) -> Array:
         """The `end` of a step, unless it runs away. `reset` has the slopes of any jump on the way.
 
         A state runs away if the columns that have left the bounds drive the motion themselves. Each
@@ -71,9 +71,8 @@ class Flow(eqx.Module):
         since the flow hardly depends on how far it has come.
         """
         low, high = self.bounds[:, : len(end)]
-        slopes = self.linear[: len(end)]
-        slopes = slopes if reset is None else joined(slopes, reset[: len(end)])
-        owed = product(jnp.where((end < low) | (end > high), end, 0), slopes)
+        slopes = self.linear[: len(end), : len(end)] + reset
+        owed = jnp.sum(jnp.where((end < low) | (end > high), end, 0)[:, None] * slopes, axis=0)
         leeway = LEEWAY * (high - low)
         held = jnp.clip(end, jnp.minimum(low - leeway, start), jnp.maximum(high + leeway, start))
         return jnp.where((jnp.abs(owed).max() < _MOST_OWED) | (end == held), end, held)
