@@ -10,7 +10,7 @@ from chyll.data.driving import input_response
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.noise import noise_deviations
 from chyll.data.scaling import column_scales
-from chyll.data.trajectory import Trajectory
+from chyll.data.trajectory import Trajectory, known_cells
 
 _MATCH_WITHIN = 10  # samples
 _SINGLE_PRECISION = 1e-6  # of a column's deviation
@@ -29,9 +29,15 @@ class JumpScores:
 def errors(
     truth: Sequence[Trajectory], predicted: Sequence[np.ndarray], angles: Angles
 ) -> np.ndarray:
-    """One row for each predicted sample. A run's first state was given, and does not count."""
-    pairs = zip(truth, predicted, strict=True)
-    return angles.shortest(np.concatenate([x[1:] - run.x[1:] for run, x in pairs]))
+    """One row for each predicted sample. A run's first state was given, and does not count.
+
+    A cell that was filled in has the miss of its column's last reading.
+    """
+    misses = []
+    for run, x in zip(truth, predicted, strict=True):
+        last = np.maximum.accumulate(known_cells(run) * np.arange(len(run))[:, None], axis=0)
+        misses.append(np.take_along_axis(x - run.x, last[1:], axis=0))
+    return angles.shortest(np.concatenate(misses))
 
 
 def score_jumps(truth: Sequence[Trajectory], predicted: Sequence[np.ndarray]) -> JumpScores:

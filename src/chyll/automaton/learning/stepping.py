@@ -91,4 +91,7 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     limit = np.where(samples.jump[rows], np.maximum(0.5 * travel, usual), 2 * travel + 2 * usual)
     jump = samples.wrap.copy()
     jump[rows] |= (size > limit) | step[:, samples.modes].any(axis=1)
+    # A filled value is no evidence, so a step that has one keeps its flag.
+    read = samples.readings.all(axis=1)
+    jump = np.where(read & np.roll(read, -1), jump, samples.jump)
     return replace(samples, jump=jump, smooth=(samples.smooth | samples.jump) & ~jump)
