@@ -14,7 +14,7 @@ from parts import changed
 
 import chyll
 from chyll.cli.printing import note, show_table
-from chyll.model.fitting import summary
+from chyll.model.summary import summary
 
 # Clears the screen, sets the window's title, forges a line, reverses the text, and is markup.
 NASTY = "\x1b[2J\x1b]0;title\x07\x9b1m\nFORGED\r\u202e[/bold][red]$x^$<b>"

@@ -42,7 +42,7 @@ def predictions(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Fig
 
 
 def error_by_horizon(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Figure:
-    """The error against the time ahead, beside the two simple rivals'."""
+    """The error against the time ahead, beside the simple rivals'."""
     return draw_horizon(Study(model, data, t, u))
 
 

@@ -13,8 +13,8 @@ from chyll.analysis.sections import sections
 from chyll.analysis.study import Study
 from chyll.analysis.trust import TOLERANCE
 from chyll.analysis.verdict import Verdict, judge, seconds
-from chyll.model.fitting import ROUTES
 from chyll.model.model import Model
+from chyll.model.summary import ROUTES
 from chyll.wording import counted
 
 _SETTINGS = ("recipe", "effort", "seed")

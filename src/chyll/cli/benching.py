@@ -12,14 +12,16 @@ from chyll.errors import InputError
 
 _COMPARISONS = ("accuracy", "ablation", "compare")
 _FITS = ("fit", "varied", "units")
-_TABLES = (*_FITS, "modes", "control", "topology", *_COMPARISONS)
+_TABLES = (*_FITS, "modes", "records", "control", "topology", *_COMPARISONS)
 
 
 @reads_files
 def bench(
     table: Annotated[str, typer.Argument(help=f"{', '.join(_TABLES)}.")],
     reading: Reading,
-    data: Annotated[list[str] | None, typer.Argument(help="Recordings, for compare.")] = None,
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Recordings, for compare; a folder, for records.")
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="One seed at the quick effort.")] = False,
     effort: Annotated[
         str | None, typer.Option(help="quick, default, thorough or, of a comparison, published.")
@@ -36,7 +38,9 @@ def bench(
     """Measure chyll, alone or beside the paper's baselines, on simulations or your own data."""
     if table not in _TABLES:
         raise InputError(f"There is no table {table!r}. Choose from {', '.join(_TABLES)}.")
-    if data and table != "compare":
+    if table == "records" and len(data or []) != 1:
+        raise InputError("Give the one folder that holds the records: chyll bench records FOLDER.")
+    if data and table not in ("compare", "records"):
         raise InputError(f"The table {table} simulates its data. For yours: chyll bench compare.")
     usual_effort = "quick" if quick else "default"
     if table in _COMPARISONS:
@@ -53,13 +57,18 @@ def bench(
             raise typer.Exit(1)
     elif output or scheduler:
         raise InputError(f"-o and --scheduler go with {', '.join(_COMPARISONS)}.")
-    elif effort and table not in (*_FITS, "modes"):
-        raise InputError(f"--effort goes with {', '.join(_FITS + _COMPARISONS)}, modes.")
+    elif effort and table not in (*_FITS, "modes", "records"):
+        raise InputError(f"--effort goes with {', '.join(_FITS + _COMPARISONS)}, modes, records.")
     elif table == "modes":
         from chyll.bench.modes import run_modes
 
         modes = run_modes(effort or usual_effort, quick, note)
         show(modes, str(modes), as_json)
+    elif table == "records" and data:
+        from chyll.bench.records import run_records
+
+        records = run_records(Path(data[0]), effort or usual_effort, quick, note)
+        show(records, str(records), as_json)
     elif table == "control":
         from chyll.bench.control import run_control
 

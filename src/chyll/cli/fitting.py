@@ -38,8 +38,9 @@ def fit_and_save(
     checkpoint = _checkpoint(output, fit, resume)
     monitor = Monitor(Progress(True), checkpoint)
     with _stopping_gently(monitor.stop):
-        from chyll.model.fitting import learn, summary
+        from chyll.model.fitting import learn
         from chyll.model.model import parts_of
+        from chyll.model.summary import summary
 
         model = learn(data, monitor=monitor, **options)
         stopped = parts_of(model).settings["interrupted"]

@@ -104,6 +104,9 @@ def fit(
     history: Annotated[
         int | None, typer.Option(help="Rows to forecast from, if the columns are no full state.")
     ] = None,
+    hidden: Annotated[
+        int | None, typer.Option(help="States beyond the columns and their rates; else chosen.")
+    ] = None,
     angles: opt.Angles = None,
     jumps: Annotated[
         str | None, typer.Option(help="A mode column, or a CSV file of run,start,stop.")
@@ -124,7 +127,9 @@ def fit(
 
     from chyll.cli.fitting import fit_and_save
 
-    fit_and_save(dataset, hints | settings | {"route": route}, output, resume, as_json)
+    fit_and_save(
+        dataset, hints | settings | {"route": route, "hidden": hidden}, output, resume, as_json
+    )
 
 
 @app.command()
@@ -169,7 +174,7 @@ def predict(
 def evaluate(
     model: opt.ModelFile, data: opt.Data, reading: Reading, as_json: opt.Json = False
 ) -> None:
-    """Predict each run from its start, and print the errors beside two simple rivals'."""
+    """Predict each run from its start, and print the errors beside simple rivals'."""
     import chyll
 
     loaded = chyll.load(model)

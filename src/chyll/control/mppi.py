@@ -14,6 +14,7 @@ from jax.experimental import checkify
 
 from chyll.control.planning import improve, new_search
 from chyll.control.plant import Plant, plant_of
+from chyll.core.batching import in_batches
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError, whole_number
 from chyll.model.model import Model, parts_of
@@ -128,13 +129,21 @@ class MPPI:
     def _start(self, x: Any) -> np.ndarray:
         model, (mean, deviation) = self._model, np.asarray(self._plant.states)
         if isinstance(model, Model) and (model.history > 1 or isinstance(x, Trajectory)):
-            return parts_of(model).start(x)
+            return self._after(model, x)
         x = finite_array(x, "x")
         if x.shape != mean.shape and (x.ndim or len(mean) > 1):
             raise InputError(f"x has shape {x.shape}. Give the model's states, {mean.shape}.")
         if isinstance(model, Model):
-            return parts_of(model).start(Trajectory(np.zeros(1), x.reshape(1, -1)))
+            return self._after(model, Trajectory(np.zeros(1), x.reshape(1, -1)))
         return (x - mean) / deviation
+
+    def _after(self, model: Model, past: Trajectory) -> np.ndarray:
+        fitted, dynamics = parts_of(model), self._plant.dynamics
+        if not self._plant.remembers:
+            return fitted.start(past)
+        rows = fitted.predictor.past(*(part[None] for part in fitted.asking.recent(past)))
+        starts = fitted.predictor.observe(rows)
+        return in_batches(type(dynamics).init, dynamics, starts, rows, sizes=(1,))[0]
 
     def _extra(self, params: Any) -> tuple:
         """The cost's further arguments. It is tried out whenever their layout is new."""

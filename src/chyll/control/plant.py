@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.automaton.automaton import Automaton
+from chyll.automaton.piecewise import Piecewise
+from chyll.core.delay import Delayed
 from chyll.core.dynamics import Dynamics
 from chyll.core.maps import single
 from chyll.core.simulator import step_counts
@@ -21,7 +23,8 @@ _COARSER = 2  # a plan is soon replaced, so it may take longer steps than a pred
 class Plant(eqx.Module):
     """`states` and `inputs` hold a mean and a deviation for each of the user's columns.
 
-    A control step is `parts` steps of `step`, in standard time.
+    A control step is `parts` steps of `step`, in standard time. One that `remembers` the past
+    starts from an internal state, and not from the full one.
     """
 
     dynamics: Dynamics
@@ -29,12 +32,14 @@ class Plant(eqx.Module):
     inputs: Float[Array, "2 m"]
     step: Float[Array, ""]
     parts: int = eqx.field(static=True)
+    remembers: bool = eqx.field(static=True, default=False)
 
     def __call__(
         self, start: Float[Array, " full"], u: Float[Array, "steps plans m"]
     ) -> Float[Array, "steps plans n"]:
         """The states after each step of each plan. Only `start` is in standard units."""
         dynamics = self.dynamics
+        first = start if self.remembers else dynamics.init(start)
 
         def control_step(state: Array, u: Array) -> tuple[Array, Array]:
             def part(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -46,7 +51,7 @@ class Plant(eqx.Module):
             return state, dynamics.output(state)
 
         def path(plan: Array) -> Array:
-            return jax.lax.scan(control_step, dynamics.init(start), plan)[1]
+            return jax.lax.scan(control_step, first, plan)[1]
 
         x = jax.vmap(path, 1, 1)((u - self.inputs[0]) / self.inputs[1])
         return x[..., : self.states.shape[1]] * self.states[1] + self.states[0]
@@ -68,4 +73,7 @@ def plant_of(predictor: Predictor, dt: float) -> Plant:
         dynamics = replace(dynamics, refinements=0)
     elif isinstance(dynamics, Automaton):
         dynamics = replace(dynamics, largest_step=single(_COARSER * float(dynamics.largest_step)))
-    return new_plant(dynamics, predictor.scaling, dt, len(predictor.angles.period))
+    plant = new_plant(
+        predictor.delaying(dynamics), predictor.scaling, dt, len(predictor.angles.period)
+    )
+    return replace(plant, remembers=isinstance(plant.dynamics, Piecewise | Delayed))

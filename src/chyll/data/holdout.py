@@ -19,6 +19,7 @@ _END_SHARE = 0.2
 _LONG_GAP = 30  # median steps
 _MOST_WINDOWS = 100
 _ENOUGH_WINDOWS = 48
+_LONG_RUNS, _LONGEST = 10, 10_000  # and the steps in each
 
 
 def split(
@@ -55,6 +56,15 @@ def windows(runs: Sequence[Run], history: int = 1) -> list[Run]:
         cuts = np.linspace(history - 1, len(run) - 1, count + 1).astype(int)
         pieces += [run[first - history + 1 : last + 1] for first, last in pairwise(cuts)]
     return pieces[:: -(-len(pieces) // _MOST_WINDOWS)]
+
+
+def long_runs(runs: Sequence[Run], history: int, staggered: bool = False) -> list[Run]:
+    """A few runs, as whole as time allows. If `staggered`, fewer are repeated from later rows."""
+    whole = [piece for run in runs for piece in _between_gaps(run) if len(piece) > history]
+    whole = sorted(whole, key=len, reverse=True)[:_LONG_RUNS]
+    copies = max(_LONG_RUNS // max(len(whole), 1) * staggered, 1)
+    firsts = [(run, (len(run) - history) * k // copies) for run in whole for k in range(copies)]
+    return [run[first : first + history + _LONGEST] for run, first in firsts]
 
 
 def _between_gaps(run: Run) -> list[Run]:

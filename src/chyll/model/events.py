@@ -4,11 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chyll.automaton.automaton import Automaton
-from chyll.automaton.modes import table
 from chyll.core.simulator import follow, follow_events
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.trajectory import Trajectory
+from chyll.model.modes import edge_ends, mode_names
 from chyll.model.predictor import Predictor
 
 _AT_ONCE = 1e-3  # of a sample
@@ -69,7 +68,7 @@ def predicted_jumps(
         rates = predictor.scaling.to_user(states)[:, x.shape[2] :]
         return np.hstack([predictor.to_user(states), rates])
 
-    find = _located if isinstance(predictor.dynamics, Automaton) else _detected
+    find = _located if predictor.route == "automaton" else _detected
     return [
         Jumps(when * unit, to_user(before), to_user(after), *modes)
         for when, before, after, *modes in find(predictor, step / unit, t, x, u)
@@ -81,10 +80,9 @@ def _located(predictor: Predictor, sample: float, t: Any, x: Any, u: Any) -> lis
 
     Those are smaller than the flow's travel in a sample, or small and close to one another.
     """
-    automaton, past, found = predictor.dynamics, predictor.past(t, x, u), []
-    assert isinstance(automaton, Automaton)
-    names = np.array([mode.name for mode in automaton.modes], object)
-    sources, targets = (names[table(automaton.edges, end)] for end in ("source", "target"))
+    automaton, past, found = predictor.driven, predictor.past(t, x, u), []
+    names = np.array(mode_names(predictor), object)
+    sources, targets = names[edge_ends(predictor)]
     for own in follow_events(automaton, predictor.observe(past), *predictor.drive(t, u), past):
         # A mode that is left as soon as it is entered is passed over.
         apart = (np.diff(own.time, prepend=-np.inf, append=np.inf) > _AT_ONCE * sample) | (
@@ -110,7 +108,7 @@ def _detected(predictor: Predictor, sample: float, t: Any, x: Any, u: Any) -> li
     steps = np.repeat(ends[:, -1:] / count, count, axis=1)  # even, as the detector expects
     middles = np.cumsum(steps, axis=1) - steps / 2
     inputs = inputs[np.arange(len(ends))[:, None], list(map(np.searchsorted, ends, middles))]
-    later = follow(predictor.dynamics, starts, steps, inputs, past)
+    later = follow(predictor.driven, starts, steps, inputs, past)
     angles = predictor.angles.standard(predictor.scaling.mean, predictor.scaling.deviation)
     found = []
     for dt, path in zip(steps, angles.unwrap(np.hstack([starts[:, None], later])), strict=True):

@@ -57,7 +57,7 @@ class Fitted:
     def latent(self) -> Latent:
         if (latent := self.predictor.find(Latent)) is None:
             raise InputError(
-                f"This model was fitted with route={self.predictor.dynamics.route!r}, so it has no "
+                f"This model was fitted with route={self.predictor.route!r}, so it has no "
                 "latent space. Fit it with route='auto' or route='latent' (--route)."
             )
         return latent

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,25 +11,25 @@ from threadpoolctl import threadpool_limits
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.maps import is_map
-from chyll.core.training.effort import choose_effort
+from chyll.automaton.piecewise import Piecewise
 from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress
-from chyll.data import holdout
 from chyll.data.arrays import as_dataset
 from chyll.data.completeness import completeness
-from chyll.data.samples import Samples, measure_scaling, to_samples
+from chyll.data.samples import Samples
 from chyll.data.trajectory import Dataset
 from chyll.errors import InputError, TrainingError
 from chyll.model.fitted import Fitted, Settings
 from chyll.model.marking import marked_runs
-from chyll.model.model import Model, parts_of
-from chyll.model.modes import hides_modes, mode_names
+from chyll.model.model import Model
+from chyll.model.modes import hides_modes
 from chyll.model.options import Options
-from chyll.model.routes import Task, learn_members
+from chyll.model.routes import learn_members
 from chyll.model.scores import score, score_switches
+from chyll.model.summary import summary
+from chyll.model.task import Task
 from chyll.model.trials import keep_trials
 from chyll.scoring.rivals import Memory, remember
-from chyll.wording import listing
 
 _HYSTERESIS = (
     "One row does not show the mode (hysteresis or a timer), so a prediction may start in the "
@@ -38,11 +39,6 @@ _MAP = (
     "Each row follows from the last by a map, with no flow. If it is chaotic, long forecasts must "
     "lose to the mean, however right the map is."
 )
-ROUTES = {
-    "automaton": "the automaton: the learned flow, guards and resets",
-    "latent": "the latent flow",
-    "direct": "a direct fit of the expected path, which blurs jumps of uncertain timing",
-}
 
 
 def fit(
@@ -52,6 +48,7 @@ def fit(
     *,
     route: str = "auto",
     history: int | None = None,
+    hidden: int | None = None,
     angles: Any = None,
     jumps: Any = None,
     ensemble: int = 1,
@@ -64,10 +61,13 @@ def fit(
 
     Args:
         data: From `chyll.read`, or arrays: (T, n), (N, T, n) or a list of (T_i, n).
+            NaN and masked entries are values that were not recorded.
         t: For arrays: a step in seconds, one vector of times, or one for each run.
         u: For arrays: any inputs, laid out like the states. Row k holds from t[k] to t[k + 1].
         route: "auto" for the best on held-out runs, or only "automaton", "latent" or "direct".
         history: If the columns are not a full state, the number of rows to forecast from.
+        hidden: With a history, the number of states beyond the columns and their rates.
+            None chooses it.
         angles: The columns that wrap around a circle, by name or position.
         jumps: Instead of detecting them: a mode column, or records (run, start, stop).
         ensemble: The number of members. The best predicts, and all shape the intervals.
@@ -78,7 +78,7 @@ def fit(
     """
     data, monitor = as_dataset(data, t, u), Monitor(Progress(verbose))
     options = {"route": route, "history": history, "ensemble": ensemble, "recipe": recipe}
-    model = learn(data, seed, effort, monitor, angles, jumps, **options)
+    model = learn(data, seed, effort, monitor, angles, jumps, hidden=hidden, **options)
     if verbose:
         print(summary(model), file=sys.stderr)
     return model
@@ -95,37 +95,46 @@ def learn(
 ) -> Model:
     """The `others` are those of `Options`."""
     options = Options(bool(data.input_names), seed, effort, **others)
-    history, rng = options.history, np.random.default_rng(options.seed)
+    history = options.history
     two_sigma = options.recipe == "paper" or options.changes.get("without") == "local jumps"
-    marked = marked_runs(data, history, angles, jumps, two_sigma)
-    training, held_out = (replace(marked, runs=r) for r in holdout.split(marked.runs, rng, history))
-    scaling = measure_scaling(training)
-    samples = to_samples(training, scaling)
+    mark = partial(marked_runs, data, history, angles, jumps, two_sigma)
+    marked = mark()
+    task = Task(marked, mark, (0,) * len(data.input_names), options, monitor)
+    samples = task.samples
     if not samples.smooth.any():
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
-    advice = [str(whole)] if history == 1 and (whole := completeness(samples)).is_lacking else []
+    whole = completeness(samples)
+    advice = [str(whole)] if whole.chance or (history == 1 and whole.is_lacking) else []
     constant = [
         f"The input {name!r} never changes, so its effect cannot be learned."
         for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
         if span == 0
     ]
     advice += constant
-    level = "thorough" if effort == "published" else effort
-    work = choose_effort(level, samples.x.shape, options.seed, monitor)
-    trials, memory = keep_trials(training, held_out, history), remember(samples)
     try:
         for remark in advice:
             monitor.progress.tell(remark)
         # The matrices are small. On a busy machine, threads would only wait for each other.
         with threadpool_limits(1, user_api="blas"):
-            members = learn_members(Task(training, held_out, scaling, samples, options, work))
+            members, found = learn_members(task)
         monitor.progress.begin("scoring")
-        checks, first = trials.runs[: trials.held_out], members[0]
+        task, first = found.task if found else task, members[0]
+        samples, scaling = task.samples, task.scaling
+        chosen = found.chosen if found and isinstance(first.dynamics, Piecewise) else None
+        optimism = chosen.optimism if chosen else None
+        trials = keep_trials(task.training, task.held_out, history, optimism)
+        checks, memory = trials.runs[: trials.held_out], remember(samples)
         evaluation = score(checks, first.forecast, data.state_names, first, memory)
+        if max(map(len, task.long_trials), default=0) > max(map(len, checks)):
+            uncut = score(task.long_trials, first.forecast, data.state_names, first, memory)
+            evaluation = replace(evaluation, whole=uncut)
         if isinstance(jumps, str):
             evaluation = replace(
                 evaluation, jumps=score_switches(first, trials, samples.usual_step)
             )
+        if found:
+            with threadpool_limits(1, user_api="blas"):
+                members = found.on_all_rows(first), *members[1:]
     finally:
         monitor.progress.close()
     if np.isnan(evaluation.standardised_mse):
@@ -153,21 +162,8 @@ def learn(
             key=lambda n: (n != jumps, n.casefold() != jumps.casefold()),
         )
     columns = list(data.state_names), list(data.input_names)
-    reach, curves = _reach(memory, to_samples(held_out, scaling)), monitor.curves
+    reach, curves = _reach(memory, task.unseen), monitor.curves
     return Model(Fitted(*columns, evaluation, settings, members, memory, reach, trials, curves))
-
-
-def summary(model: Model) -> str:
-    settings, count = parts_of(model).settings, len(parts_of(model).members)
-    names = mode_names(parts_of(model).predictor)
-    lines = [
-        f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
-        *([f"Found {len(names)} modes: {listing(names)}."] if names[1:] else []),
-        f"Predictions follow {ROUTES[model.route]}.",
-        *([f"They are the best of {count} members'."] if count > 1 else []),
-        f"On held-out data:\n{model.held_out}",
-    ]
-    return "\n".join(lines + settings["advice"])
 
 
 def _reach(memory: Memory, held_out: Samples) -> float:

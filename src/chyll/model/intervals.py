@@ -1,7 +1,7 @@
 """Intervals for the recorded values ahead: a cloud of rollouts, corrected on held-out runs.
 
 The cloud knows where a path is uncertain, as around a jump, and how that grows past the length of
-the training runs. The correction is conformal, and adds whatever the cloud leaves out.
+the training runs. The correction is a quantile of misses, and adds whatever the cloud leaves out.
 """
 
 from collections.abc import Callable, Sequence
@@ -88,7 +88,9 @@ class UsualError:
         return within * np.maximum(elapsed / self.times[-1], 1)[..., None] ** self.power
 
 
-def _usual_error(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> UsualError:
+def _usual_error(
+    elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray, powers: tuple[int, int]
+) -> UsualError:
     bins = np.split(np.argsort(elapsed), (_BINS * len(elapsed)).astype(int))
     bins = [rows for rows in bins if len(rows)]
     times = np.array([elapsed[rows].mean() for rows in bins])
@@ -96,7 +98,7 @@ def _usual_error(elapsed: np.ndarray, miss: np.ndarray, least: np.ndarray) -> Us
     sizes = np.maximum.accumulate(np.maximum(sizes, least))
     middle = (len(bins) - 1) // 2
     power = np.log(sizes[-1] / sizes[middle]) / (np.log(times[-1] / times[middle]) + 1e-9)
-    return UsualError(np.r_[0, times], np.vstack([least, sizes]), np.clip(power, 1, 2))
+    return UsualError(np.r_[0, times], np.vstack([least, sizes]), np.clip(power, *powers))
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +160,7 @@ def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Int
     paths = predict_runs(leader.forecast, runs, leader.history)
     elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
     miss = -errors(futures, paths, leader.angles)
-    usual = _usual_error(elapsed, miss, _least(leader))
+    usual = _usual_error(elapsed, miss, _least(leader), (0, 1) if trials.optimism else (1, 2))
     origin = np.repeat(np.arange(len(runs)), [len(run) - 1 for run in futures])
     miss *= trials.inflation(np.abs(miss) / usual(elapsed) + 1e-2, origin)[:, None]
     candidates = [

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from chyll.data.delays import lagged
 from chyll.data.filling import with_all_rows
 from chyll.data.hints import MOST_LABELS, angle_columns, jump_flags, mode_labels
 from chyll.data.jumps.two_sigma import two_sigma_flags
@@ -17,9 +18,21 @@ _FEWEST_ROWS = 20
 _MOST_STATES = 64
 
 
-def marked_runs(data: Dataset, history: int, angles: Any, jumps: Any, two_sigma: bool) -> Marked:
-    """The runs that are long enough to learn from, with their jumps and any rates."""
+def marked_runs(
+    data: Dataset,
+    history: int,
+    angles: Any,
+    jumps: Any,
+    two_sigma: bool,
+    delays: tuple[int, ...] = (),
+) -> Marked:
+    """The runs that are long enough to learn from, with their jumps and any rates.
+
+    Their inputs are those that act, after any `delays`.
+    """
     runs = with_all_rows(data.runs)
+    if any(delays):
+        runs = [replace(run, u=lagged(run.u, delays)) for run in runs]
     kept = [index for index, run in enumerate(runs) if len(run) > history]
     rows, size = sum(len(runs[index]) for index in kept), len(data.state_names)
     layout = "Time must run down the rows, with one column for each state"

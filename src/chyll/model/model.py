@@ -59,7 +59,7 @@ class Model:
     @property
     def route(self) -> str:
         """The one that predictions follow: "automaton", "latent" or "direct"."""
-        return self._fitted.predictor.dynamics.route
+        return self._fitted.predictor.route
 
     def predict(self, x0: Any, t: Any, u: Any = None, *, refine: bool = True) -> np.ndarray:
         """The states at the increasing times `t`, given the state `x0` at `t[0]`.

@@ -2,14 +2,20 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
+from jaxtyping import Array
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.regression import with_ones
+from chyll.automaton.modes import table
+from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.tracking import modes_along
+from chyll.core.batching import in_batches
 from chyll.core.maps import single
 from chyll.core.simulator import FAR
 from chyll.data.noise import noise_deviations
+from chyll.data.past import Past
 from chyll.data.samples import Samples
 from chyll.data.trajectory import Trajectory, step_inputs
 from chyll.model.predictor import Predictor
@@ -18,14 +24,25 @@ _AMBIGUOUS = 0.1  # of the rows
 
 
 def mode_names(predictor: Predictor) -> list[str]:
-    automaton = predictor.find(Automaton)
+    automaton = predictor.automaton
+    if isinstance(automaton, Piecewise):
+        return [f"mode{number + 1}" for number in range(len(automaton.regions))]
     return [mode.name for mode in automaton.modes] if automaton else []
+
+
+def edge_ends(predictor: Predictor) -> np.ndarray:
+    """(2, edges): their sources and targets, in the order in which events number them."""
+    if automaton := predictor.find(Automaton):
+        return np.array([table(automaton.edges, end) for end in ("source", "target")])
+    return np.indices([len(mode_names(predictor))] * 2).reshape(2, -1)
 
 
 def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
     """For each row. The run may be noisier than the training data were."""
-    automaton, scaling = predictor.find(Automaton), predictor.scaling
-    if not (automaton and automaton.sampling and automaton.modes[1:]):
+    automaton, scaling = predictor.automaton, predictor.scaling
+    if isinstance(automaton, Piecewise) and len(automaton.regions) > 1 and len(run) > 1:
+        return _regions_along(predictor, automaton, run)
+    if not (isinstance(automaton, Automaton) and automaton.sampling and automaton.modes[1:]):
         return np.zeros(len(run), int)
     x = scaling.to_standard(predictor.angles.wrap(run.x)).clip(-FAR, FAR)
     noise = noise_deviations([run]) / scaling.deviation[: x.shape[1]]
@@ -37,7 +54,26 @@ def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
         held = np.zeros((1, 0)) if run.u is None else run.u[:1]
         return modes_along(parts, np.zeros(1), x[[0, 0]], predictor.inputs(held))[:1]
     dt = np.diff(run.t) / scaling.time_unit
-    return modes_along(parts, dt, x, predictor.inputs(step_inputs(run)))
+    return modes_along(parts, dt, x, predictor.inputs(predictor.acting(step_inputs(run))))
+
+
+def _regions_along(predictor: Predictor, automaton: Piecewise, run: Trajectory) -> np.ndarray:
+    """Each row is judged by a free run that is fitted to the rows around it."""
+    length = min(len(run), 2 * predictor.history)
+    firsts = np.unique(np.arange(0, len(run), length // 2).clip(0, len(run) - length))
+    rows, scaling = firsts[:, None] + np.arange(length), predictor.scaling
+    u = predictor.inputs(predictor.acting(step_inputs(run)))[rows[:, :-1]]
+    t = (run.t[rows] - run.t[rows[:, -1:]]) / scaling.time_unit
+    modes = in_batches(
+        _regions, automaton, Past(t, scaling.to_standard(run.x[rows]), u), sizes=(64,)
+    )
+    every = np.arange(len(run))
+    window = np.searchsorted((firsts[1:] + firsts[:-1] + length) / 2, every)
+    return modes[window, every - firsts[window]].astype(int)
+
+
+def _regions(automaton: Piecewise, past: Past) -> Array:
+    return jax.vmap(automaton.mode)(automaton.traced(past)[1])
 
 
 def hides_modes(predictor: Predictor, samples: Samples) -> bool:

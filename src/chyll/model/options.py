@@ -10,6 +10,8 @@ from chyll.errors import InputError, whole_number
 from chyll.latent.paper import PAPER_EFFORTS
 from chyll.wording import flag
 
+MOST_HIDDEN = 4
+
 _ROUTES = ("auto", "automaton", "latent", "direct")
 _MOST_HISTORY = 200
 _MOST_MEMBERS = 32
@@ -25,6 +27,7 @@ class Options:
     route: str = "auto"
     recipe: str = "default"
     history: Any = None
+    hidden: int | None = None
     ensemble: int = 1
     changes: dict[str, Any] = field(default_factory=dict)
 
@@ -43,6 +46,17 @@ class Options:
             raise InputError(
                 "The paper's recipe needs a full state, and learns only the latent route. "
                 "Leave out the recipe, or else any history and route."
+            )
+        if self.hidden is not None:
+            self.hidden = whole_number(self.hidden, "hidden", 0, MOST_HIDDEN)
+        if self.hidden and self.history <= self.hidden:
+            raise InputError(
+                f"Hidden states are inferred from the past, so {flag('hidden')} needs "
+                f"{flag('history')} of {self.hidden + 1} rows or more. Try 20."
+            )
+        if self.hidden and self.route in ("latent", "direct"):
+            raise InputError(
+                f"Only the automaton has hidden states. Leave out {flag('hidden')} or the route."
             )
         if self.driven and self.route == "direct":
             raise InputError(f"The direct route takes no inputs. Choose another {flag('route')}.")

@@ -6,16 +6,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
+from chyll.automaton.piecewise import Piecewise
+from chyll.core.delay import Delayed
+from chyll.core.dynamics import Dynamics
+from chyll.core.maps import single
 from chyll.core.simulator import FAR, follow
 from chyll.data.angles import Angles
+from chyll.data.delays import Delays, lagged
 from chyll.data.past import Past
 from chyll.data.scaling import Scaling
 from chyll.direct.direct import Direct
 from chyll.latent.latent import Latent
 from chyll.model.observer import Observer
 
-Route = Automaton | Latent | Direct
-Kind = TypeVar("Kind", Automaton, Latent, Direct)
+Route = Automaton | Piecewise | Latent | Direct
+Kind = TypeVar("Kind", Automaton, Piecewise, Latent, Direct)
 
 
 def filtering(automaton: Automaton | None) -> Automaton | None:
@@ -29,13 +34,15 @@ class Predictor:
 
     `angles` has the recorded columns. `scaling` also has any rates that the `observer` adds.
     Methods take the rows `x` (N, history, n), times `t` (N, history - 1 + T) that begin
-    with theirs, and the inputs `u` between those times.
+    with theirs, and the inputs `u` between those times. The routes were learned from the
+    inputs as they act, after any `delays`.
     """
 
     scaling: Scaling
     angles: Angles
     observer: Observer | None
     routes: tuple[Route, ...]
+    delays: Delays | None = None
 
     @property
     def history(self) -> int:
@@ -46,13 +53,36 @@ class Predictor:
         return self.routes[0]
 
     @property
+    def route(self) -> str:
+        """As users know it: to them, both forms of automaton are one."""
+        return "automaton" if self.dynamics is self.automaton else self.dynamics.route
+
+    @property
+    def driven(self) -> Dynamics:
+        """The dynamics under the inputs as they are given."""
+        return self.delaying(self.dynamics)
+
+    @property
+    def automaton(self) -> Automaton | Piecewise | None:
+        return self.find(Automaton) or self.find(Piecewise)
+
+    @property
     def sharp(self) -> "Predictor":
         """The direct route blurs its jumps, so any automaton stands in for it to show them."""
         automaton = self.find(Automaton)
-        return self.following(automaton) if automaton and self.dynamics.route == "direct" else self
+        return self.following(automaton) if automaton and self.route == "direct" else self
 
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((route for route in self.routes if isinstance(route, kind)), None)
+
+    def delaying(self, dynamics: Dynamics) -> Dynamics:
+        if self.delays is None:
+            return dynamics
+        return Delayed(dynamics, self.delays.rows, single(self.delays.step))
+
+    def acting(self, u: np.ndarray) -> np.ndarray:
+        """Inputs (..., steps, m) that are a sample apart, as they act."""
+        return lagged(u, self.delays.rows) if self.delays else u
 
     def following(self, route: Route) -> "Predictor":
         """With this route first, in place of any other of its kind."""
@@ -82,13 +112,14 @@ class Predictor:
         if self.observer is None:
             return past.x[:, -1]
         angles = self.angles.standard(self.scaling.mean, self.scaling.deviation)
+        past = past._replace(u=self.acting(past.u))
         return self.observer(filtering(self.find(Automaton)), angles, past)
 
     def follow(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """The full states (N, T, d) from the last of the rows on, in standard units."""
         past = self.past(t, x, u)
         starts = self.observe(past)
-        later = follow(self.dynamics, starts, *self.drive(t, u), past)
+        later = follow(self.driven, starts, *self.drive(t, u), past)
         return np.concatenate([starts[:, None], later], axis=1)
 
     def to_user(self, states: Any) -> Any:

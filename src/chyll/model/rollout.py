@@ -32,7 +32,7 @@ def rollout(fitted: Fitted, x0: Any, t: Any, u: Any) -> Array:
     allowed &= (abs(x) < np.inf).all(axis=1) & (abs(u) < np.inf).all(axis=(1, 2))
     starts = predictor.scaling.to_standard(predictor.angles.wrap(x)).clip(-FAR, FAR)
     intervals = jnp.where(allowed[:, None], seconds / predictor.scaling.time_unit, 0)
-    later = predictor.to_user(_paths(predictor.dynamics, starts, intervals, predictor.inputs(u)))
+    later = predictor.to_user(_paths(predictor.driven, starts, intervals, predictor.inputs(u)))
     path = jnp.concatenate([x[:, None], jnp.where(fitted.constant, x[:, None], later)], axis=1)
     return request.answer(jnp.where(allowed[:, None, None], path, jnp.nan))
 

@@ -2,111 +2,70 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.imitation import imagined, is_faithful
 from chyll.automaton.learning.maps import is_map
 from chyll.automaton.learning.steps import learn_automaton
+from chyll.automaton.piecewise import Piecewise
 from chyll.core.training.devices import in_threads
-from chyll.core.training.effort import Effort
-from chyll.data import holdout
-from chyll.data.marked import Marked
-from chyll.data.samples import Samples, thinned, to_samples
-from chyll.data.scaling import Scaling
-from chyll.data.trajectory import Trajectory
+from chyll.data.samples import Samples, thinned
 from chyll.direct.learning import learn_direct
 from chyll.errors import TrainingError
 from chyll.latent.latent import Latent
 from chyll.latent.learning import compile_latent, learn_latents
 from chyll.latent.paper import PAPER_EFFORTS, learn_as_published
-from chyll.latent.recipe import Recipe
-from chyll.model.judging import PRECISE, Judge, best_route, cautious_error, typical_error
-from chyll.model.observer_learning import fit_observer
-from chyll.model.options import Options
-from chyll.model.predictor import Predictor, Route, filtering
-
-_FAMILIAR = 400  # starts
+from chyll.model.automata import Found, best_automaton, long_error
+from chyll.model.judging import PRECISE, Judge, best_route, typical_error
+from chyll.model.predictor import Predictor, Route
+from chyll.model.task import Task
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """`samples` are the `training` runs in the units of `scaling`."""
+def learn_members(task: Task) -> tuple[tuple[Predictor, ...], Found | None]:
+    """They all take one route. The best is first, and alone predicts: a mean would blur jumps.
 
-    training: Marked
-    held_out: Marked
-    scaling: Scaling
-    samples: Samples
-    options: Options
-    effort: Effort
-
-    @cached_property
-    def checks(self) -> Samples:
-        pieces = holdout.windows(self.held_out.runs)
-        return to_samples(replace(self.held_out, runs=pieces), self.scaling)
-
-    @cached_property
-    def trials(self) -> list[Trajectory]:
-        runs = holdout.overlapping(self.held_out.runs, self.options.history)
-        return [run.recorded(self.held_out.recorded) for run in runs]
-
-    def judge(self, precise: bool = True) -> Judge:
-        if precise:
-            return lambda predictor: typical_error(predictor, self.trials)
-        runs = holdout.overlapping(self.training.runs, self.options.history, _FAMILIAR)
-        familiar = [run.recorded(self.training.recorded) for run in runs]
-        return partial(cautious_error, held_out=self.trials, familiar=familiar)
-
-    def recipe(self, effort: Effort) -> Recipe:
-        alone = self.options.route == "latent" and effort.level >= 1
-        return Recipe(effort, self.samples.x.shape[1], **self.options.changes, alone=alone)
-
-    def predictor(self, samples: Samples, automaton: Automaton | None = None) -> Predictor:
-        """With its observer, and no route but any `automaton`."""
-        history, rng = self.options.history, self.effort.stream("observer")
-        observer = (
-            fit_observer(filtering(automaton), samples, history, rng) if history > 1 else None
-        )
-        routes = (automaton,) if automaton else ()
-        return Predictor(self.scaling, self.training.angles, observer, routes)
-
-
-def learn_members(task: Task) -> tuple[Predictor, ...]:
-    """They all take one route. The best is first, and alone predicts: a mean would blur jumps."""
-    options, judge = task.options, task.judge()
+    Any automaton that was found goes with them, since its task has the delays.
+    """
+    options, found = task.options, None
     if options.recipe == "paper":
-        recipe = replace(PAPER_EFFORTS[options.effort], **options.changes)
+        recipe, judge = replace(PAPER_EFFORTS[options.effort], **options.changes), task.judge()
         latents = learn_as_published(task.samples, recipe, options.ensemble, task.effort)
         members = list(map(task.predictor(task.samples).following, latents))
     else:
         if options.route == "auto":
-            first, source, judge = _best_of_all(task)
+            found, first, source, judge = _best_of_all(task)
         else:
-            first, source = _only(options.route, task)
-        members = [first, *map(first.following, _others(first, source, task))]
+            found, first, source = _only(options.route, task)
+            judge = (found.task if found else task).judge()
+        members = [first, *map(first.following, _others(first, source, found, task))]
     leader, *others = sorted(members, key=judge) if members[1:] else members
     # The others need no more than their route, and the automaton that their observer uses.
     kinds = type(leader.dynamics), Automaton
     kept = [tuple(route for route in other.routes if isinstance(route, kinds)) for other in others]
-    return leader, *(replace(leader, routes=routes) for routes in kept)
+    return (leader, *(replace(leader, routes=routes) for routes in kept)), found
 
 
-def _only(route: str, task: Task) -> tuple[Predictor, Samples]:
-    """A predictor, and the samples that its route was learned from."""
-    samples, effort = task.samples, task.effort
-    if route == "automaton":
-        automaton, samples = learn_automaton(samples, task.checks, effort)
-        return task.predictor(samples, automaton), samples
-    bare = task.predictor(samples)
-    if route == "latent":
-        source, guards, _ = _lessons(*learn_automaton(samples, task.checks, effort), task)
-        return bare.following(*learn_latents([source], guards, task.recipe(effort))), source
-    return bare.following(learn_direct(samples, bare.history, bare.observe, effort)), samples
+def _only(route: str, task: Task) -> tuple[Found | None, Predictor, Samples]:
+    """With a predictor go the samples that its route was learned from."""
+    if route == "direct":
+        bare, samples = task.predictor(task.samples), task.samples
+        direct = learn_direct(samples, bare.history, bare.observe, task.effort)
+        return None, bare.following(direct), samples
+    found = best_automaton(task, hidden=route != "latent")
+    if route != "latent":
+        return found, found.predictor, found.samples
+    task, (source, guards, _) = found.task, _lessons(found)
+    latents = learn_latents([source], guards, task.recipe(task.effort))
+    return found, task.predictor(task.samples).following(*latents), source
 
 
-def _lessons(automaton: Automaton, samples: Samples, task: Task) -> tuple[Samples, tuple, bool]:
+def _lessons(found: Found) -> tuple[Samples, tuple, bool]:
     """The runs and guards that a latent space learns from, and if the automaton is faithful."""
+    task, samples, automaton = found.task, found.samples, found.predictor.find(Automaton)
+    if automaton is None:
+        return samples, (), False
     faithful = is_faithful(automaton, samples, task.effort.stream("faithfulness"))
     # A code says nothing of the inputs or the mode, on which a guard may depend.
     ends = faithful and not (samples.u.size or automaton.sampling)
@@ -117,24 +76,23 @@ def _lessons(automaton: Automaton, samples: Samples, task: Task) -> tuple[Sample
     return samples, guards, faithful
 
 
-def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
+def _best_of_all(task: Task) -> tuple[Found, Predictor, Samples, Judge]:
     """As `_only`, with the measure that chose the route. There is always a latent space."""
     effort, beside, driven = task.effort, task.effort.aside(), bool(task.samples.u.size)
     recipe = task.recipe(effort)
     with ThreadPoolExecutor(1) as second_core, ExitStack() as on_failure:
         on_failure.callback(effort.monitor.stop.set)  # so that the worker's training ends too
         second_core.submit(compile_latent, task.samples, recipe)
-        first, samples = _only("automaton", task)
-        (automaton,) = first.routes
-        assert isinstance(automaton, Automaton)
+        found = best_automaton(task)
+        task, first, samples = found.task, found.predictor, found.samples
         # Under chaos the mean would score better than a map, and say nothing.
-        mapped = is_map(automaton)
+        mapped = isinstance(first.dynamics, Automaton) and is_map(first.dynamics)
         precise = mapped or typical_error(first, task.trials) <= PRECISE
         direct = None
         if not (precise or driven):
             arguments = task.samples, first.history, first.observe, beside
             direct = second_core.submit(learn_direct, *arguments)
-        source, guards, faithful = _lessons(automaton, samples, task)
+        source, guards, faithful = _lessons(found)
         (latent,) = learn_latents([source], guards, recipe)
         effort.monitor.progress.begin("choosing a route")
         on_failure.pop_all()
@@ -143,18 +101,23 @@ def _best_of_all(task: Task) -> tuple[Predictor, Samples, Judge]:
     routes: list[Route] = [latent]
     if direct and not isinstance(direct.exception(), TrainingError):
         routes.append(direct.result())
-    judge = task.judge(precise)
-    best = best_route(first, routes, judge, precise, faithful or mapped)
-    return best, source if best.dynamics is latent else samples, judge
+    judge = partial(long_error, task=task) if found.chosen else task.judge(precise)
+    best = best_route(first, routes, judge, precise, faithful or mapped or bool(found.chosen))
+    if task.options.hidden:
+        best = best.following(first.dynamics)
+    return found, best, source if best.dynamics is latent else samples, judge
 
 
-def _others(first: Predictor, source: Samples, task: Task) -> list[Route]:
+def _others(first: Predictor, source: Samples, found: Found | None, task: Task) -> list[Route]:
     """The first one's route, learned again from parts of its `source` for each further member."""
+    task = found.task if found else task
     count, dynamics, effort = task.options.ensemble - 1, first.dynamics, task.effort
     if not count or effort.monitor.stop.is_set():
         return []
-    effort.monitor.progress.begin(f"{count} more for the ensemble, on the {dynamics.route} route")
+    effort.monitor.progress.begin(f"{count} more for the ensemble, on the {first.route} route")
     efforts = [effort.aside().member(number) for number in range(count)]
+    if found and isinstance(dynamics, Piecewise):
+        return [found.on_some_rows(own) for own in efforts]
     subsets = [thinned(source, own.stream("thinning")) for own in efforts]
     if isinstance(dynamics, Latent):
         return [*learn_latents(subsets, dynamics.guards, task.recipe(efforts[0]))]

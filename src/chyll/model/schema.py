@@ -156,6 +156,64 @@ class Automaton(Part, tag_field="route", tag="automaton"):
             )
 
 
+class Law(Part):
+    linear: Float32[ndarray, "_ _"]
+    arguments: Float32[ndarray, "_ _"]
+    factors: Float32[ndarray, "_ _"]
+    shapes: Float32[ndarray, "3 _"]
+    limits: Float32[ndarray, "4 _"]
+    effects: Float32[ndarray, "_ _"]
+
+    def __post_init__(self) -> None:
+        (point, size), (terms, width) = self.linear.shape, self.effects.shape
+        require(self.arguments.shape == self.factors.shape == (point, terms), "terms")
+        require(self.shapes.shape[1] == self.limits.shape[1] == terms <= 200, "terms")
+        require(size == width <= 200 and (self.limits[::2] <= self.limits[1::2]).all(), "terms")
+
+
+class Sensors(Part):
+    folded: Float32[ndarray, " r"]
+    centre: Float32[ndarray, " r"]
+    softness: Float32[ndarray, " r"]
+    ranges: Float32[ndarray, "2 r"]
+
+
+class Origin(Part):
+    whitened: Float32[ndarray, "_ _"]
+    anchors: Float32[ndarray, "_ _"]
+    guess: Float32[ndarray, "_ _"]
+    misfit: Float32[ndarray, " r"]
+
+    def check(self, size: int, full: int) -> None:
+        require(self.whitened.shape == (size + 1, size) and (self.misfit > 0).all(), "origin")
+        require(self.guess.shape == (full + 1, size) and self.anchors.shape[1] == size, "origin")
+        require(0 < len(self.anchors) <= 200, "anchors")
+
+
+class Piecewise(Part, tag_field="route", tag="piecewise"):
+    law: Law
+    sensors: Sensors
+    origin: Origin
+    rated: Several[Index]
+    kinematics: Float32[ndarray, "2 _"]
+    walls: Float32[ndarray, "2 _"]
+    regions: Float32[ndarray, "_ _"]
+    bounds: Float32[ndarray, "2 _"]
+    top_speed: Float32[ndarray, " _"]
+    largest_step: Float32[ndarray, ""]
+
+    def check(self, size: int, recorded: int, inputs: int) -> None:
+        terms, states = self.law.effects.shape
+        self.origin.check(states, size)
+        _check_columns(self.rated, recorded)
+        require(len(self.rated) == self.kinematics.shape[1] == size - recorded, "rates")
+        require(self.kinematics[0].all() and (self.top_speed >= 0).all(), "rates")
+        require(len(self.law.linear) == states + inputs + 1 and states >= recorded, "states")
+        require(self.bounds.shape[1] == len(self.top_speed) == states, "bounds")
+        require(self.walls.shape[1] == self.regions.shape[1] == terms, "modes")
+        require(0 < len(self.regions) <= 1000, "modes")
+
+
 class Latent(Part, tag_field="route", tag="latent"):
     encoder: Network
     field: Network
@@ -237,16 +295,24 @@ class Observer(Part):
         require(len(self.allowed) == len(window_lengths(self.rows)), "windows")
 
 
+class Delays(Part):
+    rows: Some[Annotated[int, Meta(ge=0, le=1000)]]
+    step: Positive
+
+
 class Predictor(Part):
     scaling: Scaling
     angles: Angles
     observer: Observer | None
-    routes: Some[Automaton | Latent | Direct]
+    routes: Some[Automaton | Piecewise | Latent | Direct]
+    delays: Delays | None = None
 
     def __post_init__(self) -> None:
         size, recorded = len(self.scaling.mean), len(self.angles.period)
         require(size - recorded == (len(self.observer.rated) if self.observer else 0), "rates")
-        require(len(set(map(type, self.routes))) == len(self.routes), "routes")
+        kinds = {Automaton if isinstance(own, Piecewise) else type(own) for own in self.routes}
+        require(len(kinds) == len(self.routes), "routes")
+        require(not self.delays or len(self.delays.rows) == len(self.scaling.input_mean), "delays")
         for route in self.routes:
             route.check(size, recorded, len(self.scaling.input_mean))
 
@@ -270,6 +336,7 @@ class Trials(Part):
     jumps: list[list[float]]
     held_out: int
     noise: Float[ndarray, " r"]
+    optimism: Positive | None = None
 
     def __post_init__(self) -> None:
         require(0 < self.held_out <= len(self.runs) and (self.noise >= 0).all(), "held-out runs")
@@ -294,8 +361,9 @@ class Fitted(Part):
         require(set(scores.per_state) == set(self.state_names), "state names")
         require(len(self.input_names) == len(first.scaling.input_mean), "input names")
         require(self.memory.x.shape[1] == len(first.scaling.mean) + len(self.input_names), "points")
-        require(scores.rivals.keys() == scores.standardised_rivals.keys(), "rivals")
-        require(all(name.isidentifier() for name in (*scores.rivals, *scores.lost_to)), "rivals")
+        for each in filter(None, (scores, scores.whole)):
+            require(each.rivals and each.rivals.keys() == each.standardised_rivals.keys(), "rivals")
+            require(all(name.isidentifier() for name in (*each.rivals, *each.lost_to)), "rivals")
         (history, *others) = {own.observer.rows if own.observer else 1 for own in self.members}
         require(not others, "history")
         for run in self.trials.runs if self.trials else ():
@@ -306,6 +374,7 @@ class Fitted(Part):
                 float(r.horizon if isinstance(r, Direct) else r.largest_step) for r in own.routes
             ]
             steps += [own.observer.spacing] if own.observer else []
+            steps += [own.delays.step] if own.delays else []
             steps += [float(np.median(self.memory.dt[self.memory.dt > 0]))]
             require(all(0 < sample / _STEP_RANGE < s < sample * _STEP_RANGE for s in steps), "step")
 

@@ -18,12 +18,16 @@ class Trials:
 
     The first `held_out` were not trained on. Twenty of those fix a 90% quantile only to about 6
     points of coverage, so where they are few, training runs follow.
+
+    A model that was fitted on the free run has an `optimism`: how many times larger its misses
+    were on folds that were left out. Long runs follow for it, on which its errors level off.
     """
 
     runs: tuple[Trajectory, ...]
     jumps: list[list[float]]
     held_out: int
     noise: np.ndarray
+    optimism: float | None = None
 
     def inflation(self, misses: np.ndarray, run: np.ndarray) -> np.ndarray:
         """A factor for each of the `misses`, which gives training runs those of held-out ones.
@@ -31,21 +35,28 @@ class Trials:
         Few runs do fix the general size of the errors. `run` says where each miss is from.
         """
         new = run < self.held_out
+        if self.optimism:
+            return np.full(len(run), self.optimism)
         if new.all() or not new.any():
             return np.ones(len(run))
         sizes = np.log(misses)
         return np.where(new, 1, max(1, np.exp(sizes[new].mean() - sizes[~new].mean())))
 
 
-def keep_trials(training: Marked, held_out: Marked, history: int) -> Trials:
+def keep_trials(
+    training: Marked, held_out: Marked, history: int, optimism: float | None = None
+) -> Trials:
     """A jump counts as lying midway between its rows."""
     columns, new = held_out.recorded, holdout.windows(held_out.runs, history)
     runs = new + (holdout.windows(training.runs, history) if len(new) < _ENOUGH_HELD_OUT else [])
+    if optimism:
+        runs = new + holdout.long_runs(held_out.runs + training.runs, history, staggered=True)
     return Trials(
         tuple(run.recorded(columns) for run in runs),
         [run.t[spans(run.jump)].mean(axis=1).tolist() for run in runs],
         len(new),
         held_out.noise[:columns],
+        optimism,
     )
 
 

@@ -23,6 +23,7 @@ class Evaluation:
 
     `per_state` and `rivals` hold mean squared errors by name. `standardised_mse` measures each
     column in its own deviations, and `lost_to` lists the rivals that the model `loses_to`.
+    If runs were cut into pieces, `whole` has the scores on them uncut.
     """
 
     mse: float
@@ -35,6 +36,7 @@ class Evaluation:
     jumps: JumpScores
     runs: int
     horizon: float
+    whole: "Evaluation | None" = None
 
     def beats(self, rival: str) -> bool:
         """By more than luck would, and by the plain MSE too."""
@@ -104,8 +106,18 @@ class Evaluation:
             )
         elif self.jumps.count:
             lines.append(f"Jumps: {self.jumps.count} recorded, all missed")
+        if whole := self.whole:
+            name = min(whole.rivals, key=whole.standardised_rivals.__getitem__)
+            lines.append(
+                f"Over whole runs of up to {whole.horizon:.4g} s: MSE {whole.mse:.3g}, against "
+                f"{whole.rivals[name]:.3g} for the {rival_name(name)}"
+            )
         if self.finding:
             lines.append(f"{self.finding} {self.advice}")
+        elif whole and whole.lost_to:
+            lines.append(
+                "Long forecasts are poor: over whole runs, a rival does as well or better."
+            )
         return "\n".join(lines)
 
 

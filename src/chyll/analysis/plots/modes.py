@@ -11,9 +11,10 @@ from chyll.analysis.drawing import COLOURS, around
 from chyll.analysis.labels import label, label_axes
 from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark_alone
 from chyll.analysis.study import Study
-from chyll.automaton.automaton import Automaton
 from chyll.automaton.modes import Edge
+from chyll.automaton.piecewise import Piecewise
 from chyll.model.modes import mode_names, mode_numbers
+from chyll.model.predictor import Predictor
 
 ONE_MODE = "This model has a single mode."
 NO_MODES = "This model has no automaton, and so no modes."
@@ -30,12 +31,13 @@ def why_no_modes(study: Study) -> str:
 
 
 def draw_modes(study: Study) -> Figure:
-    automaton = study.fitted.predictor.find(Automaton)
-    if automaton is None or why_no_modes(study):
+    predictor = study.fitted.predictor
+    if why_no_modes(study):
         return remark_alone(why_no_modes(study))
     case = study.examples.get("Median") or study.cases[0]
     run, shown = case.truth[:_MOST_ROWS], range(min(len(study.names), _MOST_STATES))
-    colours = [_PALETTE[k % len(_PALETTE)] for k in range(len(automaton.modes))]
+    names, edges = mode_names(predictor), _edges(predictor)
+    colours = [_PALETTE[k % len(_PALETTE)] for k in range(len(names))]
     steps = [colours[k] for k in mode_numbers(study.fitted.predictor, run)[1:]]
     figure = new_figure(4.6)
     grid = figure.add_gridspec(len(shown), 2, width_ratios=[1.5, 1])
@@ -49,29 +51,38 @@ def draw_modes(study: Study) -> Figure:
         label_axes(axes, up=label(study.names[state], width=20))
         axes.set_title("" if state else f"Recorded: {case.title}")
     axes.set_xlabel(AHEAD)
-    _graph(figure.add_subplot(grid[:, 1]), automaton, colours)
+    _graph(figure.add_subplot(grid[:, 1]), edges, colours)
     entries = {
-        f"{k + 1}: {label(mode.name, width=20)}": Line2D([], [], color=colours[k], lw=4)
-        for k, mode in enumerate(automaton.modes)
+        f"{k + 1}: {label(name, width=20)}": Line2D([], [], color=colours[k], lw=4)
+        for k, name in enumerate(names)
     }
-    kinds = [kind for kind in _KINDS if kind in map(_kind, automaton.edges)]
+    kinds = [kind for kind in _KINDS if any(kind in edge for edge in edges)]
     entries |= {kind: Line2D([], [], color="0.3", ls=_KINDS[kind]) for kind in kinds}
     key(figure, entries, columns=6)
     return figure
+
+
+def _edges(predictor: Predictor) -> set[tuple[int, int, str]]:
+    """Regions are joined where one switch lies between them."""
+    if isinstance(automaton := predictor.automaton, Piecewise):
+        regions = np.asarray(automaton.regions)
+        pairs = np.argwhere(np.abs(regions[:, None] - regions).sum(axis=2) == 1)
+        return {(source, target, "switch") for source, target in pairs.tolist()}
+    return {(own.source, own.target, _kind(own)) for own in automaton.edges} if automaton else set()
 
 
 def _kind(edge: Edge) -> str:
     return "by a timer" if edge.timed else "with a reset" if np.any(edge.reset.linear) else "switch"
 
 
-def _graph(axes: Axes, automaton: Automaton, colours: list) -> None:
+def _graph(axes: Axes, edges: set[tuple[int, int, str]], colours: list) -> None:
     """The modes stand in a ring. An edge back to its own mode is a loop on the outside."""
     turns = 2 * np.pi * np.arange(len(colours)) / len(colours)
     places = np.c_[np.sin(turns), np.cos(turns)]
     axes.scatter(places[:, 0], places[:, 1], s=600, c=colours, zorder=3)
     for number, (x, y) in enumerate(places, 1):
         axes.text(x, y, str(number), color="white", weight="bold", ha="center", va="center")
-    for source, target, kind in {(e.source, e.target, _kind(e)) for e in automaton.edges}:
+    for source, target, kind in sorted(edges):
         start, end = places[source], places[target]
         style = {"arrowstyle": "-|>", "color": "0.3", "linestyle": _KINDS[kind], "lw": 1.2}
         style |= {"connectionstyle": "arc3,rad=0.15", "shrinkA": 15, "shrinkB": 15}

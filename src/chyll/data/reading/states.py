@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from chyll.data.filling.grid import LONGEST_STEP
 from chyll.data.reading import kinds
 from chyll.data.reading.table import Column, Table
 from chyll.wording import flag
@@ -33,11 +34,11 @@ def default_states(
 
 
 def _too_sparse(columns: list[Column]) -> list[Column]:
-    """The emptiest columns, without which at least half the rows are complete."""
+    """The emptiest columns, without which at least half the rows can be completed."""
     ordered = sorted(columns, key=lambda column: -column.count)
     sparse, complete = [], None
     for column in ordered:
-        present = ~np.isnan(column.values)
+        present = _bridged(~np.isnan(column.values))
         present[column.text_rows] = True  # a fault to report, not a gap
         rest = present if complete is None else complete & present
         if rest.sum() * 2 < ordered[0].count:
@@ -45,6 +46,15 @@ def _too_sparse(columns: list[Column]) -> list[Column]:
         else:
             complete = rest
     return sparse
+
+
+def _bridged(present: np.ndarray) -> np.ndarray:
+    """With the holes that are short beside the column's own steps."""
+    rows, bridged = np.flatnonzero(present), present.copy()
+    if len(rows) > LONGEST_STEP:
+        steps = np.diff(rows)
+        bridged[rows[0] : rows[-1]] |= np.repeat(steps <= LONGEST_STEP * np.median(steps), steps)
+    return bridged
 
 
 def _norms(columns: list[Column]) -> dict[Column, str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from chyll.automaton.automaton import Automaton
 from chyll.direct.direct import Direct
 from chyll.model.model import Model, parts_of
 from chyll.model.predictor import Predictor
@@ -42,6 +43,6 @@ def describe(model: Model) -> str:
             f"It also takes changes: {model.state_names} as they were {lags} s ago, "
             "less their values now."
         )
-    if model.route != "automaton":
+    if not isinstance(parts_of(model).predictor.driven, Automaton):
         lines.append("To go on from one call to the next, pass z_next back as z.")
     return "\n".join(lines)

@@ -28,7 +28,7 @@ class Stages:
         relative = changes / predictor.scaling.deviation[: changes.shape[1]]
         rows = jnp.vstack([relative, np.zeros(changes.shape[1])])
         past = Past._make((_single(np.r_[-lags_of(predictor), 0]), _single(rows), None))
-        z = jnp.hstack([predictor.dynamics.init(_single(state), past), *(x[k] for k in self._kept)])
+        z = jnp.hstack([predictor.driven.init(_single(state), past), *(x[k] for k in self._kept)])
         return jnp.where(_faulty(x, changes.ravel()), jnp.nan, z.astype(x.dtype))
 
     def step(self, z: Array, dt: Array, u: Array) -> Array:
@@ -36,14 +36,12 @@ class Stages:
         allowed = (dt[0] >= 0) & (dt[0] <= MOST_STEPS * self.fitted.finest_step)
         state, kept = self._parts(jnp.where(faulty, 0, z))
         interval = jnp.where(allowed, dt[0], 0) / predictor.scaling.time_unit
-        moved, _ = advance(
-            predictor.dynamics, *map(_single, (state, interval, predictor.inputs(u)))
-        )
+        moved, _ = advance(predictor.driven, *map(_single, (state, interval, predictor.inputs(u))))
         return jnp.where(faulty | ~allowed, jnp.nan, jnp.concatenate([moved, kept]))
 
     def decode(self, z: Array) -> Array:
         predictor, (state, kept) = self.fitted.predictor, self._parts(z)
-        standard = predictor.dynamics.output(_single(state)).astype(z.dtype)
+        standard = predictor.driven.output(_single(state)).astype(z.dtype)
         x = predictor.angles.wrap(predictor.scaling.to_user(standard))
         for index, column in enumerate(self._kept):
             x = with_entry(x, column, kept[index])

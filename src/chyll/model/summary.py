@@ -1,0 +1,55 @@
+"""What a fit found, in words."""
+
+from collections.abc import Iterator
+
+from chyll.automaton.piecewise import Piecewise
+from chyll.core.simulator import FAR
+from chyll.model.fitted import Fitted
+from chyll.model.model import Model, parts_of
+from chyll.model.modes import mode_names
+from chyll.wording import listing
+
+ROUTES = {
+    "automaton": "the automaton: the learned flow, guards and resets",
+    "latent": "the latent flow",
+    "direct": "a direct fit of the expected path, which blurs jumps of uncertain timing",
+}
+
+
+def summary(model: Model) -> str:
+    settings, count = parts_of(model).settings, len(parts_of(model).members)
+    names = mode_names(parts_of(model).predictor)
+    lines = [
+        f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
+        *([f"Found {len(names)} modes: {listing(names)}."] if names[1:] else []),
+        *_hidden_remarks(parts_of(model)),
+        f"Predictions follow {ROUTES[model.route]}.",
+        *([f"They are the best of {count} members'."] if count > 1 else []),
+        f"On held-out data:\n{model.held_out}",
+    ]
+    return "\n".join(lines + settings["advice"])
+
+
+def _hidden_remarks(fitted: Fitted) -> Iterator[str]:
+    """What the model has that the columns do not show."""
+    predictor, step = fitted.predictor, fitted.settings["sample_step"]
+    if isinstance(automaton := predictor.dynamics, Piecewise):
+        beyond = f", {automaton.hidden} beyond the columns and their rates" * bool(automaton.hidden)
+        yield f"Fitted on the free run. States: {automaton.size}{beyond}."
+        sensors = automaton.sensors
+        for name, folded, ends in zip(
+            fitted.state_names, sensors.folded, sensors.ranges.T, strict=True
+        ):
+            if folded:
+                yield f"The sensor {name!r} loses the sign."
+            if (abs(ends) < FAR).any():
+                yield f"The sensor {name!r} saturates."
+    delays = predictor.delays.rows if predictor.delays else ()
+    for name, rows in zip(fitted.input_names, delays, strict=False):
+        if rows:
+            yield f"The input {name!r} acts after a delay of {rows * step:.3g} s ({rows} rows)."
+    if delays and max(delays) >= predictor.history:
+        yield (
+            "Earlier inputs are taken to equal the first that is given. With --history "
+            f"{max(delays) + 1} (history={max(delays) + 1}) or more, forecasts would know them."
+        )
