@@ -155,11 +155,11 @@ def test_faulty_arrays_are_named():
         as_dataset(WAVES + np.inf, T)
 
 
-def test_a_slow_sensor_in_one_file_is_used_if_it_is_named():
+def test_a_slow_sensor_in_one_file_is_used_unless_it_is_left_out():
     x = without(WAVES, (np.arange(200) % 4 > 0, 1))
-    with pytest.warns(UserWarning, match="'b' .too many empty cells.*list all the states"):
-        assert chyll.read(table(x)).state_names == ["a"]
-    data = chyll.read(table(x), states=["a", "b"])
+    assert len(chyll.read(table(x), states=["a"])[0]) == 200
+    with pytest.warns(UserWarning, match="'b' is the emptiest column. A fit still uses"):
+        data = chyll.read(table(x))
     assert_array_equal(data[0].x, WAVES[::4])
     assert marked(data).runs[0].known.sum(axis=0).tolist() == [197, 50]
 

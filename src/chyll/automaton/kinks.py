@@ -4,16 +4,20 @@ Every array may have further axes at its end, along which a learner tries many v
 Hence the products are written out as sums. A point is a state, the inputs and a one.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
+import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
+Values = Array | np.ndarray  # NumPy's while they are being learned
+
 _HALVINGS, _ORDER = 4, 4  # of the matrix exponential
-LEAST_SOFTNESS = 1e-6
+_LEAST_SOFTNESS = 1e-6
 
 
-class Law(NamedTuple):
+class Law(eqx.Module):
     """The velocity is `linear` in the point, plus a multiple of each term's `effect`.
 
     That is its factor times a cubic of its argument, with the coefficients `shapes` and no
@@ -21,12 +25,12 @@ class Law(NamedTuple):
     and upper, then the factor's. A limit that the motion reaches is a switch.
     """
 
-    linear: Array  # (point, n)
-    arguments: Array  # (point, terms)
-    factors: Array  # (point, terms)
-    shapes: Array  # (3, terms)
-    limits: Array  # (4, terms)
-    effects: Array  # (terms, n)
+    linear: Values  # (point, n)
+    arguments: Values  # (point, terms)
+    factors: Values  # (point, terms)
+    shapes: Values  # (3, terms)
+    limits: Values  # (4, terms)
+    effects: Values  # (terms, n)
 
     def transition(self, dt: Any) -> Any:
         """(point, n): from a point to how far the linear part moves its state in `dt`."""
@@ -48,7 +52,7 @@ class Law(NamedTuple):
         The arguments at the end go with the state.
         """
         x = self._kicked(x, dt / 2, u)[0]
-        return self._kicked(x + at_point(transition, x, u), dt / 2, u)
+        return self._kicked(x + _at_point(transition, x, u), dt / 2, u)
 
     def _kicked(self, x: Array, dt: Array, u: Array) -> tuple[Array, Array]:
         """A term that drives its own argument back is taken at that one's mean over the step.
@@ -58,32 +62,32 @@ class Law(NamedTuple):
         if not len(self.effects):
             return x, x[:0]
         (first, second, third), limits = self.shapes, self.limits
-        factor = jnp.clip(at_point(self.factors, x, u), limits[2], limits[3]) * dt
+        factor = jnp.clip(_at_point(self.factors, x, u), limits[2], limits[3]) * dt
         back = -jnp.sum(self.arguments[: len(x)] * self.effects.swapaxes(0, 1), axis=0) * first
-        decay, argument = back * factor, at_point(self.arguments, x, u)
+        decay, argument = back * factor, _at_point(self.arguments, x, u)
         argument *= (2 + decay) / (2 + decay * (2 + decay))
         held = jnp.clip(argument, limits[0], limits[1])
         sizes = factor * held * (first + held * (second + held * third))
         return x + jnp.sum(self.effects * sizes[:, None], axis=0), argument
 
 
-class Sensors(NamedTuple):
+class Sensors(eqx.Module):
     """Each reads one of the first states, within its `ranges` (2, r).
 
     One that is `folded` reads the distance from its `centre`, rounded off by its `softness`.
     """
 
-    folded: Array
-    centre: Array
-    softness: Array
-    ranges: Array
+    folded: Values
+    centre: Values
+    softness: Values
+    ranges: Values
 
     def __call__(self, x: Any) -> Any:
         """From those states alone, in a NumPy or JAX array."""
         xp = x.__array_namespace__()
-        distance = xp.sqrt((x - self.centre) ** 2 + self.softness**2 + LEAST_SOFTNESS**2)
+        distance = xp.sqrt((x - self.centre) ** 2 + self.softness**2 + _LEAST_SOFTNESS**2)
         return xp.clip(xp.where(self.folded > 0, self.centre + distance, x), *self.ranges)
 
 
-def at_point(weights: Array, x: Array, u: Array) -> Array:
+def _at_point(weights: Any, x: Array, u: Array) -> Array:
     return sum((weights[k] * entry for k, entry in enumerate([*x, *u])), weights[-1])

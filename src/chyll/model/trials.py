@@ -20,7 +20,7 @@ class Trials:
     points of coverage, so where they are few, training runs follow.
 
     A model that was fitted on the free run has an `optimism`: how many times larger its misses
-    were on folds that were left out. Long runs follow for it, on which its errors level off.
+    should be on new runs. Long runs follow for it, on which its errors level off.
     """
 
     runs: tuple[Trajectory, ...]

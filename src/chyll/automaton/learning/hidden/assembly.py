@@ -1,13 +1,10 @@
 """From a fit to the automaton that predicts."""
 
-from typing import Any
-
 import numpy as np
 
-from chyll.automaton.kinks import Law
 from chyll.automaton.learning.hidden.caution import covered, levelled
 from chyll.automaton.learning.hidden.descent import Fit
-from chyll.automaton.learning.hidden.draft import parts
+from chyll.automaton.learning.hidden.draft import TERM_AXES, parts
 from chyll.automaton.learning.hidden.terms import SWITCHES
 from chyll.automaton.learning.regression import with_ones
 from chyll.automaton.piecewise import Origin, Piecewise
@@ -22,8 +19,9 @@ _HASTE = 2  # times the fastest that a state moved in it
 
 def assembled(fit: Fit, samples: Samples) -> Piecewise:
     draft, record, count = levelled(fit), fit.record, len(fit.draft.kinds)
-    values: dict[str, Any] = draft.values | {"effects": draft.values["effects"][:count]}
-    values |= {name: values[name][:, :count] for name in Law._fields[1:-1]}
+    values = draft.values | {
+        name: draft.values[name].take(np.arange(count), axis) for name, axis in TERM_AXES.items()
+    }
     walls = np.where(np.isin(draft.kinds, [*SWITCHES]), values["limits"][:2], [[-FAR], [FAR]])
     regions = np.sum((fit.points @ values["arguments"])[:, None] > walls, axis=1) - 1
     regions, counts = np.unique(regions, axis=0, return_counts=True)

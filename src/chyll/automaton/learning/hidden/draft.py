@@ -1,7 +1,7 @@
 """A candidate model while it is being fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -17,7 +17,7 @@ Arrays = dict[str, np.ndarray]
 # What may become of a value. One that is closed is zero, and one that is open may be closed.
 FIXED, CLOSED, OPEN, FREE = range(4)
 
-_TERM_AXES = {"arguments": 1, "factors": 1, "shapes": 1, "limits": 1, "effects": 0}
+TERM_AXES = {"arguments": 1, "factors": 1, "shapes": 1, "limits": 1, "effects": 0}
 _SLOTS = 3  # the terms are padded to a multiple of this, so that few shapes compile
 
 
@@ -84,7 +84,7 @@ class Draft:
             own.roles["effects"]
         )
         for arrays in () if as_it_is else (own.values, own.roles):
-            for name, axis in _TERM_AXES.items():
+            for name, axis in TERM_AXES.items():
                 kept = arrays[name].take(np.array(terms, int), axis)
                 arrays[name] = np.pad(kept, [(0, unused * (k == axis)) for k in (0, 1)])
         return replace(own, kinds=tuple(self.kinds[k] for k in terms))
@@ -111,5 +111,5 @@ def unpacked(vector: Any, layout: Layout) -> dict:
 
 
 def parts(values: dict) -> tuple[Law, Sensors]:
-    law, sensors = ([values[name] for name in kind._fields] for kind in (Law, Sensors))
+    law, sensors = ([values[own.name] for own in fields(kind)] for kind in (Law, Sensors))
     return Law(*law), Sensors(*sensors)

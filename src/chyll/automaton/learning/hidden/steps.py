@@ -23,6 +23,7 @@ _SHORT = 40  # rows
 _FORGETS = 5  # times in the course of a piece, or else a state integrates its disturbances
 _RECALL = 0.2  # of the time in which the readings move by a deviation
 _FAR_BEHIND = 2.5  # times the rival's miss
+_UNSEEN = 1.5  # a power: the form was chosen with the folds in sight, and new rows fare worse
 _TIE = 0.06  # by so much a fit must beat the one before it on the folds
 
 
@@ -43,7 +44,7 @@ class Wanted:
 
 @dataclass(frozen=True, eq=False)
 class Chosen:
-    """The `fit` misses left-out rows by `optimism` times as much as the others.
+    """The `fit` should miss new rows by `optimism` times as much as the others.
 
     Its pieces are no longer than the `longest`, in samples.
     """
@@ -87,7 +88,7 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
         finalists = carried(finalists, wide, GLANCE)
     misses = cross_validated(finalists, max(wanted.history // stride, 4))
     best = np.argmin(np.log(misses).mean(axis=1) + _TIE * np.arange(len(misses)))
-    optimism = np.exp(np.log(misses[best]).mean() - finalists[best].loss / 2)
+    optimism = np.exp(_UNSEEN * (np.log(misses[best]).mean() - finalists[best].loss / 2))
     fit = finalists[best]
     if stride > 1 and any(fit.draft.delays):
         fine = replace(cut_pieces(samples, 1, _COMPARED, longest), recall=record.recall)
