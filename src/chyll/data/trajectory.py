@@ -102,6 +102,7 @@ class Filled(Trajectory):
     unsure: np.ndarray
     blind: np.ndarray
     rows: np.ndarray
+    source: Record | None = None  # what it was filled from, while it is as it was made
 
     def __getitem__(self, rows: slice) -> "Filled":
         part = super().__getitem__(rows)
@@ -136,7 +137,7 @@ def rearranged(run: Trajectory, states: list[int], inputs: list[int]) -> Traject
     given = np.zeros((len(run), 0)) if run.u is None else run.u
     u = np.hstack([run.x[: len(given)], given])[:, inputs] if inputs else None
     if isinstance(run, Filled):
-        return replace(run, x=run.x[:, states], u=u, known=run.known[:, states])
+        return replace(run, x=run.x[:, states], u=u, known=run.known[:, states], source=None)
     new = Trajectory(run.t, run.x[:, states], u)
     if record := record_of(run):
         cells = np.hstack([record.x, record.u])

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from chyll.data.delays import lagged
 from chyll.data.filling import with_all_rows
 from chyll.data.hints import MOST_LABELS, angle_columns, jump_flags, mode_labels
 from chyll.data.jumps.two_sigma import two_sigma_flags
@@ -30,9 +29,7 @@ def marked_runs(
 
     Their inputs are those that act, after any `delays`.
     """
-    runs = with_all_rows(data.runs)
-    if any(delays):
-        runs = [replace(run, u=lagged(run.u, delays)) for run in runs]
+    runs = with_all_rows(data.runs, delays)
     kept = [index for index, run in enumerate(runs) if len(run) > history]
     rows, size = sum(len(runs[index]) for index in kept), len(data.state_names)
     layout = "Time must run down the rows, with one column for each state"

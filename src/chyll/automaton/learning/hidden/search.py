@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from threading import Event
 
 import numpy as np
@@ -10,9 +10,15 @@ import numpy as np
 from chyll.automaton.learning.hidden.caution import trusted
 from chyll.automaton.learning.hidden.descent import GLANCE, LOOK, Fit, descended, judged, ranked
 from chyll.automaton.learning.hidden.draft import Draft
-from chyll.automaton.learning.hidden.growth import clipped, standardised, timed, with_new_state
+from chyll.automaton.learning.hidden.growth import (
+    clipped,
+    standardised,
+    timed,
+    with_dry_friction,
+    with_new_state,
+)
 from chyll.automaton.learning.hidden.pieces import Pieces
-from chyll.automaton.learning.hidden.seeds import sparse_forms
+from chyll.automaton.learning.hidden.seeds import free_mass, sparse_forms
 from chyll.automaton.learning.hidden.sparsity import tidied
 from chyll.automaton.learning.hidden.terms import SWITCHES, promising, stops
 
@@ -44,6 +50,10 @@ class Search:
         beam = ranked(tidied(list(map(standardised, forms)), price), price) or affine
         width = round(self.width * min(1, _EASY / beam[0].draft.size) ** 2) or 1
         champions, beam, idle = beam[:1], _with_smaller(beam, 2 * width, width), 0
+        if self.record.recall and any(fit.draft.size == 2 * fit.draft.hidden for fit in affine):
+            (mass,) = descended(judged([free_mass(self.record)], self.record), LOOK)
+            rubbing = judged([with_dry_friction(standardised(mass))], self.record)
+            beam += tidied(descended(rubbing, LOOK), price)
         for done in range(_ROUNDS):
             best, price = champions[-1], champions[-1].price
             hopeless = done >= _CHANCES and best.loss > self.rival
@@ -51,20 +61,20 @@ class Search:
                 break
             drafts = [own for fit in beam for own in self._children(fit, fit is beam[0])]
             glanced = _distinct(ranked(descended(judged(drafts, self.record), GLANCE), price))
-            tops = _with_switches(_with_smaller(glanced, width, not done), glanced)
+            tops = _with_plain(_with_smaller(glanced, width, not done), glanced)
             grown = descended(tidied(descended(tops, LOOK // 2), price), LOOK // 2)
             grown = _distinct(ranked(trusted(grown, champions[0], best), price))
             if not grown:
                 break
             grown[0] = timed(grown[0])
-            beam = list(map(standardised, _with_switches(grown[:width], grown)))
+            beam = list(map(standardised, _with_plain(grown[:width], grown)))
             idle = (idle + 1) * (beam[0].score(price) > best.score(price) - _LEAST_GAIN)
             champions += beam[: not idle]
         return champions
 
     def _children(self, fit: Fit, leads: bool) -> list[Draft]:
         drafts, bold = (
-            [*promising(fit, 6 if leads else 3), *clipped(fit)],
+            [*promising(fit, 6 if leads or _ignores_position(fit) else 3), *clipped(fit)],
             leads or _only_switches(fit),
         )
         if bold and fit.draft.size <= _EASY + leads:
@@ -78,9 +88,15 @@ def _only_switches(fit: Fit) -> bool:
     return set(fit.draft.kinds) <= set(SWITCHES)
 
 
-def _with_switches(kept: list[Fit], fits: list[Fit]) -> list[Fit]:
-    """One curve can look better than one switch where two switches are the truth."""
-    return list(dict.fromkeys([*kept, *islice(filter(_only_switches, fits), 1)]))
+def _ignores_position(fit: Fit) -> bool:
+    read, values = fit.draft.size - fit.draft.hidden, fit.draft.values
+    return not any(values[name][:read].any() for name in ("linear", "arguments", "factors"))
+
+
+def _with_plain(kept: list[Fit], fits: list[Fit]) -> list[Fit]:
+    """With the best of two plain kinds, which may need two terms to catch up with one curve."""
+    firsts = (islice(filter(kind, fits), 1) for kind in (_only_switches, _ignores_position))
+    return list(dict.fromkeys(chain(kept, *firsts)))
 
 
 def _with_smaller(fits: list[Fit], count: int, more: int) -> list[Fit]:

@@ -79,6 +79,22 @@ def sparse_forms(draft: Draft) -> list[Draft]:
     return forms
 
 
+def free_mass(record: Pieces) -> Draft:
+    """Each reading is the integral of a damped speed, and acts on nothing.
+
+    Where one cycle is repeated, the speed goes with the position, and a fit that is free to do so
+    explains friction by a spring.
+    """
+    read, inputs = record.y.shape[2], record.u.shape[2]
+    linear, own = np.zeros((2 * read + inputs + 1, 2 * read)), np.arange(read)
+    linear[read + own, own], linear[read + own, read + own], linear[2 * read : -1, read:] = (
+        1,
+        -1,
+        0.1,
+    )
+    return _in_coordinates(_draft(linear, record, record.y), np.eye(2 * read))
+
+
 def _in_coordinates(draft: Draft, axes: np.ndarray) -> Draft:
     """The link from each hidden state to the one that it drives fixes its scale."""
     own, linear = draft.copy(), draft.values["linear"] @ axes

@@ -22,6 +22,7 @@ _GOOD, _POOR = 2 * np.log([0.15, 0.5])  # losses
 _SHORT = 40  # rows
 _FORGETS = 5  # times in the course of a piece, or else a state integrates its disturbances
 _RECALL = 0.2  # of the time in which the readings move by a deviation
+_LATER = 8  # times that, once the form is known and slow drift is what is left
 _FAR_BEHIND = 2.5  # times the rival's miss
 _UNSEEN = 1.5  # a power: the form was chosen with the folds in sight, and new rows fare worse
 _TIE = 0.06  # by so much a fit must beat the one before it on the folds
@@ -65,12 +66,15 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
     rows, rng = round(_SEARCHED * effort.level**0.5), effort.stream("hidden")
     if not (stride := fitting_stride(samples, rows)):
         return None
+    # A past of a few thinned rows shows a rate for each column, and nothing slower.
+    seen = max(samples.recorded * max(wanted.history // stride, 1), wanted.hidden[0])
+    hidden = range(wanted.hidden[0], min(wanted.hidden[-1], seen) + 1)
 
     def start(longest: int | None) -> tuple[list[Fit], int | None]:
         record = cut_pieces(samples, stride, rows, longest).delayed(wanted.suspected)
         if any(map(_integrates, affine_fits(record, range(2), None, rng))):
             record = replace(record, recall=_RECALL * _time_scale(record))
-        return affine_fits(record, wanted.hidden, wanted.zeros, rng), longest
+        return affine_fits(record, hidden, wanted.zeros, rng), longest
 
     affine, longest = start(None)
     short = max(_SHORT * stride, 2 * wanted.history)
@@ -79,19 +83,19 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
         affine, longest = start(short)
     record, width = affine[0].record, max(round(_WIDTH * effort.level**0.5), 1)
     rival = 2 * np.log(_FAR_BEHIND * wanted.rival + 1e-12)
-    search = Search(record, wanted.hidden[-1], width, rival, effort.monitor.stop)
+    search = Search(record, hidden[-1], width, rival, effort.monitor.stop)
     finalists = search.champions(affine)[-_FINALISTS:]
     if finalists[-1].loss > rival:
         return None
-    wide = replace(cut_pieces(samples, stride, _COMPARED, longest), recall=record.recall)
-    if wide.y.size > record.y.size:
-        finalists = carried(finalists, wide, GLANCE)
+    wide = replace(cut_pieces(samples, stride, _COMPARED, longest), recall=_LATER * record.recall)
+    if wide.y.size > record.y.size or record.recall:
+        finalists = carried(finalists, wide, 2 * GLANCE)
     misses = cross_validated(finalists, max(wanted.history // stride, 4))
     best = np.argmin(np.log(misses).mean(axis=1) + _TIE * np.arange(len(misses)))
     optimism = np.exp(_UNSEEN * (np.log(misses[best]).mean() - finalists[best].loss / 2))
     fit = finalists[best]
     if stride > 1 and any(fit.draft.delays):
-        fine = replace(cut_pieces(samples, 1, _COMPARED, longest), recall=record.recall)
+        fine = replace(cut_pieces(samples, 1, _COMPARED, longest), recall=wide.recall)
         fit = timed(*carried([fit], fine, GLANCE))
     return Chosen(fit, max(float(optimism), 1), longest)
 
