@@ -10,16 +10,19 @@ from scipy.linalg import expm
 from scipy.signal import lfilter
 
 import chyll
+from chyll.automaton.flow import Flow
 from chyll.automaton.kinks import Law
 from chyll.automaton.learning.hidden.affine import affine_fits
 from chyll.automaton.learning.hidden.pieces import cut_pieces, fitting_stride
 from chyll.automaton.learning.hidden.steps import Wanted, choose_hidden
 from chyll.bench.records import run_records
+from chyll.core.delay import Delayed
 from chyll.core.simulator import FAR
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.monitor import Monitor
 from chyll.data.delays import mean_inputs, suspected_delays
 from chyll.data.marked import mark
+from chyll.data.past import Past
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.model.model import parts_of
 from chyll.model.summary import summary
@@ -100,6 +103,22 @@ def test_a_finer_clock_gives_the_same_forecast(rig, fresh):
     np.testing.assert_allclose(path[::2], rig.forecast(past, t, u), atol=0.05)
 
 
+@pytest.mark.parametrize("rate", [1, 2])
+def test_the_inputs_on_their_way_go_by_time_and_not_by_row(rate):
+    still = Flow(jnp.zeros((3, 2)), None, jnp.zeros((2, 2)))
+    t, u = np.linspace(-8, 0, 8 * rate + 1), np.repeat(np.arange(8.0), rate)[:, None]
+    state = Delayed(still, (3,), jnp.ones(())).init(jnp.zeros(1), Past(t, 0 * t[:, None], u))
+    np.testing.assert_array_equal(state[1:-2], [7, 6, 5, 4])
+
+
+def test_a_record_with_no_long_stretch_to_train_on_is_fitted_without_hidden_states():
+    rng = np.random.default_rng(100)
+    inputs = [rng.normal(size=rows) for rows in (11, 11, 12)]
+    runs = [chyll.Trajectory(np.arange(len(u)), lfilter([0, 1], [1, -0.8], u), u) for u in inputs]
+    model = chyll.fit(runs, history=3, route="automaton", effort="quick", verbose=False)
+    assert parts_of(model).predictor.dynamics.route == "automaton"
+
+
 def test_an_absurd_input_is_held_back_with_a_warning(rig, fresh):
     past, t, u = asked(fresh[0][:130])
     with pytest.warns(UserWarning, match="far outside"):
@@ -157,6 +176,12 @@ def test_a_stiff_hinge_is_a_stop_whose_excess_spills():
 def test_a_steep_ramp_is_dry_friction(push, speed):
     block = law([[0], [push + 1]], [1e4, 0.5], [-2], (0, 1))
     assert after(block, [0], 0.01, 500)[0] == pytest.approx(speed, abs=0.01)
+
+
+@pytest.mark.parametrize("steps", [2, 200])
+def test_a_steep_ramp_that_pushes_on_does_so_at_any_step(steps):
+    kick = law([[0], [0]], [1e3, 0], [1], (0, 1))
+    assert after(kick, [0.5], 1 / steps, steps)[0] == pytest.approx(1.5, abs=1e-3)
 
 
 def test_a_sensor_that_loses_the_sign_is_found():
@@ -218,6 +243,8 @@ def test_a_full_state_with_a_late_input_predicts_rolls_out_and_exports(tmp_path)
     y = lfilter([0] * 6 + [0.2], [1, -0.8], u)
     model = chyll.fit(y[:, None], t, u[:, None], route="automaton", effort="quick", verbose=False)
     assert parts_of(model).predictor.delays.rows == (5,)
+    rivals = chyll.evaluate(model, chyll.Trajectory(t, y, u)).standardised_rivals
+    assert rivals["linear"] < 0.01
     assert "--history 6" in summary(model) and model.held_out.whole is None
     request = [0.0], t[:60], u[:60, None]
     np.testing.assert_allclose(model.predict(*request)[:, 0], y[:60], atol=0.01)

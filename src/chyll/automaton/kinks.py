@@ -64,7 +64,7 @@ class Law(eqx.Module):
         (first, second, third), limits = self.shapes, self.limits
         factor = jnp.clip(_at_point(self.factors, x, u), limits[2], limits[3]) * dt
         back = -jnp.sum(self.arguments[: len(x)] * self.effects.swapaxes(0, 1), axis=0) * first
-        decay, argument = back * factor, _at_point(self.arguments, x, u)
+        decay, argument = jnp.maximum(back * factor, 0), _at_point(self.arguments, x, u)
         argument *= (2 + decay) / (2 + decay * (2 + decay))
         held = jnp.clip(argument, limits[0], limits[1])
         sizes = factor * held * (first + held * (second + held * third))

@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.core.dynamics import Dynamics, Events
-from chyll.data.delays import lagged
 from chyll.data.past import Past
 
 _WHOLE = 0.81  # the simulator takes a step a quarter longer than the largest, and no more
@@ -35,8 +34,15 @@ class Delayed(eqx.Module):
         if past is None or len(past.t) == 1:
             unknown = jnp.zeros(self._slots * len(self.delays) + 2, x.dtype)
             return jnp.concatenate([self.inner.init(x), unknown])
-        line = past.u[np.maximum(len(past.u) - 1 - np.arange(self._slots), 0)]
-        inner = self.inner.init(x, past._replace(u=lagged(past.u, self.delays)))
+        t, u = jnp.asarray(past.t), jnp.asarray(past.u)
+        middles = (t[1:] + t[:-1]) / 2
+
+        def given(times: Array) -> Array:
+            return u[jnp.sum(times[:, None] >= t[1:-1], axis=1)]
+
+        line = given(-(np.arange(self._slots, dtype=np.float32) + 0.5) * self.period)
+        acting = [given(middles - rows * self.period)[:, k] for k, rows in enumerate(self.delays)]
+        inner = self.inner.init(x, Past._make((t, past.x, jnp.stack(acting, axis=1))))
         return jnp.concatenate([inner, line.ravel(), jnp.array([1, 0], x.dtype)])
 
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, Events | None]:

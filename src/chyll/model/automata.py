@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
+from chyll.automaton.learning.hidden.pieces import stretches_of
 from chyll.automaton.learning.hidden.steps import Chosen, Wanted, choose_hidden
 from chyll.automaton.learning.maps import is_map
 from chyll.automaton.learning.steps import learn_automaton, with_one_mode
@@ -56,7 +57,8 @@ class Found:
 
     def on_some_rows(self, effort: Effort) -> Piecewise:
         training = to_samples(self.task.training, self.task.scaling)
-        return self._refitted(thinned(training, effort.stream("thinning")), effort)
+        some = thinned(training, effort.stream("thinning"))
+        return self._refitted(some if stretches_of(some) else training, effort)
 
     def _refitted(self, samples: Samples, effort: Effort) -> Piecewise:
         twin = self.predictor.find(Piecewise)
@@ -133,7 +135,11 @@ def _is_reset(found: Found) -> bool:
 def _allows_hidden(task: Task) -> bool:
     options, samples = task.options, task.samples
     suits = samples.recorded <= _MOST_COLUMNS and samples.u.shape[1] <= _MOST_INPUTS
-    suits &= not (samples.angles.wraps.any() or len(samples.modes) or samples.certain)
+    suits &= not (
+        samples.angles.wraps.any()
+        or np.ptp(samples.x[:, samples.modes], axis=0).any()
+        or samples.certain
+    )
     if options.hidden and not suits:
         raise InputError(
             f"Hidden states go with up to {_MOST_COLUMNS} columns and {_MOST_INPUTS} inputs, and "
@@ -155,7 +161,7 @@ def _with_hidden(task: Task, suspected: tuple[int, ...], rival: float) -> Found 
     training = to_samples(task.training, task.scaling)
     searched = to_samples(task.given, task.scaling) if _has_few_runs(task) else training
     wanted = Wanted(counts, options.history, rival / np.sqrt(read), suspected, zeros)
-    if not (chosen := choose_hidden(searched, wanted, task.effort)):
+    if not (stretches_of(training) and (chosen := choose_hidden(searched, wanted, task.effort))):
         return None
     task, twin = task.delayed(chosen.fit.draft.delays), chosen.on(training, task.effort)
     bare, misfit = task.predictor(task.samples), np.asarray(twin.origin.misfit)

@@ -39,7 +39,7 @@ def _by_increments(predictor: Predictor, memory: Memory) -> Forecast:
 
     def forecast(t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         ahead = (t[:, now:] - t[:, [now]]) / scaling.time_unit
-        inputs = scaling.standard_inputs(u[:, now:])
+        inputs = scaling.standard_inputs(predictor.acting(u)[:, now:])
         return predictor.to_user(
             nearest_increment(memory, predictor.starts(t, x, u), ahead, inputs)
         )
@@ -57,7 +57,8 @@ def _by_linear(predictor: Predictor, memory: Memory) -> Forecast:
 
     def forecast(t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         rows = angles.unwrap(scaling.to_standard(x))
-        return linear(t / scaling.time_unit, rows, scaling.standard_inputs(u)) * deviation + mean
+        acting = scaling.standard_inputs(predictor.acting(u))
+        return linear(t / scaling.time_unit, rows, acting) * deviation + mean
 
     return forecast
 

@@ -19,11 +19,12 @@ ROUTES = {
 def summary(model: Model) -> str:
     settings, count = parts_of(model).settings, len(parts_of(model).members)
     names = mode_names(parts_of(model).predictor)
+    hidden = isinstance(parts_of(model).predictor.dynamics, Piecewise)
     lines = [
-        f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps.",
+        *([] if hidden else [f"Fitted to {settings['rows']} rows with {settings['jumps']} jumps."]),
         *([f"Found {len(names)} modes: {listing(names)}."] if names[1:] else []),
         *_hidden_remarks(parts_of(model)),
-        f"Predictions follow {ROUTES[model.route]}.",
+        f"Predictions follow {'the automaton' if hidden else ROUTES[model.route]}.",
         *([f"They are the best of {count} members'."] if count > 1 else []),
         f"On held-out data:\n{model.held_out}",
     ]

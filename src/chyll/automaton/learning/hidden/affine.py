@@ -22,9 +22,9 @@ _OTHER_SIDE = 0.02  # of the rows
 
 
 def affine_fits(
-    record: Pieces, hidden: range, zeros: np.ndarray | None, rng: np.random.Generator
+    record: Pieces, hidden: range, zeros: np.ndarray, rng: np.random.Generator
 ) -> list[Fit]:
-    """Sizes grow while they pay. Any `zeros` are the readings at which a sensor may be folded."""
+    """Sizes grow while they pay. The `zeros` are the readings at which a sensor may be folded."""
     found: list[Fit] = []
     prompt = record.delayed((0,) * len(record.delays))
     for count in hidden:
@@ -57,7 +57,7 @@ def _best(drafts: list[Draft], record: Pieces, count: int) -> list[Fit]:
 def _folded(
     record: Pieces,
     size: int,
-    zeros: np.ndarray | None,
+    zeros: np.ndarray,
     guides: list[Fit],
     rng: np.random.Generator | None = None,
 ) -> Iterator[Draft]:
@@ -65,7 +65,7 @@ def _folded(
 
     The `guides` lend them theirs. With an `rng`, there are blind guesses too.
     """
-    for column, zero in enumerate(() if zeros is None else zeros):
+    for column, zero in enumerate(zeros):
         y = record.column(column)
         if not len(y) or abs(y.min() - zero) > _NEAR_ZERO * np.ptp(y):
             continue

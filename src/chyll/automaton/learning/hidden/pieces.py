@@ -146,10 +146,15 @@ def fitting_stride(samples: Samples, rows: int) -> int:
     return stride
 
 
-def cut_pieces(samples: Samples, stride: int, rows: int, longest: int | None = None) -> Pieces:
-    """With about so many `rows` at most, in evenly spread pieces of at most the `longest`."""
+def cut_pieces(
+    samples: Samples, stride: int, rows: int, longest: int | None = None, delay: int = 0
+) -> Pieces:
+    """With about so many `rows` at most, in evenly spread pieces of at most the `longest`.
+
+    The first rows of a stretch are left out, if a `delay` makes them depend on earlier inputs.
+    """
     stretches, sample = stretches_of(samples), samples.usual_step
-    even = [_on_clock(own, sample, stride) for own in stretches]
+    even = [_on_clock(own, sample, stride, delay) for own in stretches]
     lengths = np.sort([len(own.t) for own in even])
     length = lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)]
     limit = min(
@@ -178,9 +183,10 @@ def cut_pieces(samples: Samples, stride: int, rows: int, longest: int | None = N
     )
 
 
-def _on_clock(own: Stretch, sample: float, stride: int) -> Stretch:
+def _on_clock(own: Stretch, sample: float, stride: int, delay: int) -> Stretch:
     """A row that is kept stands for those around it."""
-    t = np.arange(int(own.t[-1] / sample + 0.01) + 1) * sample
+    count = int(own.t[-1] / sample + 0.01) + 1
+    t = np.arange(min(delay, count // 4), count) * sample
     nearest = np.rint(np.interp(t, own.t, np.arange(len(own.t)))).astype(int)
     known = own.known[nearest] * (np.abs(own.t[nearest] - t) < 0.75 * sample)[:, None]
     y = PchipInterpolator(own.t, own.y)(t)

@@ -22,6 +22,7 @@ from chyll.automaton.learning.hidden.seeds import free_mass, sparse_forms
 from chyll.automaton.learning.hidden.sparsity import tidied
 from chyll.automaton.learning.hidden.terms import SWITCHES, promising, stops
 
+_SETTLED = 2  # terms
 _ROUNDS = 6
 _EASY = 3  # states: with more, the beam narrows, so that the search takes no longer
 _EXACT = 2 * np.log(5e-4)  # a loss that is not worth lowering
@@ -50,20 +51,25 @@ class Search:
         beam = ranked(tidied(list(map(standardised, forms)), price), price) or affine
         width = round(self.width * min(1, _EASY / beam[0].draft.size) ** 2) or 1
         champions, beam, idle = beam[:1], _with_smaller(beam, 2 * width, width), 0
+        masses: list[Fit] = []
         if self.record.recall and any(fit.draft.size == 2 * fit.draft.hidden for fit in affine):
             (mass,) = descended(judged([free_mass(self.record)], self.record), LOOK)
             rubbing = judged([with_dry_friction(standardised(mass))], self.record)
-            beam += tidied(descended(rubbing, LOOK), price)
+            masses = descended(rubbing, LOOK)
+            beam += tidied(masses, price)
         for done in range(_ROUNDS):
             best, price = champions[-1], champions[-1].price
             hopeless = done >= _CHANCES and best.loss > self.rival
             if hopeless or idle > 1 or best.loss < _EXACT or self.stop.is_set():
                 break
+            # Others are judged by a mass with friction, or else by a best with some terms.
+            masses += [fit for fit in beam if masses and fit.draft.kinds and _ignores_position(fit)]
+            sound = ranked(masses, price)[:1] or [best] * (len(best.draft.kinds) >= _SETTLED)
             drafts = [own for fit in beam for own in self._children(fit, fit is beam[0])]
             glanced = _distinct(ranked(descended(judged(drafts, self.record), GLANCE), price))
             tops = _with_plain(_with_smaller(glanced, width, not done), glanced)
             grown = descended(tidied(descended(tops, LOOK // 2), price), LOOK // 2)
-            grown = _distinct(ranked(trusted(grown, champions[0], best), price))
+            grown = _distinct(ranked(trusted(grown, champions[0], *sound), price))
             if not grown:
                 break
             grown[0] = timed(grown[0])

@@ -6,11 +6,12 @@ import numpy as np
 
 from chyll.automaton.learning.hidden.affine import affine_fits
 from chyll.automaton.learning.hidden.assembly import assembled
-from chyll.automaton.learning.hidden.descent import GLANCE, Fit
+from chyll.automaton.learning.hidden.descent import GLANCE, LOOK, Fit, descended, judged
 from chyll.automaton.learning.hidden.folds import carried, cross_validated
 from chyll.automaton.learning.hidden.growth import timed
 from chyll.automaton.learning.hidden.pieces import Pieces, cut_pieces, fitting_stride
 from chyll.automaton.learning.hidden.search import Search
+from chyll.automaton.learning.hidden.seeds import free_mass
 from chyll.automaton.piecewise import Piecewise
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples
@@ -20,9 +21,8 @@ _WIDTH = 3  # of the beam
 _FINALISTS = 5
 _GOOD, _POOR = 2 * np.log([0.15, 0.5])  # losses
 _SHORT = 40  # rows
-_FORGETS = 5  # times in the course of a piece, or else a state integrates its disturbances
 _RECALL = 0.2  # of the time in which the readings move by a deviation
-_LATER = 8  # times that, once the form is known and slow drift is what is left
+_LATER = 16  # times that, once the form is known and slow drift is what is left
 _FAR_BEHIND = 2.5  # times the rival's miss
 _UNSEEN = 1.5  # a power: the form was chosen with the folds in sight, and new rows fare worse
 _TIE = 0.06  # by so much a fit must beat the one before it on the folds
@@ -56,7 +56,13 @@ class Chosen:
 
     def on(self, samples: Samples, effort: Effort) -> Piecewise:
         """With its values fitted to these samples, at their full rate."""
-        record = cut_pieces(samples, 1, round(_POLISHED * effort.level), self.longest)
+        record = cut_pieces(
+            samples,
+            1,
+            round(_POLISHED * effort.level),
+            self.longest,
+            max(self.fit.draft.delays, default=0),
+        )
         (fit,) = carried([self.fit], replace(record, recall=self.fit.record.recall), 2 * GLANCE)
         return assembled(fit, samples)
 
@@ -70,9 +76,11 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
     seen = max(samples.recorded * max(wanted.history // stride, 1), wanted.hidden[0])
     hidden = range(wanted.hidden[0], min(wanted.hidden[-1], seen) + 1)
 
+    delay = max(wanted.suspected, default=0)
+
     def start(longest: int | None) -> tuple[list[Fit], int | None]:
-        record = cut_pieces(samples, stride, rows, longest).delayed(wanted.suspected)
-        if any(map(_integrates, affine_fits(record, range(2), None, rng))):
+        record = cut_pieces(samples, stride, rows, longest, delay).delayed(wanted.suspected)
+        if _integrates(record):
             record = replace(record, recall=_RECALL * _time_scale(record))
         return affine_fits(record, hidden, wanted.zeros, rng), longest
 
@@ -87,7 +95,11 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
     finalists = search.champions(affine)[-_FINALISTS:]
     if finalists[-1].loss > rival:
         return None
-    wide = replace(cut_pieces(samples, stride, _COMPARED, longest), recall=_LATER * record.recall)
+    # A form that only suits the coarse steps fails on finer ones.
+    stride = fitting_stride(samples, _COMPARED)
+    wide = replace(
+        cut_pieces(samples, stride, _COMPARED, longest, delay), recall=_LATER * record.recall
+    )
     if wide.y.size > record.y.size or record.recall:
         finalists = carried(finalists, wide, 2 * GLANCE)
     misses = cross_validated(finalists, max(wanted.history // stride, 4))
@@ -95,14 +107,14 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
     optimism = np.exp(_UNSEEN * (np.log(misses[best]).mean() - finalists[best].loss / 2))
     fit = finalists[best]
     if stride > 1 and any(fit.draft.delays):
-        fine = replace(cut_pieces(samples, 1, _COMPARED, longest), recall=wide.recall)
+        fine = replace(cut_pieces(samples, 1, _COMPARED, longest, delay), recall=wide.recall)
         fit = timed(*carried([fit], fine, GLANCE))
     return Chosen(fit, max(float(optimism), 1), longest)
 
 
-def _integrates(fit: Fit) -> bool:
-    slowest = np.abs(np.linalg.eigvals(fit.draft.values["linear"][: fit.draft.size])).min()
-    return bool(fit.loss < _GOOD and slowest * fit.record.dt * fit.record.y.shape[1] < _FORGETS)
+def _integrates(record: Pieces) -> bool:
+    """Whether a free mass follows the readings well. Its disturbances then add up."""
+    return bool(descended(judged([free_mass(record)], record), LOOK)[0].loss < _GOOD)
 
 
 def _time_scale(record: Pieces) -> float:
