@@ -209,12 +209,16 @@ def test_a_false_version_is_refused(originals, path, version):
     assert is_refused(path, Edit(originals["chart"]).signed(version))
 
 
+# Only a union needs its type. The others have defaults, which earlier files rely on.
+OPTIONAL = {"type", "terms", "walls", "timed", "sampled", "sampling", "delays", "optimism", "whole"}
+
+
 def structural_edits(edit, place):
     """Changes to the description that no model survives, wherever they are made."""
     value, parent = edit.get(place), edit.get(place[:-1])
     yield lambda e: e.put(place, 1 if isinstance(value, str | bool) else "text")
     yield lambda e: e.put(place, [[value]])
-    if isinstance(parent, dict) and place[-1] != "type":  # which only a union needs
+    if isinstance(parent, dict) and place[-1] not in OPTIONAL:
         yield lambda e: e.get(place[:-1]).pop(place[-1])
     if isinstance(parent, dict) and place[0] != "held_out":
         yield lambda e: e.put((*place[:-1], "extra"), value)
@@ -316,6 +320,27 @@ def test_absurd_values_are_refused(originals, path, field):
     place = tuple(int(key) if key.isdigit() else key for key in field.split("."))
     for value in ABSURD[field]:
         assert is_refused(path, Edit(originals["direct"]).put(place, value).signed()), value
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("delays.rows", [10**6]),
+        ("delays.rows", [1, 1]),
+        ("delays.step", 1e-9),
+        ("routes.0.rated", [5]),
+        ("routes.0.regions", np.zeros((0, 3), np.float32)),
+        ("routes.0.top_speed", np.ones(9, np.float32)),
+        ("routes.0.law.effects", np.zeros((1, 9), np.float32)),
+        ("routes.0.origin.misfit", np.zeros(1, np.float32)),
+        ("routes.0.origin.anchors", np.zeros((0, 2), np.float32)),
+    ],
+)
+def test_absurd_hidden_states_and_delays_are_refused(path, field, value):
+    place = ("members", 0, *(int(key) if key.isdigit() else key for key in field.split(".")))
+    content = (FIXTURES / "format3-hidden.chyll").read_bytes()
+    assert not is_refused(path, Edit(content).signed())
+    assert is_refused(path, Edit(content).put(place, value).signed())
 
 
 def test_the_message_names_the_part_that_is_wrong(originals, path):

@@ -79,11 +79,8 @@ class Search:
         return champions
 
     def _children(self, fit: Fit, leads: bool) -> list[Draft]:
-        drafts, bold = (
-            [*promising(fit, 6 if leads or _ignores_position(fit) else 3), *clipped(fit)],
-            leads or _only_switches(fit),
-        )
-        if bold and fit.draft.size <= _EASY + leads:
+        drafts = [*promising(fit, 6 if leads or _ignores_position(fit) else 3), *clipped(fit)]
+        if (leads or _only_switches(fit)) and fit.draft.size <= _EASY + leads:
             drafts += stops(fit)
         if (leads or not fit.draft.kinds) and fit.draft.hidden < self.most:
             drafts += with_new_state(fit)

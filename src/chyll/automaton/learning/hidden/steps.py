@@ -56,13 +56,8 @@ class Chosen:
 
     def on(self, samples: Samples, effort: Effort) -> Piecewise:
         """With its values fitted to these samples, at their full rate."""
-        record = cut_pieces(
-            samples,
-            1,
-            round(_POLISHED * effort.level),
-            self.longest,
-            max(self.fit.draft.delays, default=0),
-        )
+        rows, delay = round(_POLISHED * effort.level), max(self.fit.draft.delays, default=0)
+        record = cut_pieces(samples, 1, rows, self.longest, delay)
         (fit,) = carried([self.fit], replace(record, recall=self.fit.record.recall), 2 * GLANCE)
         return assembled(fit, samples)
 
@@ -106,7 +101,7 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
     best = np.argmin(np.log(misses).mean(axis=1) + _TIE * np.arange(len(misses)))
     optimism = np.exp(_UNSEEN * (np.log(misses[best]).mean() - finalists[best].loss / 2))
     fit = finalists[best]
-    if stride > 1 and any(fit.draft.delays):
+    if record.stride > 1 and any(fit.draft.delays):
         fine = replace(cut_pieces(samples, 1, _COMPARED, longest, delay), recall=wide.recall)
         fit = timed(*carried([fit], fine, GLANCE))
     return Chosen(fit, max(float(optimism), 1), longest)
