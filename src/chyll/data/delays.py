@@ -38,7 +38,7 @@ def mean_inputs(t: np.ndarray, u: np.ndarray, at: np.ndarray, delays: np.ndarray
 
 
 def lagged(u: Any, delays: Sequence[int]) -> Any:
-    """The inputs (..., steps, m) as they act, so many rows late. It takes NumPy and JAX arrays."""
+    """The inputs (..., steps, m) as they act, so many rows late."""
     if not any(delays):
         return u
     rows = np.maximum(np.arange(u.shape[-2])[:, None] - np.array(delays), 0)
@@ -52,8 +52,7 @@ def suspected_delays(runs: Sequence[Trajectory], order: int) -> tuple[int, ...]:
     """
     longest = min(MOST_DELAY, max(map(len, runs)) // 5)
     width, runs = longest + order + 1, [run for run in runs if len(run) > 2 * (longest + order)]
-    delays = [0] * step_inputs(runs[0]).shape[1] if runs else []
-    if not delays:
+    if not (runs and (delays := [0] * step_inputs(runs[0]).shape[1])):
         return ()
     every = 1 + sum(map(len, runs)) // _MOST_ROWS
     x, u = (

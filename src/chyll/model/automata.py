@@ -7,7 +7,7 @@ import numpy as np
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.hidden.pieces import stretches_of
-from chyll.automaton.learning.hidden.steps import Chosen, Wanted, choose_hidden
+from chyll.automaton.learning.hidden.steps import MANY_RUNS, Chosen, Wanted, choose_hidden
 from chyll.automaton.learning.maps import is_map
 from chyll.automaton.learning.steps import learn_automaton, with_one_mode
 from chyll.automaton.piecewise import Piecewise
@@ -26,7 +26,6 @@ _CLEARLY = 0.9  # of the error: what a model with more to it must stay under
 _ONLY_NOISE, _EXACT = 1.3, 1e-3  # times the noise, and in deviations: errors that leave no room
 _MOST_COLUMNS, _MOST_INPUTS = 4, 6
 _FAIR = 0.3  # in deviations: an error
-_FEW_RUNS = 5
 _MISFITS = (1, 0.2, 0.03, 0.003)  # of a whole free run's: how closely one may follow a short past
 
 
@@ -122,7 +121,7 @@ def _leaves_no_room(found: Found) -> bool:
 
 
 def _has_few_runs(task: Task) -> bool:
-    return len(task.given.runs) < _FEW_RUNS
+    return len(task.given.runs) < MANY_RUNS
 
 
 def _is_reset(found: Found) -> bool:

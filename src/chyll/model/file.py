@@ -14,10 +14,10 @@ from jaxtyping import jaxtyped
 from chyll.data.digests import digest_arrays
 from chyll.data.files import write_atomically
 from chyll.errors import InputError
-from chyll.model import schema
 from chyll.model.fitted import Fitted
 from chyll.model.migration import Arrays, migrated
-from chyll.model.schema import Part, require
+from chyll.model.schema import fitted as schema
+from chyll.model.schema.parts import Part, require
 
 FORMAT = 3
 

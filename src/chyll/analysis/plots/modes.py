@@ -38,7 +38,7 @@ def draw_modes(study: Study) -> Figure:
     run, shown = case.truth[:_MOST_ROWS], range(min(len(study.names), _MOST_STATES))
     names, edges = mode_names(predictor), _edges(predictor)
     colours = [_PALETTE[k % len(_PALETTE)] for k in range(len(names))]
-    steps = [colours[k] for k in mode_numbers(study.fitted.predictor, run)[1:]]
+    steps = [colours[k] for k in mode_numbers(predictor, run)[1:]]
     figure = new_figure(4.6)
     grid = figure.add_gridspec(len(shown), 2, width_ratios=[1.5, 1])
     for state in shown:

@@ -22,9 +22,9 @@ def with_all_rows(runs: Sequence[Trajectory], delays: Sequence[int] = ()) -> lis
 
     The inputs are those that act, after any `delays`.
     """
-    records = list(map(record_of, runs))
-    if any(delays):
-        records = [run.source if isinstance(run, Filled) else record_of(run) for run in runs]
+    late = any(delays)
+    records = [run.source if late and isinstance(run, Filled) else record_of(run) for run in runs]
+    if late:
         runs = [replace(run, u=lagged(run.u, delays)) for run in runs]
     if not any(records):
         return list(runs)

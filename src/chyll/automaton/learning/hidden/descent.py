@@ -61,7 +61,7 @@ class Fit:
     def path(self) -> np.ndarray:
         return states(self.draft, self.record)
 
-    @property
+    @cached_property
     def readings(self) -> np.ndarray:
         return readings([(self.draft, self.draft.vector[None])], self.record)[0][0]
 

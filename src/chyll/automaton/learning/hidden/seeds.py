@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from chyll.automaton.learning.hidden.draft import CLOSED, FIXED, FREE, OPEN, Draft, affine_draft
 from chyll.automaton.learning.hidden.pieces import Pieces
+from chyll.automaton.learning.regression import with_ones
 
 _RIDGE = 1e-9
 _SLOWEST, _FASTEST = 0.9999, 0.1  # what a step leaves of a natural motion
@@ -113,7 +114,7 @@ def _draft(linear: np.ndarray, record: Pieces, y: np.ndarray) -> Draft:
 
 
 def _regressed(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    ones = np.c_[features, np.ones(len(features))]
+    ones = with_ones(features)
     ridge = _RIDGE * (len(ones) + 1) * np.eye(ones.shape[1])
     return np.linalg.solve(ones.T @ ones + ridge, ones.T @ targets)
 

@@ -16,8 +16,10 @@ from chyll.automaton.piecewise import Piecewise
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples
 
+MANY_RUNS = 5
+
 _SEARCHED, _COMPARED, _POLISHED = 1200, 4000, 30_000  # rows, at the default effort
-_MANY_RUNS, _MORE = 5, 3  # and times the rows that are searched then
+_MORE = 3  # times the rows that are searched, if the runs are many
 _WIDTH = 3  # of the beam
 _FINALISTS = 5
 _GOOD, _POOR = 2 * np.log([0.15, 0.5])  # losses
@@ -74,7 +76,7 @@ def choose_hidden(samples: Samples, wanted: Wanted, effort: Effort) -> Chosen | 
 
     delay = max(wanted.suspected, default=0)
     # Two or three short runs would show too little of the system, and more run side by side.
-    if np.sum(samples.dt == 0) >= _MANY_RUNS:
+    if np.sum(samples.dt == 0) >= MANY_RUNS:
         rows *= _MORE
 
     def start(longest: int | None) -> tuple[list[Fit], int | None]:
