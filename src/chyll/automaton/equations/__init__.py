@@ -1,0 +1,1 @@
+"""An automaton as equations, in the user's names and units."""

@@ -1,0 +1,86 @@
+"""Expressions as plain trees, so that nothing is ever run as code and SymPy need not load.
+
+A tree is a float, a name, or a tuple of an operation and its operands.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from operator import add, mul, neg, sub
+from typing import Any, NamedTuple
+
+Expression = float | str | tuple
+
+# With the number of operands that each takes.
+ARITHMETIC = {"+": 2, "-": 2, "*": 2, "/": 2, "**": 2, "neg": 1}
+CONDITIONS = {"<": 2, ">": 2, "and": 2, "or": 2}
+_SMOOTH = ("sin", "cos", "tan", "atan", "tanh", "exp", "log")
+FUNCTIONS = dict.fromkeys((*_SMOOTH, "sqrt", "abs", "sign"), 1) | {"min": 2, "max": 2}
+# Its operands are a number that tells it from others, and the names that it reads. It stands for a
+# learned function that has no formula, and cannot be evaluated.
+NETWORK = "network"
+
+_TINY = 1e-30
+_EXACT: dict[str, Callable] = {"+": add, "-": sub, "*": mul, "neg": neg}
+
+
+class Arithmetic(NamedTuple):
+    """`xp` is NumPy or JAX's. A value that is `frozen` has no slope.
+
+    For JAX, that is `stop_gradient`. Finite differences take their nudged copies along the last
+    axis, and to freeze is to give them all the first one's value. Whatever chooses a branch is
+    frozen, so that no nudge leads down another.
+    """
+
+    xp: Any
+    frozen: Callable[[Any], Any]
+
+    def value(self, tree: Expression, scope: Mapping[str, Any]) -> Any:
+        """That of a condition is its depth, which is positive where it holds."""
+        if not isinstance(tree, tuple):
+            return scope[tree] if isinstance(tree, str) else tree
+        xp, name, a = self.xp, tree[0], self.value(tree[1], scope)
+        b = [self.value(operand, scope) for operand in tree[2:]]
+        if name in _EXACT:
+            return _EXACT[name](a, *b)
+        match name:
+            case "/":
+                return xp.divide(a, *b)
+            case "**" if isinstance(power := tree[2], float) and power.is_integer():
+                return xp.multiply(a, 1.0) ** int(power)
+            case "**":
+                return xp.power(xp.maximum(a, _TINY), *b)
+            case "sqrt":
+                return xp.sqrt(xp.maximum(a, _TINY))
+            case "<" | ">":
+                return b[0] - a if name == "<" else a - b[0]
+            case "and" | "min":
+                return xp.where(self.frozen(a < b[0]), a, *b)
+            case "or" | "max":
+                return xp.where(self.frozen(a > b[0]), a, *b)
+            case "sign":
+                return xp.sign(self.frozen(a))
+        return getattr(xp, name)(a)
+
+
+def subtrees(tree: Expression) -> Iterator[Expression]:
+    yield tree
+    for operand in tree[1:] if isinstance(tree, tuple) else ():
+        yield from subtrees(operand)
+
+
+def names_in(*trees: Expression) -> set[str]:
+    return {part for tree in trees for part in subtrees(tree) if isinstance(part, str)}
+
+
+def parts_named(tree: Expression, *operations: str) -> list[tuple]:
+    return [own for own in subtrees(tree) if isinstance(own, tuple) and own[0] in operations]
+
+
+def substituted(tree: Expression, others: Mapping[str, Expression]) -> Expression:
+    if isinstance(tree, tuple):
+        return (tree[0], *(substituted(operand, others) for operand in tree[1:]))
+    return others.get(tree, tree) if isinstance(tree, str) else tree
+
+
+def combined(operation: str, trees: list[Expression], empty: float) -> Expression:
+    return reduce(lambda left, right: (operation, left, right), trees) if trees else empty
