@@ -68,10 +68,8 @@ class Automaton(eqx.Module):
         def jump(carry: tuple) -> tuple:
             leg, count, last_edge, events = carry
             (x, mode, left), event = self._jump(leg, last_edge, dt, u)
-            slot = np.arange(MOST_JUMPS_PER_STEP) == count
-            events = jax.tree.map(lambda new, old: _put(slot, new, old), event, events)
             leg = self._leg(x, mode, 0 * left, left, u, event.edge, tick & (event.time == 0))
-            return leg, count + 1, event.edge, events
+            return leg, count + 1, event.edge, with_event(events, count, event)
 
         x, none = self.output(state), jnp.int32(-1)
         mode, age, wait = jnp.int32(0), 0 * dt, dt
@@ -223,5 +221,8 @@ def _bare(edge: Edge) -> Edge:
     return replace(edge, source=0, target=0, timed=False, sampled=False)
 
 
-def _put(slot: Array, new: Array, old: Array) -> Array:
-    return jnp.where(slot.reshape(-1, *[1] * new.ndim), new, old)
+def with_event(events: Events, place: Array, event: Events) -> Events:
+    slot = np.arange(MOST_JUMPS_PER_STEP) == place
+    return jax.tree.map(
+        lambda new, old: jnp.where(slot.reshape(-1, *[1] * new.ndim), new, old), event, events
+    )

@@ -64,18 +64,11 @@ class Flow(eqx.Module):
         return seen
 
     def held_back(self, start: Array, end: Array, reset: Array | float) -> Array:
-        """The `end` of a step, unless it runs away. `reset` has the slopes of any jump on the way.
-
-        A state runs away if the columns that have left the bounds drive the motion themselves. Each
-        column then stops at its leeway, or where it was if that is farther out. A drift goes on,
-        since the flow hardly depends on how far it has come.
-        """
-        low, high = self.bounds[:, : len(end)]
+        """As `held_within`. `reset` has the slopes of any jump on the way."""
+        low, high = bounds = self.bounds[:, : len(end)]
         slopes = self.linear[: len(end), : len(end)] + reset
         owed = jnp.sum(jnp.where((end < low) | (end > high), end, 0)[:, None] * slopes, axis=0)
-        leeway = LEEWAY * (high - low)
-        held = jnp.clip(end, jnp.minimum(low - leeway, start), jnp.maximum(high + leeway, start))
-        return jnp.where((jnp.abs(owed).max() < _MOST_OWED) | (end == held), end, held)
+        return held_within(bounds, start, end, owed)
 
     def init(self, x: Array, past: Past | None = None) -> Array:
         return x
@@ -89,3 +82,16 @@ class Flow(eqx.Module):
 
     def output(self, state: Array) -> Array:
         return state
+
+
+def held_within(bounds: Array, start: Array, end: Array, owed: Array) -> Array:
+    """The `end` of a step, unless it runs away.
+
+    It does if much of its velocity is `owed` to the columns that have left the `bounds`. Each
+    column then stops at its leeway, or where it was if that is farther out. A drift goes on, since
+    the flow hardly depends on how far it has come.
+    """
+    low, high = bounds
+    leeway = LEEWAY * (high - low)
+    held = jnp.clip(end, jnp.minimum(low - leeway, start), jnp.maximum(high + leeway, start))
+    return jnp.where((jnp.abs(owed).max() < _MOST_OWED) | (end == held), end, held)

@@ -10,26 +10,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from chyll.automaton.kinks import Law, Sensors
+from chyll.automaton.origin import Origin
 from chyll.core.dynamics import Events
 from chyll.core.maps import affine, joined, product, solve_definite
 from chyll.core.simulator import FAR
 from chyll.data.past import Past
-
-_DESCENTS = 10
-
-
-class Origin(eqx.Module):
-    """What is known of a state before the readings, which a free run will miss by about `misfit`.
-
-    Usual states have a `whitened` image of unit size. The `anchors` are some of them, and `guess`
-    is the affine map to a state from the columns and their rates.
-    """
-
-    whitened: Float[Array, "_ size"]
-    anchors: Float[Array, "_ size"]
-    guess: Float[Array, "_ size"]
-    misfit: Float[Array, " recorded"]
-
 
 class Piecewise(eqx.Module):
     """Its states are those that the `sensors` read, then the hidden ones.
@@ -101,42 +86,21 @@ class Piecewise(eqx.Module):
         return jnp.argmin(jnp.sum(jnp.abs(self.regions - region), axis=1)).astype(jnp.int32)
 
     def traced(self, past: Past) -> tuple[Array, Array]:
-        """The states and arguments along the free run that best suits the rows, through any switch.
-
-        Gauss-Newton finds its start, from each anchor, with a pull towards the usual states.
-        """
-        dt, origin = jnp.diff(past.t), self.origin
+        """The states and arguments along the free run that best suits the rows."""
+        dt = jnp.diff(past.t)
         drive = jax.vmap(self.law.transition)(dt), dt, past.u
 
         def step(x: Array, row: tuple) -> tuple[Array, tuple]:
             x, arguments = self._moved(row[0], x, *row[1:])
             return x, (x, arguments)
 
-        def misses(start: Array) -> tuple[Array, tuple]:
+        def follow(start: Array, _: None) -> tuple[Array, tuple]:
             later, arguments = jax.lax.scan(step, start, drive)[1]
             path = jnp.concatenate([start[None], later])
-            unmet = (self._read(path) - past.x) / origin.misfit
-            miss = joined(unmet.ravel(), affine(origin.whitened, start))
-            return miss, (miss, (path, jnp.concatenate([arguments[:1], arguments])))
+            return self._read(path) - past.x, (path, jnp.concatenate([arguments[:1], arguments]))
 
-        def descend(carry: tuple, _: None) -> tuple[tuple, None]:
-            start, move, cost, result = carry
-            slopes, (miss, found) = jax.jacfwd(misses, has_aux=True)(start + move)
-            normal = product(slopes.T, slopes)
-            normal += 1e-6 * jnp.diag(jnp.diag(normal))
-            newton = -solve_definite(normal, product(slopes.T, miss[:, None]))[:, 0]
-            taken = start + move, newton, jnp.sum(miss**2), found
-            pick = partial(jnp.where, taken[2] < cost)
-            return jax.tree.map(pick, taken, (start, move / 3, cost, result)), None
-
-        def best_from(anchor: Array) -> tuple:
-            start = self._reading(anchor, past.x[0])
-            rows = jnp.zeros((len(past.t), 1), start.dtype)
-            carry = start, 0 * start, jnp.inf + start[0], (rows + start, rows * self.walls[0])
-            return jax.lax.scan(descend, carry, length=_DESCENTS)[0][2:]
-
-        costs, results = jax.vmap(best_from)(origin.anchors)
-        return jax.tree.map(lambda own: own[jnp.argmin(costs)], results)
+        starts = jax.vmap(self._reading, (0, None))(self.origin.anchors, past.x[0])
+        return self.origin.best_run(follow, starts)
 
     def _read(self, x: Array) -> Array:
         return self.sensors(x[..., : len(self.sensors.centre)])

@@ -44,9 +44,9 @@ class Arithmetic(NamedTuple):
             return _EXACT[name](a, *b)
         match name:
             case "/":
-                return xp.divide(a, *b)
-            case "**" if isinstance(power := tree[2], float) and power.is_integer():
-                return xp.multiply(a, 1.0) ** int(power)
+                return a / b[0] if isinstance(b[0], float) and b[0] else xp.divide(a, *b)
+            case "**" if isinstance(b[0], float) and b[0].is_integer():
+                return xp.multiply(a, 1.0) ** int(b[0])
             case "**":
                 return xp.power(xp.maximum(a, _TINY), *b)
             case "sqrt":

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from scipy.sparse import bsr_array
+from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 
 from chyll.core.maps import KernelMap, single
@@ -20,6 +22,13 @@ _FLAT = 5e-4  # a direction in which the examples spread less than this tells no
 
 def with_ones(x: np.ndarray) -> np.ndarray:
     return np.hstack([x, np.ones((len(x), 1))])
+
+
+def solve_chain(diagonal: np.ndarray, below: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """A symmetric system, given by its blocks on the `diagonal` and just `below` it."""
+    numbers = np.arange(len(diagonal) + 1)
+    lower = bsr_array((below, numbers[:-2], np.r_[0, numbers[:-1]]), (len(right),) * 2)
+    return splu((bsr_array((diagonal, numbers[:-1], numbers)) + lower + lower.T).tocsc()).solve(right)
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,13 @@ from chyll.automaton.learning.hidden.caution import covered, levelled
 from chyll.automaton.learning.hidden.descent import Fit
 from chyll.automaton.learning.hidden.draft import TERM_AXES, parts
 from chyll.automaton.learning.hidden.terms import SWITCHES
-from chyll.automaton.learning.regression import with_ones
-from chyll.automaton.piecewise import Origin, Piecewise
+from chyll.automaton.learning.origins import origin_of
+from chyll.automaton.origin import Origin
+from chyll.automaton.piecewise import Piecewise
 from chyll.core.maps import single
 from chyll.core.simulator import FAR
 from chyll.data.samples import Samples
 
-_ANCHORS = 6
-_FAR_OFF = 0.9  # a quantile
 _HASTE = 2  # times the fastest that a state moved in it
 
 
@@ -42,21 +41,8 @@ def assembled(fit: Fit, samples: Samples) -> Piecewise:
 
 
 def _origin(fit: Fit, samples: Samples) -> Origin:
-    """The first anchor is the most usual state, and each other lies far from those before it."""
-    record, x = fit.record, fit.points[:, : fit.draft.size]
-    strengths, axes = np.linalg.eigh(np.atleast_2d(np.cov(x.T)))
-    whitened = axes / np.sqrt(strengths.clip(0) + 1e-6)
-    white = (x - x.mean(axis=0)) @ whitened
-    anchors = [np.linalg.norm(white, axis=1).argmin()]
-    for _ in range(_ANCHORS - 1):
-        apart = np.linalg.norm(white[:, None] - white[anchors], axis=2).min(axis=1)
-        anchors.append(np.argsort(apart)[int(_FAR_OFF * len(apart))])
-    y, (gain, offset) = fit.readings, samples.kinematics
+    record, y, (gain, offset) = fit.record, fit.readings, samples.kinematics
     slopes = np.diff(y, axis=1)[..., list(samples.rated)] / record.dt
     full, present = np.dstack([y[:, 1:], (slopes - offset) / gain]), record.weights[:, 1:].any(2)
-    return Origin(
-        single(np.vstack([whitened, -x.mean(axis=0) @ whitened])),
-        single(x[anchors]),
-        single(np.linalg.lstsq(with_ones(full[present]), fit.path[:, 1:][present])[0]),
-        single(np.sqrt(np.sum(fit.errors**2, axis=(0, 1)) / record.counts + 1e-10)),
-    )
+    misfit = np.sqrt(np.sum(fit.errors**2, axis=(0, 1)) / record.counts + 1e-10)
+    return origin_of(fit.path[:, 1:][present], full[present], misfit)

@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import bsr_array
-from scipy.sparse.linalg import splu
 
 from chyll.automaton.learning.modes.excerpt import NO_MODE, ranges, stretches
 from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.modes.sketch import Paths, Sketch
+from chyll.automaton.learning.regression import solve_chain
 
 _SHOT = 24  # steps
 _BLOCK = 10  # shots
@@ -174,12 +173,7 @@ def best_step(fit: Fit, damping: float = 0.0) -> Step:
     diagonal = mixed[..., own] + np.roll(tight**2, 1, axis=0)[..., None] * np.eye(width)
     diagonal += (damping * diagonal + 1 / _STRIDE**2) * np.eye(width)
     right = (mixed + np.roll(of_next, 1, axis=0))[..., others].reshape(-1, count + 1)
-    numbers = np.arange(shots + 1)
-    below = bsr_array(
-        (of_next[:-1, :, own], numbers[:-2], np.r_[0, numbers[:-1]]), (len(right),) * 2
-    )
-    matrix = bsr_array((diagonal, numbers[:-1], numbers)) + below + below.T
-    solved = splu(matrix.tocsc()).solve(right)
+    solved = solve_chain(diagonal, of_next[:-1, :, own], right)
     gram, through = by_weights.T @ by_weights, right[:, :-1].T @ solved
     gram += (damping * gram + 1 / _strides(fit) ** 2) * np.eye(count) - through[:, :-1]
     covariance = fit.basis @ np.linalg.solve(fit.basis.T @ gram @ fit.basis, fit.basis.T)
