@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from chyll import plots as plots
     from chyll.analysis.topology import topology as topology
+    from chyll.automaton.equations.public import Automaton as Automaton
     from chyll.control.episodes import collect as collect
     from chyll.control.mppi import MPPI as MPPI
     from chyll.data.jumps import find_jumps as find_jumps
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that reading a file or asking for help never imports JAX.
 _HOMES = {
+    "Automaton": "chyll.automaton.equations.public",
     "MPPI": "chyll.control.mppi",
     "InputError": "chyll.errors",
     "Trajectory": "chyll.data.trajectory",

@@ -60,6 +60,10 @@ def _not_toml(text: str, message: str) -> InputError:
     remedy = 'Write name = number, or name = "expression" in straight double quotes.'
     if re.search("twice|overwrite|Duplicate", reason):
         remedy = "Give each name and table once, and start each edge with [[edges]]."
+    elif line.startswith("```"):
+        remedy = "Remove the lines of backticks around the text."
+    elif re.search(r"[^\S \t\r]", lines[number - 1]):
+        remedy = "Replace the unusual space in it by a plain one."
     elif re.match(r"[^=\"']*[^\x00-\x7f]", line):
         remedy = 'Put a name that is not ASCII in straight double quotes, as in "µ" = 0.3.'
     elif re.search(r"= *-?\d+,\d+ *(#|$)|= *-?(\.\d|\d+\.(?!\d))", line):

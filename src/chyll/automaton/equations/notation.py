@@ -73,6 +73,24 @@ class Rounded(Notation):
         return rounded(value)
 
 
+class Typeset(Notation):
+    """For the eye. A number may be set as a product, with a power of ten."""
+
+    digits = 6
+
+    def rank(self, tree: Expression) -> int:
+        if isinstance(tree, float) and "e" in rounded(tree, self.digits):
+            return _RANKS["*"]
+        return super().rank(tree)
+
+    def number(self, value: float) -> str:
+        text = super().number(value)
+        return self.numeral(text if "pi" in text else rounded(value, self.digits))
+
+    def numeral(self, text: str) -> str:
+        return text
+
+
 def exact(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
