@@ -13,6 +13,9 @@ from chyll.analysis.sections import sections
 from chyll.analysis.study import Study
 from chyll.analysis.trust import TOLERANCE
 from chyll.analysis.verdict import Verdict, judge, seconds
+from chyll.automaton.equations.markup import to_html
+from chyll.errors import InputError
+from chyll.model.explaining import followed_system
 from chyll.model.model import Model
 from chyll.model.summary import ROUTES
 from chyll.wording import counted
@@ -43,11 +46,19 @@ def report(model: Model, data: Any, name: str, sources: Sequence[str]) -> tuple[
         name=name,
         verdict=verdict,
         states=_states(study),
+        **_equations(model),
         sections=figures,
         facts=_facts(study, sources),
         version=version("chyll"),
     )
     return page, verdict
+
+
+def _equations(model: Model) -> dict[str, str]:
+    try:
+        return {"equations": to_html(followed_system(model)), "why_no_equations": ""}
+    except InputError as reason:
+        return {"equations": "", "why_no_equations": str(reason)}
 
 
 def _states(study: Study) -> list[list[str]]:

@@ -9,6 +9,7 @@ import typer
 
 from chyll.cli import options as opt
 from chyll.cli.benching import bench
+from chyll.cli.explain import explain
 from chyll.cli.export import export
 from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
@@ -212,6 +213,7 @@ def topology(
     show(found, str(found), as_json)
 
 
+app.command()(explain)
 app.command()(report)
 app.command()(bench)
 app.command()(export)
