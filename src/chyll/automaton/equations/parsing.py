@@ -18,7 +18,7 @@ _EDGE_KEYS = ("from", "to", "when", "reset", "sampled")
 _AT_THE_TOP = "at the top, above the first [table]"
 
 
-def parse(text: str) -> System:
+def parse(text: Any) -> System:
     if not isinstance(text, str):
         raise InputError(f"The structure is a {type(text).__name__}. Give its text, as a string.")
     tables = _table(tables_of(text), "The structure", _KEYS, "key")
@@ -53,7 +53,7 @@ def parse(text: str) -> System:
     )
 
 
-def parse_expression(text: str, names: Collection[str], place: str) -> Expression:
+def parse_expression(text: Any, names: Collection[str], place: str) -> Expression:
     """An expression of the `names`, and no condition. Messages begin with the `place`."""
     if not isinstance(text, str):
         raise InputError(f'{place} is no text. Give an expression, such as "sin(x)".')

@@ -35,7 +35,7 @@ class Automaton:
             raise InputError("To make an automaton from its text, call Automaton.parse(text).")
 
     @staticmethod
-    def parse(text: str) -> "Automaton":
+    def parse(text: Any) -> "Automaton":
         """The automaton that the `text` describes. No part of it is run as code."""
         return Automaton(parse(text))
 
