@@ -1,6 +1,5 @@
 """An automaton with hidden states. Its modes are the regions between its switching planes."""
 
-from functools import partial
 from typing import ClassVar
 
 import equinox as eqx
@@ -12,9 +11,10 @@ from jaxtyping import Array, Float
 from chyll.automaton.kinks import Law, Sensors
 from chyll.automaton.origin import Origin
 from chyll.core.dynamics import Events
-from chyll.core.maps import affine, joined, product, solve_definite
+from chyll.core.maps import affine, joined, product
 from chyll.core.simulator import FAR
 from chyll.data.past import Past
+
 
 class Piecewise(eqx.Module):
     """Its states are those that the `sensors` read, then the hidden ones.

@@ -25,6 +25,7 @@ from chyll.data.past import Past
 
 _JAX = Arithmetic(jnp, jax.lax.stop_gradient)
 _TINY = 1e-9
+_WELL = 0.05  # in deviations
 
 parsed = lru_cache(64)(parse)
 
@@ -113,7 +114,10 @@ class Written(eqx.Module):
             leg, count, events = carry
             taken = stepper.jump(leg)
             after, speed = snap(self.levels, taken.after), jnp.linalg.norm(taken.velocity)
-            sides = self._full(stepper, taken.before, leg.mode), self._full(stepper, after, taken.mode)
+            sides = (
+                self._full(stepper, taken.before, leg.mode),
+                self._full(stepper, after, taken.mode),
+            )
             event = Events(dt - taken.left / self.seconds, taken.edge, speed * self.seconds, *sides)
             leg = stepper.leg(after, taken.mode, taken.left, False)
             return leg, count + 1, with_event(events, count, event)
@@ -141,6 +145,14 @@ class Written(eqx.Module):
 
     def output(self, state: Array) -> Array:
         return joined(self._read(state[: self.size]), state[self.size + 2 :])
+
+    def inside(self, x: Array, u: Array) -> Array:
+        """For each mode, whether a full state lies well within its walls."""
+        (low, high, weights), depths = (
+            self.walls,
+            self._stepper(u).planes(self.init(x)[: self.size]),
+        )
+        return (jnp.minimum(high - depths, depths - low) * weights > _WELL).all(axis=1)
 
     def _stepper(self, u: Any) -> Stepper:
         values, u = jnp.asarray(self.estimates[0], jnp.float32), u * self.driven[1] + self.driven[0]

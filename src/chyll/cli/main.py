@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -108,6 +109,12 @@ def fit(
     hidden: Annotated[
         int | None, typer.Option(help="States beyond the columns and their rates; else chosen.")
     ] = None,
+    terms: Annotated[
+        list[str] | None, typer.Option(help="Further candidate terms, such as 'sin(x),abs(v)*v'.")
+    ] = None,
+    structure: Annotated[
+        Path | None, typer.Option(help="A file of your own equations, whose parameters are fitted.")
+    ] = None,
     angles: opt.Angles = None,
     jumps: Annotated[
         str | None, typer.Option(help="A mode column, or a CSV file of run,start,stop.")
@@ -122,15 +129,16 @@ def fit(
     as_json: opt.Json = False,
 ) -> None:
     """Learn a model from recordings, and print its error on held-out runs."""
-    dataset = reading.read(data)
+    text, inputs = opt.given_structure(structure)
+    named = reading if reading.inputs or not inputs else replace(reading, inputs=inputs)
+    dataset = named.read(data)
     hints = {"history": history, "angles": names(angles), "jumps": opt.given_jumps(jumps)}
     settings = {"seed": seed, "effort": effort, "recipe": recipe, "ensemble": ensemble}
 
     from chyll.cli.fitting import fit_and_save
 
-    fit_and_save(
-        dataset, hints | settings | {"route": route, "hidden": hidden}, output, resume, as_json
-    )
+    form = {"route": route, "hidden": hidden, "terms": opt.given_terms(terms), "structure": text}
+    fit_and_save(dataset, hints | settings | form, output, resume, as_json)
 
 
 @app.command()

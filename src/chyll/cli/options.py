@@ -1,7 +1,9 @@
 """The arguments that several commands share, and the checks on the files they name."""
 
 import csv
+import re
 from collections.abc import Sequence
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,6 +45,30 @@ def given_jumps(value: str | None) -> Any:
             f"--jumps {value!r} is no table of jumps. Give the header run,start,stop and then "
             "three whole numbers a line, with commas between."
         ) from None
+
+
+def given_structure(path: Path | None) -> tuple[str | None, str | None]:
+    """Its text, and its inputs as --inputs would name them."""
+    if path is None:
+        return None, None
+    from chyll.automaton.equations.document import read_structure
+    from chyll.automaton.equations.parsing import parse
+
+    text, line = read_structure(path), StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL, lineterminator="").writerow(parse(text).inputs)
+    return text, line.getvalue()
+
+
+def given_terms(values: list[str] | None) -> list[str] | None:
+    """A comma parts two terms, unless it stands in brackets or in a quoted name."""
+    terms = []
+    for value in values or ():
+        depth, own = 0, [""]
+        for token in re.findall(r"""'[^']*'|"[^"]*"|.""", value, re.DOTALL):
+            depth += (token == "(") - (token == ")")
+            own[-1:] = [own[-1], ""] if token == "," and not depth else [own[-1] + token]
+        terms += [term.strip() for term in own if term.strip()]
+    return terms or None
 
 
 def check_output(path: Path | None, suffixes: Sequence[str], read: Sequence[Any] = ()) -> None:

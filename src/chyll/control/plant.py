@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.piecewise import Piecewise
+from chyll.automaton.written import Written
 from chyll.core.delay import Delayed
 from chyll.core.dynamics import Dynamics
 from chyll.core.maps import single
@@ -71,9 +72,9 @@ def plant_of(predictor: Predictor, dt: float) -> Plant:
     dynamics = predictor.dynamics
     if isinstance(dynamics, Latent):
         dynamics = replace(dynamics, refinements=0)
-    elif isinstance(dynamics, Automaton):
+    elif isinstance(dynamics, Automaton | Written):
         dynamics = replace(dynamics, largest_step=single(_COARSER * float(dynamics.largest_step)))
     plant = new_plant(
         predictor.delaying(dynamics), predictor.scaling, dt, len(predictor.angles.period)
     )
-    return replace(plant, remembers=isinstance(plant.dynamics, Piecewise | Delayed))
+    return replace(plant, remembers=isinstance(plant.dynamics, Piecewise | Written | Delayed))

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from chyll.automaton.automaton import Automaton
+from chyll.automaton.learning.equations.steps import Names
 from chyll.automaton.learning.maps import is_map
-from chyll.automaton.piecewise import Piecewise
 from chyll.core.training.monitor import Monitor
 from chyll.core.training.progress import Progress
 from chyll.data.arrays import as_dataset
@@ -26,11 +25,13 @@ from chyll.model.modes import hides_modes
 from chyll.model.options import Options
 from chyll.model.routes import learn_members
 from chyll.model.scores import score, score_switches
-from chyll.model.summary import summary
+from chyll.model.structure import structure_for
+from chyll.model.summary import equations_advice, summary
 from chyll.model.task import Task
 from chyll.model.trials import keep_trials
 from chyll.scoring.rivals import Memory, remember
 
+_USUAL_HISTORY = 10  # rows, for a structure with hidden states
 _HYSTERESIS = (
     "One row does not show the mode (hysteresis or a timer), so a prediction may start in the "
     "wrong one. Fit with --history 10 (history=10), and forecasts will infer it from the past."
@@ -49,6 +50,8 @@ def fit(
     route: str = "auto",
     history: int | None = None,
     hidden: int | None = None,
+    terms: Any = None,
+    structure: Any = None,
     angles: Any = None,
     jumps: Any = None,
     ensemble: int = 1,
@@ -68,6 +71,8 @@ def fit(
         history: If the columns are not a full state, the number of rows to forecast from.
         hidden: With a history, the number of states beyond the columns and their rates.
             None chooses it.
+        terms: Further candidates for the terms of the equations, such as ["sin(angle)"].
+        structure: Your own equations, as text or a `chyll.Automaton`. Their parameters are fitted.
         angles: The columns that wrap around a circle, by name or position.
         jumps: Instead of detecting them: a mode column, or records (run, start, stop).
         ensemble: The number of members. The best predicts, and all shape the intervals.
@@ -78,7 +83,8 @@ def fit(
     """
     data, monitor = as_dataset(data, t, u), Monitor(Progress(verbose))
     options = {"route": route, "history": history, "ensemble": ensemble, "recipe": recipe}
-    model = learn(data, seed, effort, monitor, angles, jumps, hidden=hidden, **options)
+    options |= {"hidden": hidden, "terms": terms, "structure": structure}
+    model = learn(data, seed, effort, monitor, angles, jumps, **options)
     if verbose:
         print(summary(model), file=sys.stderr)
     return model
@@ -94,13 +100,18 @@ def learn(
     **others: Any,
 ) -> Model:
     """The `others` are those of `Options`."""
+    if others.get("structure") is not None:
+        others["structure"] = system = structure_for(others["structure"], data)
+        if others.get("history") is None and set(system.states) - set(data.state_names):
+            others["history"] = _USUAL_HISTORY
     options = Options(bool(data.input_names), seed, effort, **others)
     history = options.history
     two_sigma = options.recipe == "paper" or options.changes.get("without") == "local jumps"
     mark = partial(marked_runs, data, history, angles, jumps, two_sigma)
     marked = mark()
-    task = Task(marked, mark, (0,) * len(data.input_names), options, monitor)
-    samples = task.samples
+    names = Names(tuple(data.state_names), tuple(data.input_names))
+    task = Task(marked, mark, (0,) * len(data.input_names), options, monitor, names)
+    samples, _ = task.samples, task.terms
     if not samples.smooth.any():
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
     whole = completeness(samples)
@@ -120,8 +131,7 @@ def learn(
         monitor.progress.begin("scoring")
         task, first = found.task if found else task, members[0]
         samples, scaling = task.samples, task.scaling
-        chosen = found.chosen if found and isinstance(first.dynamics, Piecewise) else None
-        optimism = chosen.optimism if chosen else None
+        optimism = found.optimism if found and first.route == "automaton" else None
         trials = keep_trials(task.training, task.held_out, history, optimism)
         checks, memory = trials.runs[: trials.held_out], remember(samples)
         evaluation = score(checks, first.forecast, data.state_names, first, memory)
@@ -141,10 +151,11 @@ def learn(
         raise TrainingError("The model predicts non-finite states. Look for outliers in the data.")
     if history == 1 and hides_modes(first, samples):
         advice = [_HYSTERESIS, *constant]
-    elif (automaton := first.find(Automaton)) and is_map(automaton):
+    elif found and first.automaton and (automaton := found.learned) and is_map(automaton):
         advice = [_MAP, *constant]
         assert automaton.sampling
         trials = replace(trials, noise=np.asarray(automaton.sampling.noise) * scaling.deviation)
+    advice += equations_advice(members[0], options)
     settings = Settings(
         chyll=version("chyll"),
         seed=options.seed,

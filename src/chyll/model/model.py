@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from chyll.automaton.equations.public import Automaton
 from chyll.core.batching import in_batches
 from chyll.core.simulator import FAR
 from chyll.data.arrays import as_dataset, with_columns
@@ -19,6 +21,8 @@ from chyll.data.inputs import check_given
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError
 from chyll.latent.latent import Latent
+from chyll.model.equations import system_in
+from chyll.model.explaining import model_markup
 from chyll.model.file import read_model, write_model
 from chyll.model.fitted import Fitted, count_steps
 from chyll.model.modes import mode_names, mode_numbers
@@ -60,6 +64,15 @@ class Model:
     def route(self) -> str:
         """The one that predictions follow: "automaton", "latent" or "direct"."""
         return self._fitted.predictor.route
+
+    @cached_property
+    def automaton(self) -> Automaton | None:
+        """Its modes, guards and resets as equations, if it has learned any."""
+        system = system_in(self._fitted)
+        return Automaton(system) if system else None
+
+    def _repr_html_(self) -> str | None:
+        return model_markup(self)
 
     def predict(self, x0: Any, t: Any, u: Any = None, *, refine: bool = True) -> np.ndarray:
         """The states at the increasing times `t`, given the state `x0` at `t[0]`.

@@ -7,17 +7,21 @@ import numpy as np
 from jaxtyping import Array
 
 from chyll.automaton.automaton import Automaton
+from chyll.automaton.equations import stepping
+from chyll.automaton.learning.equations.shots import Recording
+from chyll.automaton.learning.equations.stages import followed
 from chyll.automaton.learning.regression import with_ones
 from chyll.automaton.modes import table
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.tracking import modes_along
+from chyll.automaton.written import Written
 from chyll.core.batching import in_batches
 from chyll.core.maps import single
-from chyll.core.simulator import FAR
+from chyll.core.simulator import FAR, follow
 from chyll.data.noise import noise_deviations
 from chyll.data.past import Past
 from chyll.data.samples import Samples
-from chyll.data.trajectory import Trajectory, step_inputs
+from chyll.data.trajectory import Trajectory, known_cells, step_inputs
 from chyll.model.predictor import Predictor
 
 _AMBIGUOUS = 0.1  # of the rows
@@ -27,6 +31,8 @@ def mode_names(predictor: Predictor) -> list[str]:
     automaton = predictor.automaton
     if isinstance(automaton, Piecewise):
         return [f"mode{number + 1}" for number in range(len(automaton.regions))]
+    if isinstance(automaton, Written):
+        return list(automaton.labels)
     return [mode.name for mode in automaton.modes] if automaton else []
 
 
@@ -34,6 +40,8 @@ def edge_ends(predictor: Predictor) -> np.ndarray:
     """(2, edges): their sources and targets, in the order in which events number them."""
     if automaton := predictor.find(Automaton):
         return np.array([table(automaton.edges, end) for end in ("source", "target")])
+    if written := predictor.find(Written):
+        return stepping.edge_ends(written.system)
     return np.indices([len(mode_names(predictor))] * 2).reshape(2, -1)
 
 
@@ -42,6 +50,8 @@ def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
     automaton, scaling = predictor.automaton, predictor.scaling
     if isinstance(automaton, Piecewise) and len(automaton.regions) > 1 and len(run) > 1:
         return _regions_along(predictor, automaton, run)
+    if isinstance(automaton, Written) and automaton.labels[1:]:
+        return _modes_followed(predictor, automaton, run)
     if not (isinstance(automaton, Automaton) and automaton.sampling and automaton.modes[1:]):
         return np.zeros(len(run), int)
     x = scaling.to_standard(predictor.angles.wrap(run.x)).clip(-FAR, FAR)
@@ -55,6 +65,31 @@ def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
         return modes_along(parts, np.zeros(1), x[[0, 0]], predictor.inputs(held))[:1]
     dt = np.diff(run.t) / scaling.time_unit
     return modes_along(parts, dt, x, predictor.inputs(predictor.acting(step_inputs(run))))
+
+
+def _modes_followed(predictor: Predictor, written: Written, run: Trajectory) -> np.ndarray:
+    """Those of the simulation that best suits the rows."""
+    if len(run) == 1:
+        u = predictor.inputs(np.zeros((1, 0)) if run.u is None else run.u[:1])
+        x = predictor.scaling.to_standard(
+            np.c_[run.x, predictor.scaling.mean[None, run.x.shape[1] :]]
+        )
+        states = follow(written, x, np.zeros((1, 1)), u[None], internal=True)
+        return states[0, :, written.size].astype(int)
+    u, read = predictor.acting(step_inputs(run)), run.x.shape[1]
+    data = Recording(
+        written.columns,
+        predictor.angles.wrap(run.x),
+        known_cells(run),
+        np.vstack([u, u[-1:]]),
+        np.diff(run.t, append=run.t[-1]),
+        np.zeros(len(run), bool),
+        np.arange(len(run)),
+        predictor.scaling.deviation[:read],
+        noise_deviations([run]),
+        predictor.angles,
+    )
+    return followed(written.system, data, np.zeros(0), rounds=2).rows[1]
 
 
 def _regions_along(predictor: Predictor, automaton: Piecewise, run: Trajectory) -> np.ndarray:
@@ -78,6 +113,10 @@ def _regions(automaton: Piecewise, past: Past) -> Array:
 
 def hides_modes(predictor: Predictor, samples: Samples) -> bool:
     """Whether many points lie well within the walls of two modes."""
+    if (written := predictor.find(Written)) and written.labels[1:]:
+        rows = np.flatnonzero(samples.smooth)
+        inside = in_batches(Written.inside, written, samples.x[rows], samples.u[rows])
+        return bool(np.mean(inside.sum(axis=1) > 1) > _AMBIGUOUS)
     automaton = predictor.find(Automaton)
     if not (automaton and automaton.modes[1:]):
         return False

@@ -28,6 +28,8 @@ class Options:
     recipe: str = "default"
     history: Any = None
     hidden: int | None = None
+    terms: Any = None
+    structure: Any = None
     ensemble: int = 1
     changes: dict[str, Any] = field(default_factory=dict)
 
@@ -57,6 +59,16 @@ class Options:
         if self.hidden and self.route in ("latent", "direct"):
             raise InputError(
                 f"Only the automaton has hidden states. Leave out {flag('hidden')} or the route."
+            )
+        own = "structure" if self.structure is not None else "terms" * (self.terms is not None)
+        if own and (self.recipe == "paper" or self.route in ("latent", "direct")):
+            raise InputError(
+                f"Only the automaton has equations. Leave out {flag(own)}, or the route and recipe."
+            )
+        if self.structure is not None and (self.terms is not None or self.hidden is not None):
+            raise InputError(
+                f"A structure has all its own states and terms. Leave out {flag('hidden')} and "
+                f"{flag('terms')}."
             )
         if self.driven and self.route == "direct":
             raise InputError(f"The direct route takes no inputs. Choose another {flag('route')}.")

@@ -7,6 +7,7 @@ import numpy as np
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.piecewise import Piecewise
+from chyll.automaton.written import Written
 from chyll.core.delay import Delayed
 from chyll.core.dynamics import Dynamics
 from chyll.core.maps import single
@@ -19,8 +20,8 @@ from chyll.direct.direct import Direct
 from chyll.latent.latent import Latent
 from chyll.model.observer import Observer
 
-Route = Automaton | Piecewise | Latent | Direct
-Kind = TypeVar("Kind", Automaton, Piecewise, Latent, Direct)
+Route = Automaton | Piecewise | Written | Latent | Direct
+Kind = TypeVar("Kind", Automaton, Piecewise, Written, Latent, Direct)
 
 
 def filtering(automaton: Automaton | None) -> Automaton | None:
@@ -54,7 +55,7 @@ class Predictor:
 
     @property
     def route(self) -> str:
-        """As users know it: to them, both forms of automaton are one."""
+        """As users know it: to them, all forms of automaton are one."""
         return "automaton" if self.dynamics is self.automaton else self.dynamics.route
 
     @property
@@ -63,13 +64,13 @@ class Predictor:
         return self.delaying(self.dynamics)
 
     @property
-    def automaton(self) -> Automaton | Piecewise | None:
-        return self.find(Automaton) or self.find(Piecewise)
+    def automaton(self) -> Automaton | Piecewise | Written | None:
+        return self.find(Automaton) or self.find(Piecewise) or self.find(Written)
 
     @property
     def sharp(self) -> "Predictor":
         """The direct route blurs its jumps, so any automaton stands in for it to show them."""
-        automaton = self.find(Automaton)
+        automaton = self.find(Automaton) or self.find(Written)
         return self.following(automaton) if automaton and self.route == "direct" else self
 
     def find(self, kind: type[Kind]) -> Kind | None:

@@ -10,6 +10,7 @@ from chyll.automaton.learning.imitation import imagined, is_faithful
 from chyll.automaton.learning.maps import is_map
 from chyll.automaton.learning.steps import learn_automaton
 from chyll.automaton.piecewise import Piecewise
+from chyll.automaton.written import Written
 from chyll.core.training.devices import in_threads
 from chyll.data.samples import Samples, thinned
 from chyll.direct.learning import learn_direct
@@ -17,7 +18,7 @@ from chyll.errors import TrainingError
 from chyll.latent.latent import Latent
 from chyll.latent.learning import compile_latent, learn_latents
 from chyll.latent.paper import PAPER_EFFORTS, learn_as_published
-from chyll.model.automata import Found, best_automaton, long_error
+from chyll.model.automata import Found, best_automaton, given_automaton, long_error
 from chyll.model.judging import PRECISE, Judge, best_route, typical_error
 from chyll.model.predictor import Predictor, Route
 from chyll.model.task import Task
@@ -34,13 +35,18 @@ def learn_members(task: Task) -> tuple[tuple[Predictor, ...], Found | None]:
         latents = learn_as_published(task.samples, recipe, options.ensemble, task.effort)
         members = list(map(task.predictor(task.samples).following, latents))
     else:
-        if options.route == "auto":
+        if options.structure is not None:
+            found = given_automaton(task, options.structure)
+            first, source, judge = found.predictor, found.samples, found.task.judge()
+        elif options.route == "auto":
             found, first, source, judge = _best_of_all(task)
         else:
             found, first, source = _only(options.route, task)
             judge = (found.task if found else task).judge()
         members = [first, *map(first.following, _others(first, source, found, task))]
-    leader, *others = sorted(members, key=judge) if members[1:] else members
+    # Other values of the parameters of equations are only there for the intervals.
+    ranked = members[1:] and not isinstance(members[0].dynamics, Written)
+    leader, *others = sorted(members, key=judge) if ranked else members
     # The others need no more than their route, and the automaton that their observer uses.
     kinds = type(leader.dynamics), Automaton
     kept = [tuple(route for route in other.routes if isinstance(route, kinds)) for other in others]
@@ -53,7 +59,7 @@ def _only(route: str, task: Task) -> tuple[Found | None, Predictor, Samples]:
         bare, samples = task.predictor(task.samples), task.samples
         direct = learn_direct(samples, bare.history, bare.observe, task.effort)
         return None, bare.following(direct), samples
-    found = best_automaton(task, hidden=route != "latent")
+    found = best_automaton(task, to_teach=route == "latent")
     if route != "latent":
         return found, found.predictor, found.samples
     task, (source, guards, _) = found.task, _lessons(found)
@@ -63,7 +69,7 @@ def _only(route: str, task: Task) -> tuple[Found | None, Predictor, Samples]:
 
 def _lessons(found: Found) -> tuple[Samples, tuple, bool]:
     """The runs and guards that a latent space learns from, and if the automaton is faithful."""
-    task, samples, automaton = found.task, found.samples, found.predictor.find(Automaton)
+    task, samples, automaton = found.task, found.samples, found.learned
     if automaton is None:
         return samples, (), False
     faithful = is_faithful(automaton, samples, task.effort.stream("faithfulness"))
@@ -86,7 +92,7 @@ def _best_of_all(task: Task) -> tuple[Found, Predictor, Samples, Judge]:
         found = best_automaton(task)
         task, first, samples = found.task, found.predictor, found.samples
         # Under chaos the mean would score better than a map, and say nothing.
-        mapped = isinstance(first.dynamics, Automaton) and is_map(first.dynamics)
+        mapped = bool(found.learned and is_map(found.learned))
         precise = mapped or typical_error(first, task.trials) <= PRECISE
         direct = None
         if not (precise or driven):
@@ -116,8 +122,8 @@ def _others(first: Predictor, source: Samples, found: Found | None, task: Task) 
         return []
     effort.monitor.progress.begin(f"{count} more for the ensemble, on the {first.route} route")
     efforts = [effort.aside().member(number) for number in range(count)]
-    if found and isinstance(dynamics, Piecewise):
-        return [found.on_some_rows(own) for own in efforts]
+    if found and isinstance(dynamics, Piecewise | Written):
+        return [found.other(own) for own in efforts]
     subsets = [thinned(source, own.stream("thinning")) for own in efforts]
     if isinstance(dynamics, Latent):
         return [*learn_latents(subsets, dynamics.guards, task.recipe(efforts[0]))]

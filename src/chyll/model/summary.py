@@ -1,13 +1,17 @@
 """What a fit found, in words."""
 
 from collections.abc import Iterator
+from math import inf
 
 from chyll.automaton.piecewise import Piecewise
+from chyll.automaton.written import Written
 from chyll.core.simulator import FAR
 from chyll.model.fitted import Fitted
 from chyll.model.model import Model, parts_of
 from chyll.model.modes import mode_names
-from chyll.wording import listing
+from chyll.model.options import Options
+from chyll.model.predictor import Predictor
+from chyll.wording import listing, quote
 
 ROUTES = {
     "automaton": "the automaton: the learned flow, guards and resets",
@@ -26,9 +30,20 @@ def summary(model: Model) -> str:
         *_hidden_remarks(parts_of(model)),
         f"Predictions follow {'the automaton' if hidden else ROUTES[model.route]}.",
         *([f"They are the best of {count} members'."] if count > 1 else []),
+        *_parameters(parts_of(model).predictor),
         f"On held-out data:\n{model.held_out}",
     ]
     return "\n".join(lines + settings["advice"])
+
+
+def _parameters(predictor: Predictor) -> Iterator[str]:
+    """Those that the user named."""
+    if isinstance(written := predictor.dynamics, Written):
+        for name, (value, error) in (
+            written.system.parameters.items() if written.bounds is None else ()
+        ):
+            yield f"  {quote(name)} = {value:.6g}{f' +/- {error:.2g}' * (error < inf)}"
+        yield "`chyll explain` (model.automaton) gives its equations."
 
 
 def _hidden_remarks(fitted: Fitted) -> Iterator[str]:
@@ -54,3 +69,15 @@ def _hidden_remarks(fitted: Fitted) -> Iterator[str]:
             "Earlier inputs are taken to equal the first that is given. With --history "
             f"{max(delays) + 1} (history={max(delays) + 1}) or more, forecasts would know them."
         )
+
+
+def equations_advice(predictor: Predictor, options: Options) -> list[str]:
+    """What became of the user's own terms and parameters."""
+    if not isinstance(written := predictor.dynamics, Written):
+        lost = "No short equations predicted as well as this model, so the terms are not used."
+        return [lost] * bool(options.terms)
+    loose = [name for name, own in written.system.parameters.items() if own.error == inf]
+    return [
+        f"The data cannot determine {listing(loose)}: other values predict just as well. Move "
+        "some to [constants], or record more of the motion."
+    ] * bool(loose)

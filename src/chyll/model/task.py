@@ -7,6 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
+from chyll.automaton.equations.expressions import Expression
+from chyll.automaton.learning.equations.steps import Names, frame_of
 from chyll.core.training.effort import Effort, choose_effort
 from chyll.core.training.monitor import Monitor
 from chyll.data import holdout
@@ -20,6 +22,7 @@ from chyll.model.judging import Judge, cautious_error, typical_error
 from chyll.model.observer_learning import fit_observer
 from chyll.model.options import Options
 from chyll.model.predictor import Predictor, filtering
+from chyll.model.structure import terms_for
 
 _FAMILIAR = 400  # starts
 
@@ -36,6 +39,7 @@ class Task:
     delays: tuple[int, ...]
     options: Options
     monitor: Monitor
+    names: Names
 
     def delayed(self, delays: tuple[int, ...]) -> "Task":
         return self if delays == self.delays else replace(self, delays=delays)
@@ -46,13 +50,13 @@ class Task:
         return choose_effort(level, self.samples.x.shape, self.options.seed, self.monitor)
 
     @cached_property
-    def _acting(self) -> Marked:
+    def acting(self) -> Marked:
         return self.mark(self.delays) if any(self.delays) else self.given
 
     @cached_property
     def _parts(self) -> list[Marked]:
         """The training and held-out runs, first with their inputs as they act, then as given."""
-        acting, options = self._acting, self.options
+        acting, options = self.acting, self.options
         runs = [replace(a, u=b.u) for a, b in zip(acting.runs, self.given.runs, strict=True)]
         return [
             replace(acting, runs=part)
@@ -76,6 +80,14 @@ class Task:
     def samples(self) -> Samples:
         """The training runs in standard units, with their inputs as they act."""
         return to_samples(self._parts[0], self.scaling)
+
+    @cached_property
+    def terms(self) -> tuple[Expression, ...]:
+        if self.options.terms is None:
+            return ()
+        points = self.samples.points(np.arange(len(self.samples.x)))
+        frame = frame_of(self.names, self.samples.rated, self.scaling, points)
+        return terms_for(self.options.terms, replace(frame, points=points))
 
     @cached_property
     def unseen(self) -> Samples:

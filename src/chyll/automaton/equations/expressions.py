@@ -84,3 +84,30 @@ def substituted(tree: Expression, others: Mapping[str, Expression]) -> Expressio
 
 def combined(operation: str, trees: list[Expression], empty: float) -> Expression:
     return reduce(lambda left, right: (operation, left, right), trees) if trees else empty
+
+
+def simplified(tree: Expression) -> Expression:
+    """Without terms that are zero and factors that are one, and with signs drawn outwards."""
+    if not isinstance(tree, tuple):
+        return tree
+    match (tree[0], *map(simplified, tree[1:])):
+        case ("neg", float(a)):
+            return 0.0 - a
+        case ("*", 0.0, _) | ("*", _, 0.0):
+            return 0.0
+        case ("neg", ("neg", a)) | ("*", 1.0, a) | ("*", a, 1.0) | ("+", 0.0, a) | ("+", a, 0.0):
+            return a
+        case ("*", ("neg", a), b) | ("*", a, ("neg", b)):
+            return simplified(("neg", ("*", a, b)))
+        case ("*", float(a), b) if a < 0:
+            return simplified(("neg", ("*", -a, b)))
+        case ("*", a, ("*", b, c)):
+            return simplified(("*", ("*", a, b), c))
+        case ("+", a, ("neg", b)):
+            return ("-", a, b)
+        case ("+", a, float(b)) if b < 0:
+            return ("-", a, -b)
+        case ("-", a, b) if b == 0 or a == 0 or (isinstance(b, tuple) and b[0] == "neg"):
+            return simplified(("+", a, ("neg", b)))
+        case other:
+            return other

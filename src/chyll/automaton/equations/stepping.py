@@ -4,7 +4,7 @@ A state has its entries along the first axis, and any further axes are runs side
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -50,6 +50,11 @@ class Stepper:
     values: Any
     u: Any
     units: Any = None
+    _given: dict[str, Any] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        names, values = [*self.system.parameters, *self.system.inputs], [*self.values, *self.u]
+        self._given.update(self.system.constants | dict(zip(names, values, strict=True)))
 
     def evaluated(self, trees: Iterable[Expression], x: Any) -> Any:
         scope = self._scope(x)
@@ -121,12 +126,15 @@ class Stepper:
         return Jump(edge, before, self._landing(edge, before), mode, left, slopes[:, 0])
 
     def ending(self, leg: Leg) -> Any:
-        """Jumps that never end, like a ball's last bounces, hold the states that they touch."""
+        """Jumps that never end, like a ball's last bounces, hold the states that they touch.
+
+        So do switches to and fro on one state, as under dry friction. On several, they chatter.
+        """
         stuck: list[Any] = [False] * len(self._names)
         for edge, due in zip(self.system.edges, leg.due, strict=True):
-            touched = names_in(edge.guard, *edge.reset) if edge.source == edge.target else ()
-            for k in (k for k, name in enumerate(self._names) if name in touched):
-                stuck[k] = due | stuck[k]
+            touched = names_in(edge.guard, *edge.reset) & {*self._names}
+            for name in touched if edge.source == edge.target or len(touched) == 1 else ():
+                stuck[self._names.index(name)] |= due
         return self._stacked(list(map(self.arithmetic.xp.where, stuck, leg.x, leg.end)), leg.x)
 
     def planes(self, x: Any) -> Any:
@@ -140,11 +148,6 @@ class Stepper:
     @property
     def _names(self) -> tuple[str, ...]:
         return self.system.states
-
-    @cached_property
-    def _given(self) -> dict[str, Any]:
-        names, values = [*self.system.parameters, *self.system.inputs], [*self.values, *self.u]
-        return self.system.constants | dict(zip(names, values, strict=True))
 
     def _scope(self, x: Any) -> dict[str, Any]:
         if self.units is not None:

@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
-from jaxtyping import Float32
+from jaxtyping import Float, Float32
 from msgspec import Meta
 from numpy import ndarray
 
+from chyll.automaton.equations.stepping import comparisons
+from chyll.automaton.written import parsed
 from chyll.model.schema.parts import (
     STEP_RANGE,
     Angle,
@@ -151,3 +153,37 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
         require(self.bounds.shape[1] == len(self.top_speed) == states, "bounds")
         require(self.walls.shape[1] == self.regions.shape[1] == terms, "modes")
         require(0 < len(self.regions) <= 1000, "modes")
+
+
+class Written(Part, tag_field="route", tag="written"):
+    text: str
+    columns: Some[str]
+    rated: Several[Index]
+    labels: Some[str]
+    estimates: Float[ndarray, "2 _"]
+    units: Float32[ndarray, "2 _"]
+    shown: Float32[ndarray, "2 n"]
+    driven: Float32[ndarray, "2 m"]
+    seconds: Float32[ndarray, ""]
+    origin: Origin
+    walls: Float32[ndarray, "3 _ _"]
+    bounds: Float32[ndarray, "2 _"] | None
+    angles: Several[Angle]
+    levels: Several[Levels]
+    largest_step: Float32[ndarray, ""]
+
+    def check(self, size: int, recorded: int, inputs: int) -> None:
+        form, states = parsed(self.text), self.units.shape[1]
+        self.origin.check(states, size)
+        check_columns(self.rated, recorded)
+        check_columns([own.column for own in self.angles], recorded * (not form.sensors))
+        check_columns([own.column for own in self.levels], states)
+        require(len(self.columns) == recorded == size - len(self.rated), "columns")
+        require({*self.columns} <= {*form.states, *form.sensors}, "columns")
+        require(form.sensors or form.states[:recorded] == self.columns, "columns")
+        require(len(form.states) == states and len(form.inputs) == inputs, "states")
+        require(self.bounds is None or self.bounds.shape == self.units.shape, "bounds")
+        require(len(form.parameters) == self.estimates.shape[1], "parameters")
+        require((self.estimates[1] >= 0).all() and (self.units[1] > 0).all(), "parameters")
+        require(self.walls.shape[1:] == (len(self.labels), len(comparisons(form))), "walls")
+        require(len(self.labels) == len(form.modes) and self.seconds > 0, "modes")

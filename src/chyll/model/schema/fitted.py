@@ -10,7 +10,7 @@ from numpy import ndarray
 from chyll.direct.direct import PIECES
 from chyll.model.fitted import Settings
 from chyll.model.observer import window_lengths
-from chyll.model.schema.automata import Automaton, Piecewise
+from chyll.model.schema.automata import Automaton, Piecewise, Written
 from chyll.model.schema.parts import (
     STEP_RANGE,
     Angle,
@@ -117,13 +117,15 @@ class Predictor(Part):
     scaling: Scaling
     angles: Angles
     observer: Observer | None
-    routes: Some[Automaton | Piecewise | Latent | Direct]
+    routes: Some[Automaton | Piecewise | Written | Latent | Direct]
     delays: Delays | None = None
 
     def __post_init__(self) -> None:
         size, recorded = len(self.scaling.mean), len(self.angles.period)
         require(size - recorded == (len(self.observer.rated) if self.observer else 0), "rates")
-        kinds = {Automaton if isinstance(own, Piecewise) else type(own) for own in self.routes}
+        kinds = {
+            Automaton if isinstance(own, Piecewise | Written) else type(own) for own in self.routes
+        }
         require(len(kinds) == len(self.routes), "routes")
         require(not self.delays or len(self.delays.rows) == len(self.scaling.input_mean), "delays")
         for route in self.routes:

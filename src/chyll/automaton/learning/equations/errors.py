@@ -15,6 +15,7 @@ from chyll.automaton.learning.equations.descent import Fit
 
 _ORDERS = (1, 2, 4, 8, 16, 32)
 _MOSTLY = 0.5
+_SPARE_DIGITS = 4
 
 
 def covariance_of(fit: Fit, least_noise: float = 0.0) -> np.ndarray:
@@ -41,8 +42,11 @@ def undetermined(fit: Fit) -> np.ndarray:
 
 
 def with_errors(fit: Fit) -> System:
-    errors = np.where(undetermined(fit), np.inf, np.sqrt(np.diag(covariance_of(fit))))
-    estimates = map(Parameter, fit.values.tolist(), errors.tolist())
+    """Each value has only as many digits as can matter."""
+    errors = np.sqrt(np.diag(covariance_of(fit)).clip(1e-300))
+    digits = np.log10(np.abs(fit.values) / errors + 1).clip(2, 12).astype(int) + _SPARE_DIGITS
+    values = [float(f"{value:.{count}g}") for value, count in zip(fit.values, digits, strict=True)]
+    estimates = map(Parameter, values, np.where(undetermined(fit), np.inf, errors).tolist())
     return replace(fit.system, parameters=dict(zip(fit.system.parameters, estimates, strict=True)))
 
 

@@ -30,6 +30,7 @@ _LEVELS = np.array([0.005, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 
 _SWEEPS = 6
 _MOST_PARTS = 32
 _STEP_ERROR, _OF_NOISE = 3e-6, 0.03  # what integration may miss in a shot, in deviations
+_UNSTABLE = 0.1  # in deviations: and in one step, where the flow is stiff
 _NOISE_ALONE = 1.2
 
 
@@ -158,8 +159,8 @@ def _parts_needed(fit: Fit) -> int:
     with np.errstate(all="ignore"):
         while parts < _MOST_PARTS:
             errors = np.nan_to_num(np.abs(flowed(x, parts) - flowed(x, 2 * parts)), nan=1e9)
-            # A stiff flow must be stable, but rough starts lie far from its slow motion.
-            if np.quantile(errors.max(axis=1), 0.7) < allowed * parts**2:
+            usual, worst = np.quantile(errors.max(axis=1), [0.7, 0.99])
+            if usual < allowed * parts**2 and worst < _UNSTABLE:
                 break
             parts *= 2
     return parts
