@@ -22,7 +22,6 @@ from chyll.analysis.plots.timing import NO_JUMPS, delays, draw_timing, has_jumps
 from chyll.analysis.plots.training import NO_CURVES, curves_of, draw_training
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.topology import Topology, topology
-from chyll.automaton.automaton import Automaton
 from chyll.errors import InputError
 from chyll.wording import counted
 
@@ -143,7 +142,7 @@ def _jumps(study: Study) -> Iterator[Section]:
     )
     if len(late := delays(cases)[1]):
         finding += f" The nearest predicted jump is a median of {np.median(abs(late)):.2g} s away."
-    if study.model.route == "direct" and study.fitted.predictor.find(Automaton):
+    if study.model.route == "direct" and study.fitted.predictor.sharp.route == "automaton":
         finding += (
             " This model's predicted paths blur the jumps, so those shown here and below come "
             "from its guards and resets, which predict less well."

@@ -78,10 +78,13 @@ class Written(eqx.Module):
             start = self.reading(affine(self.origin.guess, x), x)
             return jnp.concatenate([start, jnp.array([-1, 0], x.dtype), x[read:]])
 
+        bare, u = replace(self, rated=(), bounds=None), jnp.asarray(past.u)
+
+        @jax.jit  # so that it is traced once
         def follow(start: Array, mode: Array) -> tuple[Array, Array]:
-            first = jnp.concatenate([start, jnp.stack([mode, 0 * mode]), x[read:]])
-            later = simulate(self, first, jnp.diff(past.t), jnp.asarray(past.u))[0]
-            misses = jax.vmap(self.output)(jnp.vstack([first, later]))[:, :read] - past.x
+            first = joined(start, jnp.stack([mode, 0 * mode]))
+            later = simulate(bare, first, jnp.diff(past.t), u)[0]
+            misses = jax.vmap(bare.output)(jnp.vstack([first, later])) - past.x
             for angle in self.angles:
                 period = angle.ends[1] - angle.ends[0]
                 misses -= (np.arange(read) == angle.column) * period * jnp.round(misses / period)
@@ -89,7 +92,8 @@ class Written(eqx.Module):
 
         anchors, modes = self.hypotheses()
         starts = jax.vmap(self.reading, (0, None))(anchors, jnp.asarray(past.x)[0])
-        return self.origin.best_run(follow, starts, modes)
+        end = self.origin.best_run(follow, starts, modes)
+        return joined(end, self._full(self._stepper(u[-1]), end[:-2], end[-2])[read:])
 
     def hypotheses(self) -> tuple[Array, Array]:
         """States that between them stand for any that a row may hide, each in every mode."""
@@ -145,6 +149,12 @@ class Written(eqx.Module):
 
     def output(self, state: Array) -> Array:
         return joined(self._read(state[: self.size]), state[self.size + 2 :])
+
+    def depths(self, x: Array, u: Array) -> Array:
+        """Of a full state in each guard."""
+        stepper = self._stepper(u)
+        guards = (edge.guard for edge in stepper.system.edges)
+        return stepper.evaluated(guards, self.init(x)[: self.size])
 
     def inside(self, x: Array, u: Array) -> Array:
         """For each mode, whether a full state lies well within its walls."""

@@ -14,7 +14,7 @@ from chyll.automaton.learning.equations.steps import Equations, find_equations, 
 from chyll.automaton.learning.hidden.pieces import stretches_of
 from chyll.automaton.learning.hidden.steps import MANY_RUNS, Chosen, Wanted, choose_hidden
 from chyll.automaton.learning.maps import is_map
-from chyll.automaton.learning.steps import learn_automaton, with_one_mode
+from chyll.automaton.learning.steps import finished, learn_automaton, with_one_mode
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.written import Written
 from chyll.core.maps import single
@@ -35,6 +35,7 @@ _MOST_COLUMNS, _MOST_INPUTS = 4, 6
 _AS_WELL, _BY_CHANCE = 1.02, 1.3  # and one with less to it
 _FAIR = 0.3  # in deviations: an error
 _ONLY_NOISE, _EXACT = 1.3, 1e-3  # times the noise, and in deviations: errors that leave no room
+_FROM_NOISE = 6  # times the noise: an error that noisy starts usually stay under
 _MISFITS = (1, 0.2, 0.03, 0.003)  # of a whole free run's: how closely one may follow a short past
 
 _Traced = TypeVar("_Traced", bound=Piecewise | Written)
@@ -149,15 +150,16 @@ def long_error(predictor: Predictor, task: Task) -> float:
 def _plain(task: Task, to_teach: bool) -> Found:
     automaton, samples = learn_automaton(task.samples, task.checks, task.effort)
 
-    def as_learned() -> Found:
-        return Found(task, task.predictor(samples, automaton), samples)
+    def as_learned(polish: bool = True) -> Found:
+        own = finished(automaton, samples, task.checks, task.effort) if polish else automaton
+        return Found(task, task.predictor(samples, own), samples, learned=own)
 
     found = as_learned() if to_teach else _shortened(automaton, task, samples, as_learned)
-    return replace(found, learned=automaton)
+    return found if found.learned else replace(found, learned=automaton)
 
 
 def _shortened(
-    automaton: Automaton | Piecewise, task: Task, samples: Samples, as_learned: Callable[[], Found]
+    automaton: Automaton | Piecewise, task: Task, samples: Samples, as_learned: Callable[..., Found]
 ) -> Found:
     """It follows short equations, if those predict about as well."""
     if task.monitor.stop.is_set():
@@ -169,11 +171,17 @@ def _shortened(
     if equations is None:
         return as_learned()
     short, exact = _following(equations, task, samples), is_exact(equations.fit)
-    if exact and _leaves_no_room(short):
+    # Noisy starts sway a comparison more than equations that leave only noise can. But a start
+    # may be put in the wrong mode, which the fit of the equations does not show.
+    noise = np.linalg.norm(samples.noise[: samples.recorded])
+    usual = noise * (_ONLY_NOISE if len(equations.fit.system.modes) > 1 else _FROM_NOISE)
+    if exact and (
+        short.long_error < usual + _EXACT / 10
+        or short.long_error < _BY_CHANCE * as_learned(False).long_error
+    ):
         return short
-    # Noisy starts sway the comparison more than equations that leave only noise can.
-    learned, allowed = as_learned(), _BY_CHANCE if exact else _AS_WELL
-    return short if short.long_error < allowed * learned.long_error else learned
+    learned = as_learned()
+    return short if short.long_error < _AS_WELL * learned.long_error else learned
 
 
 def _following(equations: Equations, task: Task, samples: Samples) -> Found:
@@ -250,7 +258,7 @@ def _with_hidden(task: Task, suspected: tuple[int, ...], rival: float) -> Found 
     found = Found(
         task, _with_best_misfit(task.predictor(task.samples), twin, task), task.samples, chosen
     )
-    return _shortened(twin, task, task.samples, lambda: found) if task.terms else found
+    return _shortened(twin, task, task.samples, lambda *_: found) if task.terms else found
 
 
 def _with_best_misfit(bare: Predictor, automaton: Piecewise | Written, task: Task) -> Predictor:

@@ -20,7 +20,7 @@ from chyll.model.fitted import Fitted
 _SLOPES = 3_000_000
 _NETWORKS = (
     "A few terms did not explain the data, so each network stands for a learned function that has "
-    "no formula. The other terms mean nothing without it, and have no standard errors."
+    "no formula. The parameters beside it have no standard errors."
 )
 _AS_LEARNED = (
     "No shorter equations predicted as well, so these are as they were learned, and some terms "

@@ -8,10 +8,11 @@ from functools import partial
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.imitation import imagined, is_faithful
 from chyll.automaton.learning.maps import is_map
-from chyll.automaton.learning.steps import learn_automaton
+from chyll.automaton.learning.steps import finished, learn_automaton
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.written import Written
 from chyll.core.training.devices import in_threads
+from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples, thinned
 from chyll.direct.learning import learn_direct
 from chyll.errors import TrainingError
@@ -128,6 +129,10 @@ def _others(first: Predictor, source: Samples, found: Found | None, task: Task) 
     if isinstance(dynamics, Latent):
         return [*learn_latents(subsets, dynamics.guards, task.recipe(efforts[0]))]
     if isinstance(dynamics, Automaton):
-        return in_threads(lambda s, e: learn_automaton(s, task.checks, e)[0], subsets, efforts)
+
+        def member(subset: Samples, own: Effort) -> Automaton:
+            return finished(*learn_automaton(subset, task.checks, own), task.checks, own)
+
+        return in_threads(member, subsets, efforts)
     pairs = zip(subsets, efforts, strict=True)
     return [learn_direct(subset, first.history, first.observe, own) for subset, own in pairs]

@@ -15,6 +15,7 @@ from chyll.analysis.plots.timing import NO_JUMPS, has_jumps
 from chyll.analysis.study import Case, Study
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.modes import Edge
+from chyll.automaton.written import Written
 from chyll.core.batching import in_batches
 from chyll.core.geometry import Guard
 from chyll.model.model import Model, parts_of
@@ -109,7 +110,7 @@ def _reset(axes: Axes, recorded: np.ndarray, predicted: np.ndarray) -> None:
 def _surfaces(axes: Axes, model: Model, plane: list[int]) -> dict[str, Artist]:
     """The automaton's guards, if the events come from them, with other columns at their medians."""
     predictor = parts_of(model).predictor.sharp
-    if not isinstance(predictor.dynamics, Automaton):
+    if not isinstance(automaton := predictor.dynamics, Automaton | Written):
         return {}
     scaling = predictor.scaling
     own = [k for k, column in enumerate(plane) if column < len(scaling.mean)]
@@ -118,8 +119,13 @@ def _surfaces(axes: Axes, model: Model, plane: list[int]) -> dict[str, Artist]:
     shown = np.stack(grid, axis=-1).reshape(-1, 2)[:, own]
     shown = (shown - scaling.mean[columns]) / scaling.deviation[columns]
     entries: dict[str, Artist] = {}
-    for edge in predictor.dynamics.edges:
-        depth = _depth_near(edge, shown, columns).reshape(_GRID, _GRID)
+    if isinstance(automaton, Written):
+        x, u = (np.zeros((len(shown), len(own))) for own in (scaling.mean, scaling.input_mean))
+        x[:, columns] = shown
+        depths = list(in_batches(Written.depths, automaton, x, u).T)
+    else:
+        depths = [_depth_near(edge, shown, columns) for edge in automaton.edges]
+    for depth in (own.reshape(_GRID, _GRID) for own in depths):
         if (depth < 0).any() and (depth > 0).any():
             axes.contour(*grid, depth, [0], colors="black", linewidths=1, zorder=3)
             entries["guard surface"] = Line2D([], [], color="black", linewidth=1)

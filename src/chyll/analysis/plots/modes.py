@@ -13,7 +13,8 @@ from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark_alone
 from chyll.analysis.study import Study
 from chyll.automaton.modes import Edge
 from chyll.automaton.piecewise import Piecewise
-from chyll.model.modes import mode_names, mode_numbers
+from chyll.automaton.written import Written
+from chyll.model.modes import edge_ends, mode_names, mode_numbers
 from chyll.model.predictor import Predictor
 
 ONE_MODE = "This model has a single mode."
@@ -68,6 +69,12 @@ def _edges(predictor: Predictor) -> set[tuple[int, int, str]]:
         regions = np.asarray(automaton.regions)
         pairs = np.argwhere(np.abs(regions[:, None] - regions).sum(axis=2) == 1)
         return {(source, target, "switch") for source, target in pairs.tolist()}
+    if isinstance(automaton, Written):
+        edges = zip(*edge_ends(predictor).tolist(), automaton.system.edges, strict=True)
+        return {
+            (source, target, "with a reset" if own.reset else "switch")
+            for source, target, own in edges
+        }
     return {(own.source, own.target, _kind(own)) for own in automaton.edges} if automaton else set()
 
 

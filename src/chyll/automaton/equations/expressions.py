@@ -103,6 +103,8 @@ def simplified(tree: Expression) -> Expression:
             return simplified(("neg", ("*", -a, b)))
         case ("*", a, ("*", b, c)):
             return simplified(("*", ("*", a, b), c))
+        case ("+", a, ("+" | "-" as operation, b, c)):
+            return simplified((operation, ("+", a, b), c))
         case ("+", a, ("neg", b)):
             return ("-", a, b)
         case ("+", a, float(b)) if b < 0:

@@ -54,10 +54,16 @@ def with_one_mode(samples: Samples, held_out: Samples, effort: Effort) -> tuple[
     flows, samples = candidate_flows(samples, effort)
     effort.monitor.progress.begin("guards and resets")
     automaton = best_of(in_threads(lambda flow: with_edges(flow, samples, effort), flows), held_out)
-    automaton = best_of([automaton, *simpler(automaton, samples, effort)], held_out)
-    if effort.level >= 1 and not effort.monitor.stop.is_set():
-        automaton = polished(automaton, samples, held_out, effort.budget, effort.stream("polish"))
-    return automaton, samples
+    return best_of([automaton, *simpler(automaton, samples, effort)], held_out), samples
+
+
+def finished(
+    automaton: Automaton, samples: Samples, held_out: Samples, effort: Effort
+) -> Automaton:
+    """With the polish that one mode still lacks. Equations that take its place need none."""
+    if automaton.sampling or effort.level < 1 or effort.monitor.stop.is_set():
+        return automaton
+    return polished(automaton, samples, held_out, effort.budget, effort.stream("polish"))
 
 
 def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Samples]:

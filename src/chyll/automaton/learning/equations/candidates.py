@@ -8,7 +8,7 @@ from math import comb
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.equations.expressions import NETWORK, Expression, parts_named
+from chyll.automaton.equations.expressions import NETWORK, Expression, names_in, parts_named
 from chyll.automaton.learning.equations.sums import Frame, Sum
 from chyll.automaton.learning.equations.transcription import Tables
 from chyll.automaton.learning.segments import cut_segments
@@ -19,6 +19,7 @@ from chyll.data.samples import Samples
 _MOST_MONOMIALS, _MOST_ADDED = 60, 5
 _EQUATIONS = 4000
 _KEPT = 0.98  # of the segments: the rest may hold a jump that was missed
+_STILL = 0.03  # in deviations
 _WORTH = 16  # the fall in the squared misses, in their variance, for which a term is taken
 _NEARLY = 1.5  # times a network's squared misses
 _CLOSE = 0.01  # of what there is to explain: a miss that later fits can mend
@@ -62,10 +63,17 @@ def with_formulas(
             rates[number][k] = found
     depths, shifts = list(tables.depths), [list(own) for own in tables.shifts]
 
-    def like(function: KernelMap, k: int, points: np.ndarray, unit: float) -> Sum | None:
+    def like(
+        function: KernelMap, k: int, points: np.ndarray, unit: float, least: float
+    ) -> Sum | None:
         y = np.asarray(function(points.astype(np.float32)), float)[:, k] * unit
-        x, size = frame.values(terms, points), len(y) * y.var() + 1e-12 * y @ y
-        return _chosen(terms, len(plain), x, y, _CLOSE**2 * size, _ROUGH_MAP**2 * size)
+        x, size = frame.values(terms, points), len(y) * (y.var() + least**2)
+        # A product with a column that is constant here only stands for its other factor.
+        still = {
+            name for name, own in zip(frame.names, points.std(axis=0), strict=True) if own < _STILL
+        }
+        x[:, len(plain) :] *= [not still & names_in(term) for term in terms[len(plain) :]]
+        return _chosen(terms, len(plain), x, y, (_CLOSE / 3) ** 2 * size, _ROUGH_MAP**2 * size)
 
     for number, edge in enumerate(automaton.edges):
         points = (
@@ -74,12 +82,14 @@ def with_formulas(
             else np.asarray(edge.departures, float)
         )
         for k in (k for k, shift in enumerate(shifts[number]) if _is_network(shift)):
-            if (found := like(edge.reset, k, points, frame.deviation[k])) is None:
+            if (
+                found := like(edge.reset, k, points, frame.deviation[k], frame.deviation[k])
+            ) is None:
                 return None
             shifts[number][k] = found
         if _is_network(depths[number]):
             near = points + samples.usual_step * rng.standard_normal(points.shape)
-            if (found := like(edge.guard.surface, 0, near, 1)) is None:
+            if (found := like(edge.guard.surface, 0, near, 1, 0)) is None:
                 return None
             depths[number] = found
     return Tables(rates, depths, shifts)

@@ -22,6 +22,8 @@ _STRAY = 16.0  # a squared miss, in its usual deviations, that counts half
 _STEEPEST = 1e4  # in deviations: slopes beyond it, as where bounces die out, hold for no step
 _FARTHEST = 1e6  # in deviations
 _BLIND = 1e-4  # the share of what holds a direction in place, below which the readings do not
+_HIDDEN_SLACK = 0.01
+_LONGEST = 0.6  # in strides: a step, so that none leaps across a pole at zero
 _HABIT = 10.0  # the cost of a shot that begins in another mode than the last one ended in
 
 
@@ -96,7 +98,11 @@ class Fit:
         joints = np.full(len(self.sizes), columns.mean())
         if not self.system.sensors:
             joints[: len(columns)] = columns
-        joints *= self.slack
+        # Loose joints would let a hidden state stand in for any miss, unless it is a rate.
+        shown = {*self.shots.data.columns}
+        shown |= {own.get(name) for own in self.system.modes.values() for name in shown}
+        held = [name not in shown for name in self.system.states]
+        joints *= np.where(held, min(self.slack, _HIDDEN_SLACK), self.slack)
         usual = list(map(_usual, np.abs(self.joints[self.shots.joined, :, -1]).T))
         return Scales(columns, joints, np.maximum(usual, np.maximum(joints, 0.1 * columns.mean())))
 
@@ -174,7 +180,7 @@ class Normal(NamedTuple):
         axes = self.axes[:, ~self.blind]
         drag = damping * (axes.T * self.scale**2) @ axes
         change = axes @ np.linalg.solve(np.eye(len(drag)) + drag, self.pull @ axes)
-        return change / np.abs(change).max(initial=1)
+        return change / np.abs(change / _LONGEST).max(initial=1)
 
 
 def with_values(system: System, values: np.ndarray) -> System:

@@ -11,14 +11,14 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import solve_toeplitz
 
 from chyll.automaton.equations.system import Parameter, System
-from chyll.automaton.learning.equations.descent import Fit
+from chyll.automaton.learning.equations.descent import ROUNDING, Fit
 
 _ORDERS = (1, 2, 4, 8, 16, 32)
 _MOSTLY = 0.5
-_SPARE_DIGITS = 4
+_SPARE_DIGITS = 3
 
 
-def covariance_of(fit: Fit, least_noise: float = 0.0) -> np.ndarray:
+def covariance_of(fit: Fit, least_noise: float = ROUNDING) -> np.ndarray:
     """In the user's units. Misses count as no smaller than the `least_noise`, in deviations."""
     (axes, blind, *_), shots = fit.normal, fit.shots
     table = fit.reduced[0] * fit.weights[0][..., None]
@@ -44,7 +44,7 @@ def undetermined(fit: Fit) -> np.ndarray:
 def with_errors(fit: Fit) -> System:
     """Each value has only as many digits as can matter."""
     errors = np.sqrt(np.diag(covariance_of(fit)).clip(1e-300))
-    digits = np.log10(np.abs(fit.values) / errors + 1).clip(2, 12).astype(int) + _SPARE_DIGITS
+    digits = np.log10(np.abs(fit.values) / errors + 1).clip(2, 6).astype(int) + _SPARE_DIGITS
     values = [float(f"{value:.{count}g}") for value, count in zip(fit.values, digits, strict=True)]
     estimates = map(Parameter, values, np.where(undetermined(fit), np.inf, errors).tolist())
     return replace(fit.system, parameters=dict(zip(fit.system.parameters, estimates, strict=True)))

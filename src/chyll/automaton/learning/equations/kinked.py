@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from chyll.automaton.equations.expressions import Expression
+from chyll.automaton.equations.expressions import Expression, combined
 from chyll.automaton.equations.system import System
 from chyll.automaton.learning.equations.sums import (
     Frame,
@@ -21,6 +21,8 @@ from chyll.automaton.learning.equations.sums import (
 from chyll.automaton.piecewise import Piecewise
 from chyll.core.simulator import FAR
 
+_STIFFEST = 10  # per step
+
 
 def transcribed_kinks(
     automaton: Piecewise, shown: Frame, terms: tuple[Expression, ...] = ()
@@ -28,6 +30,12 @@ def transcribed_kinks(
     """`shown` is the frame of the columns and their rates. Rates may gain the further `terms`."""
     law, frame = automaton.law, _frame(automaton, shown)
     linear, effects = np.asarray(law.linear, float), np.asarray(law.effects, float)
+    # A stop that acts within a step is as good as any stiffer one, and can be integrated.
+    pushes = np.sum(np.asarray(law.arguments)[: automaton.size].T * effects, axis=1)
+    stiffness = np.abs(
+        pushes * np.asarray(law.shapes[0] * law.factors[-1] * automaton.largest_step)
+    )
+    effects /= np.maximum(stiffness / _STIFFEST, 1)[:, None]
     scribe, rates = Scribe(frame), {}
     parts = [_term(scribe, automaton, k) for k in range(len(effects))]
     for k, name in enumerate(frame.states):
@@ -38,11 +46,12 @@ def transcribed_kinks(
         ]
         unit = frame.deviation[k] / frame.seconds
         total = scaled(added(frame.affine(linear[:, k]), *own), unit)
-        (first, weight), *others = total.items() or [(1.0, 0.0)]
-        if not others and first in frame.states and np.isclose(weight, 1):
-            rates[name] = first
-        else:
-            rates[name] = scribe.written(added(total, dict.fromkeys(terms, 0.0)), ("rate", k), unit)
+        links = [
+            term for term, weight in total.items() if term in frame.states and np.isclose(weight, 1)
+        ]
+        rest = {term: weight for term, weight in total.items() if term not in links}
+        rest = added(rest, dict.fromkeys(terms, 0.0)) if rest or not links else rest
+        rates[name] = combined("+", [*links, scribe.written(rest, ("rate", k), unit)], 0)
     sensors = {
         name: _sensor(scribe, automaton, k)
         for k, name in enumerate(frame.names[: len(automaton.sensors.centre)])

@@ -44,6 +44,7 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
     values, covariance = np.append(fit.values, 1), np.pad(covariance_of(fit, _LEAST_NOISE), (0, 1))
     least = 1e-10 * (covariance[one, one] + factors**2 * covariance[other, other]) + 1e-300
     trees: list[Expression] = [*names, 1.0]
+    steps = []
     for _ in names:
         variance = covariance[one, one] + factors**2 * covariance[other, other]
         variance -= 2 * factors * covariance[one, other]
@@ -59,16 +60,18 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
             covariance - np.outer(gain, gain * variance[k]),
         )
         trees = _joined(trees, trees[one[k]], simplified(("*", float(factors[k]), trees[other[k]])))
-    if trees[:-1] == names:
-        return fit
-    moved = fit.moved((values[:-1] - fit.values) / fit.strides)
-    system = with_others(moved.system, dict(zip(names, trees, strict=False)))
-    strides = fit.strides[[names.index(name) for name in system.parameters]]
-    simple = descended(replace(moved, system=system, strides=strides), _ROUNDS)
+        steps.append((values[:-1], dict(zip(names, trees, strict=False))))
     scales = fit.scales._replace(columns=fit.scales.columns + _LEAST_NOISE / 3)
     scales = scales._replace(joints=scales.joints + fit.slack * _LEAST_NOISE / 3)
-    allowed = 1.1 * fit.cost(scales) + _PLAUSIBLE**2 * (len(names) - len(strides))
-    return simple if simple.cost(scales) < allowed else fit
+    # The tests hold for small changes only. If the whole fails, its surest half is tried.
+    for count in filter(None, (len(steps), len(steps) // 2)):
+        moved = fit.moved((steps[count - 1][0] - fit.values) / fit.strides)
+        system = with_others(moved.system, steps[count - 1][1])
+        strides = fit.strides[[names.index(name) for name in system.parameters]]
+        simple = descended(replace(moved, system=system, strides=strides), _ROUNDS)
+        if simple.cost(scales) < 1.1 * fit.cost(scales) + _PLAUSIBLE**2 * count:
+            return simple
+    return fit
 
 
 def _joined(trees: list[Expression], one: Expression, other: Expression) -> list[Expression]:

@@ -1,6 +1,7 @@
 """From guesses to a fit: the first states, a search for thresholds, and ever tighter joints."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -28,7 +29,7 @@ _TRIES, _SEARCHES = 12, 3
 _SAME = 0.02  # of the usual miss: three fits that agree so well have found the best
 _LEVELS = np.array([0.005, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.92, 0.97, 0.995])
 _SWEEPS = 6
-_MOST_PARTS = 32
+_MOST_PARTS, _TRIALS = 16, 1000
 _STEP_ERROR, _OF_NOISE = 3e-6, 0.03  # what integration may miss in a shot, in deviations
 _UNSTABLE = 0.1  # in deviations: and in one step, where the flow is stiff
 _NOISE_ALONE = 1.2
@@ -48,9 +49,9 @@ def first_fit(
     sizes[sizes == 0] = 1
     plain = [k for k, name in enumerate(data.columns) if name in system.states]
     sizes[: len(plain)] = data.deviation[plain]
-    first = np.zeros(len(shots.firsts), int) if modes is None else modes[shots.firsts]
-    fit = Fit(system, shots, x[shots.firsts], first, strides, sizes, slack)
-    fit = replace(fit, shots=replace(shots, parts=_parts_needed(fit)))
+    tried = np.arange(len(x)) % len(system.modes) if modes is None else modes
+    fit = Fit(system, shots, x[shots.firsts], tried[shots.firsts], strides, sizes, slack)
+    fit = replace(fit, shots=replace(shots, parts=_parts_needed(fit, x, tried)))
     return in_best_modes(fit) if modes is None else fit
 
 
@@ -91,7 +92,7 @@ def _rough(system: System, data: Recording, guesses: np.ndarray) -> Fit:
             break
         fit = descended(in_best_modes(placed), _ROUNDS // 3, choosing=True)
         fit = first_fit(fit.system, data, _strides(guesses, fit.values), fit.rows, _SHORT, 1.0)
-    fit = first_fit(fit.system, data, fit.strides, fit.rows, SHOT, _SLACKS[0] / 3)
+    fit = first_fit(fit.system, data, fit.strides, fit.rows, SHOT, TIGHT)
     return descended(in_best_modes(fit), _ROUNDS // 2, choosing=True)
 
 
@@ -144,25 +145,30 @@ def _first_states(system: System, data: Recording) -> np.ndarray:
     return x
 
 
-def _parts_needed(fit: Fit) -> int:
-    """By the error that two halves show in a whole step. Kinks leave the usual step alone."""
-    data, x, mode = fit.shots.data, fit.starts.T[..., None], fit.modes[:, None]
-    u = data.u[fit.shots.firsts].T[..., None]
-    stepper = Stepper(fit.system, NUMPY, rk4, fit.values[:, None, None], u)
-    allowed, parts = max(_STEP_ERROR, _OF_NOISE * (data.noise / data.deviation).min()) / SHOT, 1
+def _parts_needed(fit: Fit, x: np.ndarray, modes: np.ndarray) -> int:
+    """By the error that two halves show in a whole step, from some of the rows."""
+    data, rows = fit.shots.data, np.arange(0, len(x), 1 + len(x) // _TRIALS)
+    stepper = Stepper(fit.system, NUMPY, rk4, fit.values[:, None, None], data.u[rows].T[..., None])
+    allowed = max(_STEP_ERROR, _OF_NOISE * (data.noise / data.deviation).min()) / SHOT
 
-    def flowed(x: np.ndarray, parts: int) -> np.ndarray:
+    @cache
+    def flowed(parts: int) -> np.ndarray:
+        end = x[rows].T[..., None]
         for _ in range(parts):
-            x = rk4(lambda x: stepper.velocity(x, mode), x, data.step / parts)
-        return x[..., 0].T / fit.sizes
+            end = rk4(lambda x: stepper.velocity(x, modes[rows, None]), end, data.step / parts)
+        return end[..., 0].T / fit.sizes
 
-    with np.errstate(all="ignore"):
-        while parts < _MOST_PARTS:
-            errors = np.nan_to_num(np.abs(flowed(x, parts) - flowed(x, 2 * parts)), nan=1e9)
-            usual, worst = np.quantile(errors.max(axis=1), [0.7, 0.99])
-            if usual < allowed * parts**2 and worst < _UNSTABLE:
-                break
-            parts *= 2
+    def errors(parts: int) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.fmin(np.abs(flowed(parts) - flowed(2 * parts)).max(axis=1), 1e3)
+
+    parts = 1
+    while parts < _MOST_PARTS and (own := errors(parts)).mean() > allowed:
+        # Shorter steps hardly help at a kink, but a stiff flow needs them to be stable.
+        smooth = errors(2 * parts).mean() < own.mean() / 6
+        if not (smooth or np.quantile(own, 0.99) > _UNSTABLE):
+            break
+        parts *= 2
     return parts
 
 

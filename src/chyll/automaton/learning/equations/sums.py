@@ -62,7 +62,7 @@ class Frame:
     def expanded(self, polynomial: Iterable[tuple[tuple[int, ...], float]]) -> Sum:
         """Each weight comes with the entries of a point that it multiplies."""
         parts: dict[tuple[int, ...], list[float]] = {}
-        for columns, weight in polynomial:
+        for columns, weight in (own for own in polynomial if abs(own[1]) > _ROUNDING / 10):
             for kept in product((True, False), repeat=len(columns)):
                 own = np.array(columns, int)
                 share = np.prod(np.where(kept, 1, -self.mean[own]) / self.deviation[own])
@@ -161,6 +161,7 @@ def readable(system: System) -> System:
                 system.parameters[part],
             )
             others[part] = ("neg", name) if value < 0 else name
+            value = float(f"{value:.{_DIGITS}g}") if np.isnan(error) else value
             parameters[name] = Parameter(abs(value), error)
     return with_others(replace(system, parameters=parameters), dict(others)).rewritten(_signed)
 

@@ -24,7 +24,7 @@ from chyll.automaton.modes import Edge, parallel
 from chyll.core.maps import KernelMap
 from chyll.core.simulator import FAR
 
-_LEAP = 0.2  # in deviations
+_LEAP, _STILL = 0.2, 1e-5  # in deviations
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,14 @@ def tables_of(automaton: Automaton, frame: Frame, rated: Sequence[int]) -> Table
     size = len(frame.states) - len(rated) * bool(automaton.sampling)
     numbers, read = count(1.0), [*frame.names[:size], *frame.names[len(frame.states) :]]
 
-    def network(present: object) -> Sum:
-        return {(NETWORK, next(numbers), *read): 1.0} if present else {}
+    def network() -> Sum:
+        """It takes in the other terms, which mean nothing without it."""
+        return {(NETWORK, next(numbers), *read): 1.0}
 
     def kernel(own: KernelMap, k: int, unit: float) -> Sum:
-        linear = frame.affine(np.asarray(own.linear, float)[:, k] * unit)
-        return linear | network(np.asarray(own.heights)[:, k].any())
+        if np.asarray(own.heights)[:, k].any():
+            return network()
+        return scaled(frame.affine(np.asarray(own.linear, float)[:, k]), unit)
 
     rates = []
     for flow in (mode.flow for mode in automaton.modes):
@@ -58,7 +60,7 @@ def tables_of(automaton: Automaton, frame: Frame, rated: Sequence[int]) -> Table
                 polynomial += zip(flow.terms.products, weights, strict=True)
             terms = scaled(frame.expanded(polynomial), frame.deviation[k] / frame.seconds)
             curved = flow.correction and np.asarray(flow.correction.layers[-1])[:, k].any()
-            own.append(terms | network(curved))
+            own.append(network() if curved else terms)
         for k, name in zip(rated, frame.names[size - len(rated) :], strict=False):
             own[k] = own[k] if automaton.sampling else {name: 1.0}
         rates.append(own)
@@ -115,34 +117,57 @@ def _edge(
         0.0 if not own or _has_network(own) else _size(own, frame, departures) / frame.deviation[k]
         for k, own in enumerate(shifts)
     ]
-    pivot, guard, level = None, (">", 1.0, 0.0), {}
+    guard: tuple = (">", 1.0, 0.0)
+    pivot, level = None, {}
     if _has_network(depth):
         guard = (">", scribe.written(depth, ("guard",), 1), 0.0)
     elif terms := [term for term in depth if term != 1.0]:
-        spreads = {t: 1e30 if edge.timed else frame.values([t]).std() for t in terms[-1:]}
-        spreads = spreads if edge.timed else {t: frame.values([t]).std() for t in terms}
+        # A timer's clock comes last.
+        spreads = (
+            {terms[-1]: frame.seconds}
+            if edge.timed
+            else {t: frame.values([t]).std() for t in terms}
+        )
         pivot = max(spreads, key=lambda term: abs(depth[term]) * spreads[term])
         level = scaled({t: w for t, w in depth.items() if t != pivot}, -1 / depth[pivot])
-        unit = frame.seconds if edge.timed else spreads[pivot]
         leaps = pivot in frame.states and moves[frame.names.index(pivot)] > _LEAP
-        place, unit = ("guard", pivot), unit * (sharpness if leaps else 1)
+        place, unit = ("guard", pivot), spreads[pivot] * (sharpness if leaps else 1)
         guard = (
             ">" if depth[pivot] > 0 else "<",
             pivot,
             scribe.written({1.0: 0} | level, place, unit),
         )
     reset: dict[str, Expression] = {}
+    seen = departures.mean(axis=0) * frame.deviation + frame.mean
+    still = np.ptp(departures, axis=0) < _STILL
+    fixed = {name: seen[k] for k, name in enumerate(frame.names) if still[k] and not edge.sampled}
     for k, (name, shift) in enumerate(zip(frame.names, shifts, strict=False)):
-        if not shift:
-            continue
         stays = name == pivot and moves[k] <= _LEAP and not edge.sampled
         new = shift if stays or _has_network(shift) else added(shift, {name: 1.0})
         catches = stays and abs(shift.get(name, 0) + 1) < 1e-4
+        if moves[k] < _STILL and not (catches or _has_network(shift)):
+            continue
         if pivot in new and not (edge.sampled or _has_network(shift)):
             new = added({t: w for t, w in new.items() if t != pivot}, scaled(level, new[pivot]))
+        new = _without(new, fixed)
         tree = guard[2] if catches else scribe.written(new, ("reset", k), frame.deviation[k])
         reset[name] = ("+", name, tree) if (stays and not catches) or _has_network(shift) else tree
+    # A column of modes that the edge sets must not have been set already.
+    for k, name in enumerate(frame.names[: len(shifts)]):
+        if name in fixed and name != pivot and moves[k] > _LEAP:
+            shift = float(np.mean(frame.values(shifts[k], departures) @ list(shifts[k].values())))
+            guard = (
+                "and",
+                guard,
+                ("<" if shift > 0 else ">", name, float(f"{fixed[name] + shift / 2:.4g}")),
+            )
     return guard, reset
+
+
+def _without(terms: Sum, fixed: dict[str, float]) -> Sum:
+    """A column that has one value whenever the edge is taken counts as that number."""
+    known = [{1.0: weight * fixed[term]} for term, weight in terms.items() if term in fixed]
+    return added({term: weight for term, weight in terms.items() if term not in fixed}, *known)
 
 
 def _has_network(terms: Sum) -> bool:
