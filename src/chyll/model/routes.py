@@ -19,9 +19,11 @@ from chyll.errors import TrainingError
 from chyll.latent.latent import Latent
 from chyll.latent.learning import compile_latent, learn_latents
 from chyll.latent.paper import PAPER_EFFORTS, learn_as_published
-from chyll.model.automata import Found, best_automaton, given_automaton, long_error
+from chyll.model.automata import best_automaton
+from chyll.model.found import Found, long_error
 from chyll.model.judging import PRECISE, Judge, best_route, typical_error
 from chyll.model.predictor import Predictor, Route
+from chyll.model.shortening import given_automaton
 from chyll.model.task import Task
 
 

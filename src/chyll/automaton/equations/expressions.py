@@ -3,7 +3,7 @@
 A tree is a float, a name, or a tuple of an operation and its operands.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add, mul, neg, sub
 from typing import Any, NamedTuple
@@ -82,7 +82,7 @@ def substituted(tree: Expression, others: Mapping[str, Expression]) -> Expressio
     return others.get(tree, tree) if isinstance(tree, str) else tree
 
 
-def combined(operation: str, trees: list[Expression], empty: float) -> Expression:
+def combined(operation: str, trees: Sequence[Expression], empty: float) -> Expression:
     return reduce(lambda left, right: (operation, left, right), trees) if trees else empty
 
 

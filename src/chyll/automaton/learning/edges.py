@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.denoising import denoised
 from chyll.automaton.learning.guards import fit_guard
 from chyll.automaton.learning.regression import fit_map
-from chyll.automaton.learning.stepping import flow_for
+from chyll.automaton.learning.stepping import flow_for, through
 from chyll.automaton.modes import Edge
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, single
@@ -131,21 +129,14 @@ def _share_explained(flow: Flow, edges: list[Edge], kind: _Jumps) -> float:
         shares = np.array([_crossing(flow, edge.guard.surface, x, left) for edge in edges])
         share, first = shares.min(axis=0), shares.argmin(axis=0)
         x, left = flow_for(flow, x, share * left), (1 - share) * left
-        shifts = np.array([_through(edge.reset, x) for edge in edges])
+        shifts = np.array([through(edge.reset, x) for edge in edges])
         x[:, : shifts.shape[2]] += shifts[first, np.arange(len(x))] * (share < 1)[:, None]
     miss = np.linalg.norm(flow_for(flow, x, left - 0.25 * kind.span) - kind.after, axis=1)
     return float(np.mean(miss < 0.25 * np.linalg.norm(kind.shift, axis=1)))
 
 
-def _through(function: KernelMap, x: np.ndarray) -> np.ndarray:
-    """In NumPy, since most of these maps are used too little to be worth compiling."""
-    linear, centres, inverse_width, heights = map(np.asarray, jax.tree.leaves(function))
-    distances = cdist(x * inverse_width, centres * inverse_width, "sqeuclidean")
-    return x @ linear[:-1] + linear[-1] + np.exp(-0.5 * distances) @ heights
-
-
 def _depth(guard: KernelMap, x: np.ndarray) -> np.ndarray:
-    return _through(guard, x)[:, 0]
+    return through(guard, x)[:, 0]
 
 
 def _separates(guard: KernelMap, kind: _Jumps, elsewhere: np.ndarray) -> bool:

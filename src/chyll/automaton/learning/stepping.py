@@ -5,10 +5,12 @@ This is NumPy: the batches come in all sizes, and most are too little work to be
 
 from dataclasses import replace
 
+import jax
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from chyll.automaton.flow import Flow
-from chyll.core.maps import rk4
+from chyll.core.maps import KernelMap, rk4
 from chyll.data.samples import Samples
 
 _ROWS_AT_ONCE = 256  # their hidden units fit in the cache
@@ -37,6 +39,13 @@ def velocities(flow: Flow, points: np.ndarray) -> np.ndarray:
             rows = slice(first, first + _ROWS_AT_ONCE)
             result[rows] += activations(hidden, seen[rows]) @ last[:-1] + last[-1]
     return result
+
+
+def through(function: KernelMap, x: np.ndarray) -> np.ndarray:
+    """In NumPy, since most of these maps are used too little to be worth compiling."""
+    linear, centres, inverse_width, heights = map(np.asarray, jax.tree.leaves(function))
+    distances = cdist(x * inverse_width, centres * inverse_width, "sqeuclidean")
+    return x @ linear[:-1] + linear[-1] + np.exp(-0.5 * distances) @ heights
 
 
 def seen_by(flow: Flow, points: np.ndarray) -> np.ndarray:

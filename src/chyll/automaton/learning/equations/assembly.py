@@ -7,7 +7,7 @@ import numpy as np
 from chyll.automaton.equations.printing import to_text
 from chyll.automaton.equations.stepping import Stepper
 from chyll.automaton.equations.system import Parameter, System
-from chyll.automaton.learning.equations.descent import Fit
+from chyll.automaton.learning.equations.fit import Fit
 from chyll.automaton.learning.equations.shots import NUMPY
 from chyll.automaton.learning.origins import origin_of
 from chyll.automaton.written import Written

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement
 from math import comb
 
@@ -12,7 +13,7 @@ from chyll.automaton.equations.expressions import NETWORK, Expression, names_in,
 from chyll.automaton.learning.equations.sums import Frame, Sum
 from chyll.automaton.learning.equations.transcription import Tables
 from chyll.automaton.learning.segments import cut_segments
-from chyll.automaton.learning.stepping import velocities
+from chyll.automaton.learning.stepping import through, velocities
 from chyll.core.maps import KernelMap
 from chyll.data.samples import Samples
 
@@ -50,7 +51,7 @@ def with_formulas(
             return None
         segments = cut_segments(own, _EQUATIONS, rng)
         moves = segments.waves @ (samples.x[segments.rows + 1] - samples.x[segments.rows])
-        learned = segments.effects(lambda points, flow=mode.flow: velocities(flow, points))
+        learned = segments.effects(partial(velocities, mode.flow))
         effects = segments.effects(lambda points: frame.values(terms, points))
         for k in curved:
             misses = np.sum((moves - learned[..., : moves.shape[2]])[..., k] ** 2, axis=1)
@@ -66,7 +67,7 @@ def with_formulas(
     def like(
         function: KernelMap, k: int, points: np.ndarray, unit: float, least: float
     ) -> Sum | None:
-        y = np.asarray(function(points.astype(np.float32)), float)[:, k] * unit
+        y = through(function, points)[:, k] * unit
         x, size = frame.values(terms, points), len(y) * (y.var() + least**2)
         # A product with a column that is constant here only stands for its other factor.
         still = {

@@ -11,7 +11,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import solve_toeplitz
 
 from chyll.automaton.equations.system import Parameter, System
-from chyll.automaton.learning.equations.descent import ROUNDING, Fit
+from chyll.automaton.learning.equations.fit import ROUNDING, Fit
 
 _ORDERS = (1, 2, 4, 8, 16, 32)
 _MOSTLY = 0.5

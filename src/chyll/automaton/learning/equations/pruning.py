@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chyll.automaton.equations.expressions import Expression, simplified, substituted, subtrees
-from chyll.automaton.learning.equations.descent import Fit, descended
+from chyll.automaton.learning.equations.descent import descended
 from chyll.automaton.learning.equations.errors import covariance_of
+from chyll.automaton.learning.equations.fit import Fit
 from chyll.automaton.learning.equations.sums import Role, with_others
 
 _PLAUSIBLE = 4.0  # standard errors

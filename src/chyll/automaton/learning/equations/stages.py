@@ -8,13 +8,8 @@ import numpy as np
 from chyll.automaton.equations.expressions import names_in, parts_named
 from chyll.automaton.equations.stepping import Stepper, comparisons
 from chyll.automaton.equations.system import System
-from chyll.automaton.learning.equations.descent import (
-    Fit,
-    costs_by_mode,
-    descended,
-    in_best_modes,
-    with_values,
-)
+from chyll.automaton.learning.equations.descent import costs_by_mode, descended, in_best_modes
+from chyll.automaton.learning.equations.fit import Fit, with_values
 from chyll.automaton.learning.equations.shots import NUMPY, Recording, cut_shots, simulated
 from chyll.core.maps import rk4
 from chyll.core.training.effort import Effort
@@ -173,7 +168,7 @@ def _parts_needed(fit: Fit, x: np.ndarray, modes: np.ndarray) -> int:
 
 
 def _with_thresholds(fit: Fit) -> Fit:
-    """A guard or a limit that is never met has no slope. So each is tried at many places among the states."""
+    """A guard or a limit that is never met has no slope, so each is tried at many places."""
     system, data, shots = fit.system, fit.shots.data, fit.shots
     kinks = (own for tree in system.expressions() for own in parts_named(tree, "min", "max"))
     planes = [*comparisons(system), *dict.fromkeys(("-", *own[1:]) for own in kinks)]

@@ -9,8 +9,9 @@ from chyll.automaton.equations.expressions import Expression, names_in
 from chyll.automaton.equations.system import System
 from chyll.automaton.learning.equations.assembly import assembled
 from chyll.automaton.learning.equations.candidates import with_formulas
-from chyll.automaton.learning.equations.descent import Fit, descended, in_best_modes
+from chyll.automaton.learning.equations.descent import descended, in_best_modes
 from chyll.automaton.learning.equations.errors import covariance_of, undetermined, with_errors
+from chyll.automaton.learning.equations.fit import Fit
 from chyll.automaton.learning.equations.kinked import transcribed_kinks
 from chyll.automaton.learning.equations.pruning import pruned
 from chyll.automaton.learning.equations.shots import Recording, recording_of
@@ -101,6 +102,7 @@ def find_equations(
     """Short ones, which may have the user's `terms`. None if it needs a network, or too many."""
     frame = frame_of(names, samples.rated, scaling, samples.points(np.arange(len(samples.x))))
     data, rows = recording_of(samples, scaling, names.columns), None
+    labels: tuple[str, ...]
     if isinstance(automaton, Piecewise):
         terms = tuple(term for term in terms if names_in(term) <= {*names.columns, *names.inputs})
         (system, roles), labels = transcribed_kinks(automaton, frame, terms), ("flow",)

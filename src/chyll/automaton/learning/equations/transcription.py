@@ -74,7 +74,7 @@ def transcribed(
 ) -> tuple[System, dict[str, Role]]:
     """The jumps in the data place their guards to within the `sharpness`, in deviations."""
     scribe, states = Scribe(frame), frame.names[: len(tables.rates[0])]
-    clock = {unused("age", frame.names): 1.0} if any(e.timed for e in automaton.edges) else {}
+    clock = [unused("age", frame.names)] * any(edge.timed for edge in automaton.edges)
     names: list[str] = []
     for mode in automaton.modes:
         names.append(unused(mode.name, names))
@@ -85,13 +85,13 @@ def transcribed(
         return scribe.written(terms, ("rate", k), frame.deviation[k] / frame.seconds)
 
     modes = {
-        name: {states[k]: rate(k, terms) for k, terms in enumerate(own)} | clock
+        name: {states[k]: rate(k, terms) for k, terms in enumerate(own)} | dict.fromkeys(clock, 1.0)
         for name, own in zip(names, tables.rates, strict=True)
     }
     kept, edges = _needed(automaton.edges), []
     for edge, depth, shifts in zip(automaton.edges, tables.depths, tables.shifts, strict=True):
         if any(edge is own for own in kept):
-            depth = depth | scaled(dict(clock), 1 / frame.seconds) if edge.timed else depth
+            depth = depth | {clock[0]: 1 / frame.seconds} if edge.timed else depth
             guard, reset = _edge(scribe, edge, depth, shifts, sharpness)
             limits = _limits(automaton, edge, kept, frame)
             reset |= dict.fromkeys(clock, 0.0)
@@ -155,18 +155,20 @@ def _edge(
     # A column of modes that the edge sets must not have been set already.
     for k, name in enumerate(frame.names[: len(shifts)]):
         if name in fixed and name != pivot and moves[k] > _LEAP:
-            shift = float(np.mean(frame.values(shifts[k], departures) @ list(shifts[k].values())))
+            leap = float(np.mean(frame.values(shifts[k], departures) @ list(shifts[k].values())))
             guard = (
                 "and",
                 guard,
-                ("<" if shift > 0 else ">", name, float(f"{fixed[name] + shift / 2:.4g}")),
+                ("<" if leap > 0 else ">", name, float(f"{fixed[name] + leap / 2:.4g}")),
             )
     return guard, reset
 
 
 def _without(terms: Sum, fixed: dict[str, float]) -> Sum:
     """A column that has one value whenever the edge is taken counts as that number."""
-    known = [{1.0: weight * fixed[term]} for term, weight in terms.items() if term in fixed]
+    known: list[Sum] = [
+        {1.0: weight * fixed[term]} for term, weight in terms.items() if term in fixed
+    ]
     return added({term: weight for term, weight in terms.items() if term not in fixed}, *known)
 
 

@@ -1,0 +1,73 @@
+"""Automata that follow equations: the user's own, or short ones for one that was learned."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from chyll.automaton.automaton import Automaton
+from chyll.automaton.equations.system import System
+from chyll.automaton.learning.equations.stages import is_exact
+from chyll.automaton.learning.equations.steps import Equations, find_equations, fit_structure
+from chyll.automaton.piecewise import Piecewise
+from chyll.data.holdout import long_runs
+from chyll.data.samples import Samples
+from chyll.errors import InputError
+from chyll.model.found import EXACT, ONLY_NOISE, Found, with_best_misfit
+from chyll.model.judging import typical_error
+from chyll.model.structure import delays_in_rows
+from chyll.model.task import Task
+from chyll.wording import flag
+
+_AS_WELL, _BY_CHANCE = 1.02, 1.3  # times the error of the automaton that was learned
+_FROM_NOISE = 6  # times the noise: an error that noisy starts usually stay under
+
+
+def given_automaton(task: Task, system: System) -> Found:
+    """The user's. Of its fits to shorter and longer stretches, the best predictor is kept."""
+    task.monitor.progress.begin("parameters")
+    task = task.delayed(delays_in_rows(system, task.samples.usual_step * task.scaling.time_unit))
+    if task.samples.angles.wraps.any() and system.sensors:
+        raise InputError(
+            f"Wrapping angles do not go with [sensors]. Unwrap them, or leave out {flag('angles')}."
+        )
+    fits = fit_structure(system, task.samples, task.scaling, task.names, task.effort)
+    tries = [_following(own, task, task.samples) for own in fits]
+    # Equations with few parameters hardly favour the rows that they were fitted to.
+    runs = [
+        run.recorded(task.training.recorded)
+        for run in long_runs(task.given.runs, task.options.history)
+    ]
+    return min(tries, key=lambda own: typical_error(own.predictor, runs)) if tries[1:] else tries[0]
+
+
+def shortened(
+    automaton: Automaton | Piecewise, task: Task, samples: Samples, as_learned: Callable[..., Found]
+) -> Found:
+    """It follows short equations, if those predict about as well."""
+    if task.monitor.stop.is_set():
+        return as_learned()
+    task.monitor.progress.begin("equations")
+    equations = find_equations(
+        automaton, samples, task.scaling, task.names, task.terms, task.effort
+    )
+    if equations is None:
+        return as_learned()
+    short, exact = _following(equations, task, samples), is_exact(equations.fit)
+    # Noisy starts sway a comparison more than equations that leave only noise can. But a start
+    # may be put in the wrong mode, which the fit of the equations does not show.
+    noise = np.linalg.norm(samples.noise[: samples.recorded])
+    usual = noise * (ONLY_NOISE if len(equations.fit.system.modes) > 1 else _FROM_NOISE)
+    if exact and (
+        short.long_error < usual + EXACT / 10
+        or short.long_error < _BY_CHANCE * as_learned(False).long_error
+    ):
+        return short
+    learned = as_learned()
+    return short if short.long_error < _AS_WELL * learned.long_error else learned
+
+
+def _following(equations: Equations, task: Task, samples: Samples) -> Found:
+    written, bare = equations.written(samples, task.scaling), task.predictor(samples)
+    plain = task.options.history == 1 or is_exact(equations.fit)
+    predictor = bare.following(written) if plain else with_best_misfit(bare, written, task)
+    return Found(task, predictor, samples, equations=equations)
