@@ -1,4 +1,4 @@
-"""The exported file, run in onnxruntime, against `predict`."""
+"""The ONNX file, run in onnxruntime, against `predict`. The tests of C share these cases."""
 
 import json
 import subprocess
@@ -22,14 +22,14 @@ from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
 from chyll.model.export.graph import Graph
 from chyll.model.export.interface import to_onnx
-from chyll.model.export.translation import call
+from chyll.model.export.layout import layout_of
+from chyll.model.export.translation import ONNX
 from chyll.model.model import parts_of
 from chyll.scoring.rivals import Memory
 
-onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
-
 FIXTURES = Path(__file__).parent / "fixtures"
 STARTS = np.array([[1.0, 0.0], [0.5, -1.0], [1.8, 1.5]])
+AWKWARD_STARTS = np.array([[10, 2e6 + 0.03, 1, 7], [-700, 2e6 - 1.01, 0, 7.1]])
 # Steps shorter than a sample, and steps that have to be cut into many.
 TIMES = np.cumsum([0, *[0.01, 0.003, 0.0124, 0.0126, 0.17] * 8])
 
@@ -61,13 +61,42 @@ def awkward(model):
 
 
 @cache
-def exported(kind):
+def model_of(kind):
     derived = {"latent": by_latent, "awkward": awkward}
     model = chyll.load(FIXTURES / f"format1-{'chart' if kind in derived else kind}.chyll")
-    model = derived[kind](model) if kind in derived else model
+    return derived[kind](model) if kind in derived else model
+
+
+@cache
+def forecast_case(kind):
+    """The times, any inputs, the start as an export takes it, and what `forecast` gives."""
+    model, known = model_of(kind), json.loads((FIXTURES / f"format1-{kind}.json").read_text())
+    past = chyll.Trajectory(
+        np.subtract(known["past_t"], known["t"][0]), known["past_x"], known.get("past_u")
+    )
+    predictor, t = parts_of(model).predictor, 4 * TIMES
+    scaling, u = predictor.scaling, None
+    start = {"x": scaling.to_user(parts_of(model).start(past))[None]}
+    if kind == "driven":
+        u = np.random.default_rng(0).uniform(5, 25, (1, len(t), 1))
+    else:
+        # Samples fall on the very times at which the path starts again.
+        t = np.linspace(0, 7 * float(predictor.dynamics.horizon) * scaling.time_unit, 141)
+        rows = [np.abs(past.t + lag).argmin() for lag in layout_of(model)["lags"]]
+        start["changes"] = (past.x[rows] - past.x[-1])[None]
+    return t, u, start, model.forecast(past, t, None if u is None else u[0])[1:]
+
+
+def session_of(file):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="it has no wheel for this Python")
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, 1
-    return model, onnxruntime.InferenceSession(to_onnx(model).SerializeToString(), options)
+    return onnxruntime.InferenceSession(file.SerializeToString(), options)
+
+
+@cache
+def exported(kind):
+    return model_of(kind), session_of(to_onnx(model_of(kind)))
 
 
 def follow(session, t, u=None, **start):
@@ -95,8 +124,7 @@ def test_the_file_follows_predict_through_jumps(route):
 
 
 def test_angles_modes_offsets_and_constant_columns():
-    model, session = exported("awkward")
-    starts = np.array([[10, 2e6 + 0.03, 1, 7], [-700, 2e6 - 1.01, 0, 7.1]])
+    (model, session), starts = exported("awkward"), AWKWARD_STARTS
     path = follow(session, TIMES, x=starts)
     assert_matches(model, path, model.predict(starts, TIMES)[:, 1:])
     assert (np.diff(path[..., 0]).min(axis=1) < -180).all()
@@ -107,23 +135,10 @@ def test_angles_modes_offsets_and_constant_columns():
 @pytest.mark.parametrize("kind", ["driven", "direct"])
 def test_with_history_the_file_follows_forecast_from_the_full_state(kind):
     model, session = exported(kind)
-    known = json.loads((FIXTURES / f"format1-{kind}.json").read_text())
-    past = chyll.Trajectory(
-        np.subtract(known["past_t"], known["t"][0]), known["past_x"], known.get("past_u")
-    )
-    predictor, t = parts_of(model).predictor, 4 * TIMES
-    scaling, u = predictor.scaling, None
-    start = {"x": scaling.to_user(parts_of(model).start(past))[None]}
-    if kind == "driven":
-        u = np.random.default_rng(0).uniform(5, 25, (1, len(t), 1))
-    else:
-        # Samples fall on the very times at which the path starts again.
-        t = np.linspace(0, 7 * float(predictor.dynamics.horizon) * scaling.time_unit, 141)
-        lags = json.loads(session.get_modelmeta().custom_metadata_map["lags"])
-        rows = [np.abs(past.t + lag).argmin() for lag in lags]
-        start["changes"] = (past.x[rows] - past.x[-1])[None]
-    expected = model.forecast(past, t, None if u is None else u[0])
-    assert_matches(model, follow(session, t, u, **start)[0], expected[1:])
+    t, u, start, expected = forecast_case(kind)
+    assert_matches(model, follow(session, t, u, **start)[0], expected)
+    lags = session.get_modelmeta().custom_metadata_map["lags"]
+    assert json.loads(lags) == layout_of(model)["lags"]
 
 
 def test_with_one_mode_the_state_is_all_that_needs_carrying():
@@ -170,7 +185,7 @@ def test_no_rows_give_no_rows(kind):
 
 def test_an_unknown_primitive_is_named():
     with pytest.raises(chyll.InputError, match=r"primitive 'erf'.*Upgrade chyll"):
-        call(Graph(), jax.lax.erf, ("x", np.zeros(2)))
+        ONNX.call(Graph(), jax.lax.erf, ("x", np.zeros(2)))
 
 
 WITHOUT_JAX = """

@@ -1,1 +1,4 @@
-"""A model as one ONNX file, translated from the JAX functions that `predict` itself runs."""
+"""A model as ONNX, C or an FMU, translated from the JAX functions that `predict` itself runs.
+
+`stages`, `layout`, `tracing` and `rewrites` serve every format. The other files here write ONNX.
+"""

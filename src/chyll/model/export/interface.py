@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from chyll.model.export.graph import Graph, declared, integers
 from chyll.model.export.layout import layout_of
 from chyll.model.export.stages import Stages
-from chyll.model.export.translation import call
+from chyll.model.export.translation import ONNX
 from chyll.model.model import Model, parts_of
 
 _OPSET, _IR_VERSION = 13, 7  # those of ONNX 1.8
@@ -60,8 +60,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 def _shapes(layout: dict[str, Any], stages: Stages, recorded: int) -> dict[str, list[Any]]:
     """Rows that may differ in number get different names: a runtime takes equal names on trust."""
     state, changes = [len(layout["state_names"])], [len(layout["lags"]), recorded]
-    with jax.enable_x64(True):
-        code = jax.eval_shape(stages.encode, np.zeros(state), np.zeros(changes)).shape
+    code = [stages.code_size(state[0], changes)]
     return {
         "x": ["starts", *state],
         "dt": [1],
@@ -84,15 +83,15 @@ def _wire(stages: Stages, shapes: dict[str, list[Any]]) -> Graph:
 
     graph = Graph()
     encoding = graph.nested().with_rows_of("x")
-    encoded = call(encoding, jax.vmap(stages.encode), like("x"), like("changes"))
+    encoded = ONNX.call(encoding, jax.vmap(stages.encode), like("x"), like("changes"))
     given = graph.op("Greater", graph.op("Size", "z"), integers(0))
     z = _either(graph, given, (graph.nested(), "z"), (encoding, encoded))
 
     graph = graph.with_rows_of(z)
-    z = call(graph, jax.vmap(stages.step, (0, None, 0)), like("z", z), like("dt"), like("u"))
+    z = ONNX.call(graph, jax.vmap(stages.step, (0, None, 0)), like("z", z), like("dt"), like("u"))
 
     decoding = graph.nested()
-    decoded = call(decoding, jax.vmap(stages.decode), like("z", z))
+    decoded = ONNX.call(decoding, jax.vmap(stages.decode), like("z", z))
     nothing = graph.named(np.zeros((0, shapes["x"][1])))
     x = _either(graph, "decode", (decoding, decoded), (graph.nested(), nothing))
     graph.add("Identity", [x], ["x_next"])

@@ -1,25 +1,20 @@
-"""JAX's array primitives as operators of ONNX opset 13.
+"""JAX's array primitives as operators of ONNX opset 13. Values are names in the graph."""
 
-A rule takes the graph, the jaxpr's equation and the names of its operands, and names the result,
-or gives a list if the primitive has several.
-"""
-
-from collections.abc import Callable
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
+from jax.lax import RoundingMethod
 
 from chyll.model.export.graph import Graph, Shape, integers
-
-Rule = Callable[..., Any]
+from chyll.model.export.tracing import Rule
 
 _SAME = {
     **{name: name.title() for name in ("add", "sub", "mul", "div", "neg", "abs", "pow", "sqrt")},
-    **{name: name.title() for name in ("exp", "sin", "cos", "ceil", "floor", "max", "min")},
+    **{name: name.title() for name in ("exp", "log", "tanh", "ceil", "floor", "max", "min")},
     **{"and": "And", "or": "Or", "not": "Not", "eq": "Equal", "lt": "Less", "gt": "Greater"},
-    **{"le": "LessOrEqual", "ge": "GreaterOrEqual", "add_any": "Add", "logistic": "Sigmoid"},
-    **{"copy": "Identity", "stop_gradient": "Identity"},
+    **{"le": "LessOrEqual", "ge": "GreaterOrEqual", "xor": "Xor", "logistic": "Sigmoid"},
 }
 
 
@@ -35,6 +30,11 @@ def any_along(graph: Graph, flags: str, axes: Shape) -> str:
     # The maximum of no rows is not zero, and would keep a loop going for ever.
     found = graph.op("ReduceSum", graph.cast(flags, np.int32), integers(axes), keepdims=0)
     return graph.cast(found, np.bool_)
+
+
+def stacked(graph: Graph, parts: Sequence[str], axis: int) -> str:
+    layers = [graph.op("Unsqueeze", part, integers([axis])) for part in parts]
+    return graph.op("Concat", *layers, axis=axis)
 
 
 def _same(kind: str) -> Rule:
@@ -54,10 +54,23 @@ def _convert(graph: Graph, eqn: Any, x: str) -> str:
     return x if eqn.invars[0].aval.dtype == dtype else graph.cast(x, dtype)
 
 
-def _power(graph: Graph, eqn: Any, x: str) -> str:
-    if (exponent := eqn.params.get("y", 2)) == 2:
-        return graph.op("Mul", x, x)
-    return graph.op("Pow", x, np.array(exponent, _result(eqn).dtype))
+def _circular(graph: Graph, eqn: Any, x: str) -> str:
+    """onnxruntime lacks these for doubles. Only constants are doubles, and not so in `predict`."""
+    kind, dtype = eqn.primitive.name.title(), _result(eqn).dtype
+    if dtype == np.float32:
+        return graph.op(kind, x)
+    return graph.cast(graph.op(kind, graph.cast(x, np.float32)), dtype)
+
+
+def _round(graph: Graph, eqn: Any, x: str) -> str:
+    even = graph.op("Round", x)
+    if eqn.params["rounding_method"] == RoundingMethod.TO_NEAREST_EVEN:
+        return even
+    half = np.array(0.5, _result(eqn).dtype)
+    tie = graph.op("Equal", graph.op("Abs", graph.op("Sub", x, even)), half)
+    return graph.op(
+        "Where", tie, graph.op("Add", x, graph.op("Mul", graph.op("Sign", x), half)), even
+    )
 
 
 def _select(graph: Graph, eqn: Any, condition: str, no: str, yes: str) -> str:
@@ -88,10 +101,10 @@ def _concatenate(graph: Graph, eqn: Any, *parts: str) -> str:
     return graph.op("Concat", *filled, axis=eqn.params["dimension"])
 
 
-def _stack(graph: Graph, eqn: Any, *parts: str) -> str:
-    axis = eqn.params["axis"]
-    layers = [graph.op("Unsqueeze", part, integers([axis])) for part in parts]
-    return graph.op("Concat", *layers, axis=axis)
+def _reverse(graph: Graph, eqn: Any, x: str) -> str:
+    for axis in eqn.params["dimensions"]:
+        x = graph.op("Gather", x, integers(range(_given(eqn)[axis]))[::-1], axis=axis)
+    return x
 
 
 def _slice(graph: Graph, eqn: Any, x: str) -> str:
@@ -122,17 +135,19 @@ def _extreme(kind: str) -> Rule:
     return lambda graph, eqn, x: graph.op(kind, x, axes=list(eqn.params["axes"]), keepdims=0)
 
 
-def _argmin(graph: Graph, eqn: Any, x: str) -> str:
-    place = graph.op("ArgMin", x, axis=eqn.params["axes"][0], keepdims=0)
+def _place(graph: Graph, eqn: Any, x: str) -> str:
+    kind = "ArgMin" if eqn.primitive.name == "argmin" else "ArgMax"
+    x = graph.cast(x, np.int32) if eqn.invars[0].aval.dtype == np.bool_ else x
+    place = graph.op(kind, x, axis=eqn.params["axes"][0], keepdims=0)
     return graph.cast(place, _result(eqn).dtype)
 
 
 def _dot(graph: Graph, eqn: Any, left: str, right: str) -> str:
     """Each side becomes a stack of matrices, with the summed axes next to each other."""
-    summed, stacked = eqn.params["dimension_numbers"]
+    summed, batched = eqn.params["dimension_numbers"]
     matrices, outer = [], []
     for side, x in enumerate((left, right)):
-        shape, stack, inner = _given(eqn, side), stacked[side], summed[side]
+        shape, stack, inner = _given(eqn, side), batched[side], summed[side]
         free = [axis for axis in range(len(shape)) if axis not in (*stack, *inner)]
         rows, columns = (inner, free) if side else (free, inner)
         order = [*stack, *rows, *columns]
@@ -145,12 +160,13 @@ def _dot(graph: Graph, eqn: Any, left: str, right: str) -> str:
 
 RULES: dict[str, Rule] = {
     **{name: _same(kind) for name, kind in _SAME.items()},
-    "argmin": _argmin,
+    **dict.fromkeys(("sin", "cos", "tan", "atan"), _circular),
+    "argmax": _place,
+    "argmin": _place,
     "broadcast_in_dim": _broadcast,
     "concatenate": _concatenate,
     "convert_element_type": _convert,
     "dot_general": _dot,
-    "integer_pow": _power,
     "iota": _iota,
     "ne": lambda graph, _, x, y: graph.op("Not", graph.op("Equal", x, y)),
     "reduce_max": _extreme("ReduceMax"),
@@ -158,12 +174,13 @@ RULES: dict[str, Rule] = {
     "reduce_or": lambda graph, eqn, x: any_along(graph, x, eqn.params["axes"]),
     "reduce_sum": _sum,
     "reshape": _reshape,
+    "rev": _reverse,
+    "round": _round,
     "select_n": _select,
     "slice": _slice,
     "split": _split,
-    "square": _power,
     "squeeze": _reshape,
-    "stack": _stack,
+    "stack": lambda graph, eqn, *parts: stacked(graph, parts, eqn.params["axis"]),
     "transpose": lambda graph, eqn, x: graph.transpose(x, eqn.params["permutation"]),
     "unstack": _unstack,
 }

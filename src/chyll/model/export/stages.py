@@ -1,12 +1,14 @@
 """Encoding, a step and decoding for one row, in the user's units and in float64.
 
 A code is the internal state of the model's route, then the columns that `predict` keeps as they
-were given. The route itself runs in float32, as it does in `predict`. A graph cannot raise an
+were given. The route itself runs in float32, as it does in `predict`. An export cannot raise an
 error, so what `predict` would refuse gives NaN.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
@@ -46,6 +48,10 @@ class Stages:
         for index, column in enumerate(self._kept):
             x = with_entry(x, column, kept[index])
         return jnp.where(_faulty(z), jnp.nan, x)
+
+    def code_size(self, states: int, changes: Sequence[int]) -> int:
+        with jax.enable_x64(True):
+            return jax.eval_shape(self.encode, np.zeros(states), np.zeros(changes)).size
 
     @property
     def _kept(self) -> list[int]:

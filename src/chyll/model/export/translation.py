@@ -1,108 +1,59 @@
-"""Trace a JAX function, and add its jaxpr to an ONNX graph, equation by equation."""
+"""ONNX as a language for jaxprs: the rules for loops, joined to those for arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import jax
 import numpy as np
-from jax.extend.core import Literal
 
-from chyll.errors import InputError
 from chyll.model.export.graph import Graph, declared, integers
-from chyll.model.export.primitives import RULES, Rule, any_along, where
+from chyll.model.export.primitives import RULES, any_along, stacked, where
+from chyll.model.export.tracing import Language, scan_parts, while_parts
 
-_CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "custom_jvp_call": "call_jaxpr"}
-
-
-def call(graph: Graph, function: Callable[..., Any], *arguments: tuple[str, Any]) -> str:
-    """The result of `function`. Each argument is a name, and something with its shape and dtype."""
-    kinds = [jax.ShapeDtypeStruct(kind.shape, kind.dtype) for _, kind in arguments]
-    with jax.enable_x64(True):
-        traced = jax.make_jaxpr(function)(*kinds)
-    return _inline(graph, traced, [name for name, _ in arguments])[0]
-
-
-def _inline(graph: Graph, closed: Any, operands: Sequence[str]) -> list[str]:
-    jaxpr = closed.jaxpr
-    known = dict(zip(jaxpr.constvars, closed.consts, strict=True))
-    names = dict(zip(jaxpr.invars, operands, strict=True))
-
-    def read(atom: Any) -> str:
-        if 0 in atom.aval.shape:
-            return ""  # as the inputs of a model that has none; no operator ever reads it
-        if isinstance(atom, Literal) or atom in known:
-            value = atom.val if isinstance(atom, Literal) else known[atom]
-            return graph.named(np.asarray(value, atom.aval.dtype))
-        return names[atom]
-
-    for eqn in _needed(jaxpr):
-        results = _translate(graph, eqn, [read(atom) for atom in eqn.invars])
-        names.update(zip(eqn.outvars, results, strict=True))
-    return [read(atom) for atom in jaxpr.outvars]
-
-
-def _needed(jaxpr: Any) -> list[Any]:
-    """The equations on which the results depend."""
-
-    def filled(atoms: Sequence[Any]) -> set[Any]:
-        return {a for a in atoms if not isinstance(a, Literal) and 0 not in a.aval.shape}
-
-    wanted, kept = filled(jaxpr.outvars), []
-    for eqn in reversed(jaxpr.eqns):
-        if wanted.intersection(eqn.outvars):
-            wanted |= filled(eqn.invars)
-            kept.append(eqn)
-    return kept[::-1]
-
-
-def _translate(graph: Graph, eqn: Any, operands: list[str]) -> list[str]:
-    name = eqn.primitive.name
-    if name in _CALLS:
-        return _inline(graph, eqn.params[_CALLS[name]], operands)
-    if rule := _RULES.get(name):
-        result = rule(graph, eqn, *operands)
-        return result if eqn.primitive.multiple_results else [result]
-    raise InputError(
-        f"With JAX {jax.__version__}, this model uses the primitive {name!r}, which chyll cannot "
-        "write as ONNX. Upgrade chyll, or export with an earlier JAX."
-    )
+_EMPTY = ""  # stands for an array without entries, which no operator ever reads
 
 
 def _scan(graph: Graph, eqn: Any, *operands: str) -> list[str]:
-    """Unrolled. A model's are short, run forwards and give only their carry."""
-    body, length = eqn.params["jaxpr"], eqn.params["length"]
-    whole = sum(v.aval.ndim == a.ndim for v, a in zip(eqn.invars, body.in_avals, strict=True))
-    carried = len(eqn.outvars)
-    fixed, carry = operands[: whole - carried], list(operands[whole - carried : whole])
-    for turn in range(length):
-        rows = [graph.op("Gather", x, integers(turn)) for x in operands[whole:]]
-        carry = _inline(graph, body, [*fixed, *carry, *rows])
-    return carry
+    """Unrolled, since a model's are short."""
+    fixed, carry, stacks, _ = scan_parts(eqn, operands)
+    order, given = -1 if eqn.params["reverse"] else 1, []
+    for turn in range(eqn.params["length"])[::order]:
+        rows = [x and graph.op("Gather", x, integers(turn)) for x in stacks]
+        results = ONNX.inline(graph, eqn.params["jaxpr"], [*fixed, *carry, *rows])
+        carry = results[: len(carry)]
+        given.append(results[len(carry) :])
+    columns = zip(*given[::order], strict=True)
+    return [*carry, *(rows[0] and stacked(graph, rows, 0) for rows in columns)]
 
 
 def _while(graph: Graph, eqn: Any, *operands: str) -> list[str]:
     """Under vmap each row has its own condition, and keeps its values once that fails."""
-    tested, used = eqn.params["cond_nconsts"], eqn.params["body_nconsts"]
-    condition, kinds = eqn.params["cond_jaxpr"], [var.aval for var in eqn.outvars]
-    rows, start = condition.out_avals[0].shape, operands[tested + used :]
+    fixed, start, _, tested = while_parts(eqn, operands)
+    condition = eqn.params["cond_jaxpr"]
+    rows = condition.out_avals[0].shape
+    kinds = {k: var.aval for k, var in enumerate(eqn.outvars) if start[k] != _EMPTY}
 
-    def test(graph: Graph, values: Sequence[str]) -> tuple[str, str]:
-        (active,) = _inline(graph, condition, [*operands[:tested], *values])
-        return any_along(graph, active, range(len(rows))) if rows else active, active
+    def names() -> list[str]:
+        return [x and graph.new_name() for x in start]
 
-    body = graph.nested()
-    dtypes = [np.bool_, np.bool_, *(kind.dtype for kind in kinds)]
-    counter, going, active, *old = (graph.new_name() for _ in range(len(dtypes) + 1))
-    new = _inline(body, eqn.params["body_jaxpr"], [*operands[tested : tested + used], *old])
-    for index, kind in enumerate(kinds if rows else ()):
+    def carried(graph: Graph, values: Sequence[str]) -> list[str]:
+        """Whether any row goes on, which ones do, and the values."""
+        (active,) = ONNX.inline(graph, condition, [*tested, *values])
+        going = any_along(graph, active, range(len(rows))) if rows else active
+        return [going, active, *filter(None, values)]
+
+    body, old, results = graph.nested(), names(), names()
+    counter, going, active = (graph.new_name() for _ in range(3))
+    new = ONNX.inline(body, eqn.params["body_jaxpr"], [*fixed, *old])
+    for index, kind in kinds.items() if rows else ():
         moves = body.reshape(active, rows, [*rows, *[1] * (kind.ndim - len(rows))])
         new[index] = where(body, moves, new[index], old[index], kind.dtype)
+    dtypes = [np.bool_, np.bool_, *(kind.dtype for kind in kinds.values())]
     inputs = [declared(counter, np.int64, []), declared(going, np.bool_, [])]
-    inputs += map(declared, [active, *old], dtypes[1:])
-    loop = body.body(inputs, list(zip([*test(body, new), *new], dtypes, strict=True)))
-    results = [graph.new_name() for _ in dtypes[1:]]
-    graph.add("Loop", ["", *test(graph, start), *start], results, body=loop)
-    return results[1:]
+    inputs += map(declared, [active, *filter(None, old)], dtypes[1:])
+    loop = body.body(inputs, list(zip(carried(body, new), dtypes, strict=True)))
+    outputs = [graph.new_name(), *filter(None, results)]
+    graph.add("Loop", ["", *carried(graph, start)], outputs, body=loop)
+    return results
 
 
-_RULES: dict[str, Rule] = {**RULES, "scan": _scan, "while": _while}
+ONNX = Language("ONNX", {**RULES, "scan": _scan, "while": _while}, Graph.named, lambda *_: _EMPTY)
