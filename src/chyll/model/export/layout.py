@@ -29,7 +29,8 @@ def lags_of(predictor: Predictor) -> np.ndarray:
     return np.asarray(dynamics.lags if isinstance(dynamics, Direct) else (), float)
 
 
-def describe(model: Model) -> str:
+def describe(model: Model, suffix: str) -> str:
+    """For a file whose name ends in `suffix`."""
     layout = layout_of(model)
     driven = f", and u is {model.input_names}" if model.input_names else ""
     lines = [f"x is {layout['state_names']}{driven}. The file follows the {model.route} route."]
@@ -43,6 +44,10 @@ def describe(model: Model) -> str:
             f"It also takes changes: {model.state_names} as they were {lags} s ago, "
             "less their values now."
         )
-    if not isinstance(parts_of(model).predictor.driven, Automaton):
+    if suffix == ".c":
+        lines.append("The comment at its top shows how to call it.")
+    elif suffix == ".fmu":
+        lines.append("Its outputs are x. Set their starts in the parameters that end in _start.")
+    elif not isinstance(parts_of(model).predictor.driven, Automaton):
         lines.append("To go on from one call to the next, pass z_next back as z.")
     return "\n".join(lines)
