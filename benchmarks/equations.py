@@ -21,7 +21,7 @@ from chyll.systems.catalogue import record
 GRAVITY, RESTITUTION = 9.81, 0.85
 HOPPER = {"g": 9.81, "k": 300, "c": 2, "leg": 0.5, "thrust": 6}
 BUCK_VOLTAGE = "i / 47e-6 - v / 940e-6"
-# For each system: the rates of each mode, and the guards that the data can place, with their resets.
+# For each system: the rates of each mode, and each guard on states with its reset.
 TRUTHS = {
     "ball": ([["v", "-9.81"]], [["-h", "-0.9 * v"]]),
     "hopper": (
@@ -88,7 +88,9 @@ def fitted(data, **options):
 
 def off_by_two(text, rng):
     system = system_of(chyll.Automaton.parse(text))
-    guesses = {k: Parameter(p.value * rng.choice([0.5, 2.0]).item()) for k, p in system.parameters.items()}
+    guesses = {
+        k: Parameter(p.value * rng.choice([0.5, 2.0]).item()) for k, p in system.parameters.items()
+    }
     return chyll.Automaton(replace(system, parameters=guesses))
 
 
@@ -158,7 +160,9 @@ def coverage(first):
             x = x + 0.01 * x.std(axis=(0, 1)) * noise * np.sqrt(1 - lingering**2)
             data = replace(clean, runs=tuple(chyll.Trajectory(clean[0].t, own) for own in x))
             found = fitted(data, structure=off_by_two(STRUCTURES["hopper"], rng)).automaton
-            hits.append([abs(p.value - HOPPER[k]) < 2 * p.error for k, p in found.parameters.items()])
+            hits.append(
+                [abs(p.value - HOPPER[k]) < 2 * p.error for k, p in found.parameters.items()]
+            )
         shares = dict(zip(HOPPER, np.sum(hits, axis=0).tolist(), strict=True))
         print(f"Noise that lingers by {lingering}: of 100, within two errors {shares}", flush=True)
 
@@ -170,7 +174,8 @@ def rigs(folder):
         ("cascade", WITH_LOSSES, 50),
     ):
         train, (test,) = (
-            chyll.read(Path(folder) / f"{name}_{part}.csv", inputs=["u"]) for part in ("train", "test")
+            chyll.read(Path(folder) / f"{name}_{part}.csv", inputs=["u"])
+            for part in ("train", "test")
         )
         for seed in range(3):
             guess = off_by_two(text, np.random.default_rng(seed))

@@ -1,5 +1,7 @@
 import sys
 import warnings
+from pathlib import Path
+from pkgutil import iter_modules
 
 import pytest
 from beartype import BeartypeConf, beartype
@@ -10,7 +12,13 @@ from chyll.cli.main import main
 from chyll.systems.catalogue import record
 
 # The shapes and types in these packages' annotations are checked while the tests run.
-CHECKED = ("core", "automaton", "latent", "direct", "model")
+# Equations have no shapes, and are walked node by node, which the checks would slow many times.
+CHECKED = ["core", "latent", "direct", "model"] + [
+    f"{package}.{module.name}"
+    for package in ("automaton", "automaton.learning")
+    for module in iter_modules([Path(chyll.__file__).parent.joinpath(*package.split("."))])
+    if module.name not in ("equations", "learning")
+]
 typechecker = beartype(conf=BeartypeConf(is_pep484_tower=True))
 if sys.version_info < (3, 15):  # where the hook of jaxtyping 0.3.11 fails
     install_import_hook([f"chyll.{name}" for name in CHECKED], "conftest.typechecker")

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import sympy
 from numpy.testing import assert_allclose, assert_array_equal
+from parts import integrated
 from scipy.integrate import solve_ivp
-from scipy.optimize import minimize_scalar
 from scipy.signal import lfilter
 
 import chyll
@@ -73,36 +73,6 @@ def estimates(text, data):
 def swinging(t):
     """x'' = -4.04 x - 0.4 x'"""
     return np.exp(-0.2 * t) * np.cos(2 * t)
-
-
-def integrated(automaton, x0, t, u=None, mode=None):
-    """By SciPy, from the SymPy that a user gets. Each guard is one comparison."""
-    symbols = sympy.symbols([*automaton.states, *automaton.inputs])
-    x, mode, path = np.array(x0, float), mode or next(iter(automaton.modes)), [x0]
-
-    def function(expressions):
-        made = sympy.lambdify(symbols, expressions)
-        return lambda _, x, held: made(*x, *held)
-
-    rates = {name: function(list(own.values())) for name, own in automaton.modes.items()}
-    edges = []
-    for edge in automaton.edges:
-        depth = function(edge.guard.gts - edge.guard.lts)
-        depth.terminal, depth.direction = True, 1
-        edges.append((edge, depth, function([edge.reset.get(str(s), s) for s in symbols[: len(x)]])))
-    for k, now in enumerate(t[:-1]):
-        held = () if u is None else u[k]
-        while True:
-            own = [edge for edge in edges if edge[0].source == mode]
-            options = {"events": [depth for _, depth, _ in own], "rtol": 1e-8, "atol": 1e-10}
-            run = solve_ivp(rates[mode], (now, t[k + 1]), x, "LSODA", args=(held,), **options)
-            now, x = run.t[-1], run.y[:, -1]
-            if not run.status:
-                break
-            edge, _, reset = next(e for e, hit in zip(own, run.t_events, strict=True) if len(hit))
-            mode, x = edge.target, np.array(reset(now, x, held))
-        path.append(x)
-    return np.array(path)
 
 
 @pytest.fixture(scope="module")
@@ -222,16 +192,9 @@ def test_a_term_of_the_users_takes_the_place_of_a_network():
     assert slope == pytest.approx(true, rel=0.01)
 
 
-def test_hidden_states_are_written_down_as_the_model_follows_them():
-    model = chyll.load(FIXTURES / "format3-hidden.chyll")
-    found, t = chyll.Automaton.parse(str(model.automaton)), None
-    assert found.states[0] == model.state_names[0] and len(found.states) == 2
-    assert t
-
-
 def test_a_network_is_shown_as_one():
     found = chyll.load(FIXTURES / "format2-swing.chyll").automaton
-    assert "network1(" in str(found) and "no formula" in str(found)
+    assert "network1(" in str(found) and "learned function" in str(found)
     with pytest.raises(InputError, match="formula"):
         chyll.Automaton.parse(str(found))
 

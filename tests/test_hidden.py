@@ -6,7 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from parts import integrated
 from scipy.linalg import expm
+from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 import chyll
@@ -90,6 +92,19 @@ def test_one_record_gives_intervals_that_do_not_grow_without_end(rig):
     familiar = truth > tanks(100, 900)[0].x.min()
     assert np.mean(((low <= truth) & (truth <= high))[familiar]) > 0.8
     assert (high - low).max() < 0.2 * run.x.std()
+
+
+def test_its_equations_are_those_that_it_follows(rig, fresh):
+    """The hidden start is not public, so the one that best suits the forecast is looked for."""
+    found, (past, t, u) = chyll.Automaton.parse(str(rig.automaton)), asked(fresh[0][:130])
+    path, late = rig.forecast(past, t, u)[:, 0], round(found.delays["u0"] / 2)
+    assert "max(" in str(found) and any(p.error < np.inf for p in rig.automaton.parameters.values())
+
+    def misses(start):
+        return integrated(found, start, t, fresh[0].u[KNOWN - 1 - late :])[:, 0] - path
+
+    start = np.r_[path[0], np.zeros(len(found.states) - 1)]
+    assert np.abs(least_squares(misses, start, max_nfev=4).fun).max() < 0.01 * np.ptp(path)
 
 
 def test_a_saved_model_forecasts_the_same(rig, fresh, tmp_path):
