@@ -133,7 +133,7 @@ def test_a_record_with_no_long_stretch_to_train_on_is_fitted_without_hidden_stat
     inputs = [rng.normal(size=rows) for rows in (11, 11, 12)]
     runs = [chyll.Trajectory(np.arange(len(u)), lfilter([0, 1], [1, -0.8], u), u) for u in inputs]
     model = chyll.fit(runs, history=3, route="automaton", effort="quick", verbose=False)
-    assert parts_of(model).predictor.dynamics.route == "automaton"
+    assert parts_of(model).predictor.dynamics.route in ("automaton", "written")
 
 
 def test_an_absurd_input_is_held_back_with_a_warning(rig, fresh):

@@ -272,6 +272,8 @@ def test_a_map_with_no_flow():
     x = np.stack(x, axis=1)
     model = fit(x[1:], t=1)
     assert_allclose(model.predict(x[0, 5], range(8)), x[0, 5:13], atol=0.005)
+    ((new,),) = (edge.reset.values() for edge in model.automaton.edges)
+    assert list(map(float, new.as_poly().all_coeffs())) == pytest.approx([-3.9, 3.9, 0], abs=1e-5)
     assert np.ptp(model.predict_interval(x[0, 5], range(3)), axis=0).max() < 0.01
 
 

@@ -35,15 +35,14 @@ def test_a_default_fit_against_the_truth():
     rng, t = np.random.default_rng(22), np.arange(301) * 0.01
     truth = simulate(BALL, BALL.starts(rng, 50), t).x
     miss = model.predict(truth[:, 0], t) - truth
-    assert model.route == "automaton" and kept(model) == ["automaton", "latent"]
-    # 200 bounces place the floor to about 50 microseconds, in which the speed changes by 5e-4.
-    assert np.mean(miss**2) < 0.01 and np.median(np.abs(miss)) < 1e-3
+    assert model.route == "automaton" and kept(model) == ["written", "latent"]
+    assert np.mean(miss**2) < 0.01 and np.median(np.abs(miss)) < 2e-5
     later = model.decode(model.step(model.encode(truth[:, 0]), 1.0))
     assert np.median(np.abs(later - truth[:, 100])) < 0.02
 
 
 def test_the_automaton_alone_is_that_of_a_whole_fit_and_has_no_latent_space(ball, automaton_ball):
-    assert kept(automaton_ball) == ["automaton"]
+    assert kept(automaton_ball) == ["written"]
     assert_array_equal(automaton_ball.predict([1, 0], T), ball.predict([1, 0], T))
     for call in (
         lambda: automaton_ball.encode([1, 0]),
@@ -141,7 +140,7 @@ def test_a_route_is_judged_by_its_worse_set_of_runs():
 def test_the_command_takes_a_route_and_reports_without_a_latent_space(run_chyll, ball_data):
     write(ball_data, Path("runs.npz"))
     assert "follow the automaton" in run_chyll("fit runs.npz --route automaton").out
-    assert kept(chyll.load("model.chyll")) == ["automaton"]
+    assert kept(chyll.load("model.chyll")) == ["written"]
     write(ball_data[:3], Path("few.npz"))
     assert json.loads(run_chyll("report model.chyll few.npz --json").out)["trusted"] == 2
     assert "no latent space" in Path("model-report.html").read_text(encoding="utf-8")

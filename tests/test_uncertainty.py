@@ -102,10 +102,7 @@ def test_faint_last_bounces_do_not_widen_the_bounds_on_the_first(ball):
 def test_an_ensemble_stays_sharp_and_is_saved_whole(ensemble, tmp_path):
     t = np.r_[0, BOUNCES[0] + np.linspace(-0.005, 0.005, 201)]
     assert np.abs(ensemble.predict([1, 0], t)[1:, 1]).min() > 3.5
-    guards = {
-        own.dynamics.edges[0].guard.surface.linear.tobytes() for own in parts_of(ensemble).members
-    }
-    assert len(guards) == 3
+    assert len({own.dynamics.estimates.tobytes() for own in parts_of(ensemble).members}) == 3
     ensemble.save(tmp_path / "three")
     loaded = chyll.load(tmp_path / "three")
     assert len(parts_of(loaded).members) == 3

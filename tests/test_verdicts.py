@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from parts import automaton, with_predictor
+from parts import automaton, flow, with_predictor
 from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
@@ -14,7 +14,6 @@ from chyll import Trajectory
 from chyll.analysis.inspection import inspect
 from chyll.analysis.study import Study
 from chyll.analysis.verdict import judge
-from chyll.core.maps import single
 from chyll.data.arrays import as_dataset
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
@@ -143,7 +142,9 @@ def test_a_forecast_that_is_held_back_warns_and_a_high_drop_is_not_held(automato
         heights = automaton_ball.predict([6, 0], t)[:, 0]
     assert heights[150:].max() == pytest.approx(0.81 * 6, rel=0.01)
     learned = parts_of(automaton_ball).predictor.dynamics
-    growing = replace(learned.modes[0].flow, linear=single([[1, 0], [0, 0], [0, 0]]))
-    unstable = with_predictor(automaton_ball, routes=(automaton([growing], step=0.1),))
-    with pytest.warns(UserWarning, match="runs far outside"):
-        assert 5 < unstable.predict([1.5, 0], [0, 60])[-1, 0] < 8
+    growing = replace(flow([1, 0], [0, 0], [0, 0]), bounds=learned.bounds)
+    text = learned.text.replace('h = "v"', 'h = "4 * h"').replace('v = "-a1"', "v = 0")
+    for route in (automaton([growing], step=0.1), replace(learned, text=text)):
+        with pytest.warns(UserWarning, match="runs far outside"):
+            path = with_predictor(automaton_ball, routes=(route,)).predict([1.5, 0], [0, 60])
+        assert 5 < path[-1, 0] < 8

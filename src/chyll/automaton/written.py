@@ -150,6 +150,9 @@ class Written(eqx.Module):
     def output(self, state: Array) -> Array:
         return joined(self._read(state[: self.size]), state[self.size + 2 :])
 
+    def first_mode(self, x: Array, u: Array) -> Array:
+        return self._suited(self._stepper(u), self.init(x)[: self.size])
+
     def depths(self, x: Array, u: Array) -> Array:
         """Of a full state in each guard."""
         stepper = self._stepper(u)

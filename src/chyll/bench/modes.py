@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chyll.data.trajectory import Trajectory
+from chyll.bench.structures import STRUCTURES
+from chyll.data.trajectory import Dataset, Trajectory
 from chyll.machine import machine
 from chyll.model.fitting import fit
 from chyll.model.model import Model, parts_of
@@ -20,12 +21,16 @@ _RUNS, _STEPS, _SEEDS = 20, 500, 3
 # The noise, and the number of training runs.
 _CONDITIONS = {"Clean": (0.0, _RUNS), "1% noise": (0.01, _RUNS), "5% noise": (0.05, _RUNS)}
 _CONDITIONS["1% noise, 3 runs"] = 0.01, 3
-_HEADER = ["System", "Data", "RMSE", "Worst seed", "Modes", "Rows in the right mode", "Fit (s)"]
+_HEADER = ["System", "Data", "RMSE", "Worst seed", "Given the structure", "Modes"]
+_HEADER += ["Rows in the right mode", "Fit (s)"]
 
 
 @dataclass(frozen=True)
 class Result:
-    """`rmse` is the median test run's, in deviations. `matched` is a share of the test rows."""
+    """`rmse` is the median test run's, in deviations. `matched` is a share of the test rows.
+
+    `structure_rmse` is that of the true equations, with their parameters fitted to the same runs.
+    """
 
     system: str
     condition: str
@@ -34,6 +39,7 @@ class Result:
     modes: int
     matched: float
     fit_seconds: float
+    structure_rmse: float
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ def _summary(seeds: list[Result]) -> list[str]:
     return [
         f"{np.median(errors):.2g}",
         f"{max(errors):.2g}",
+        f"{np.median([result.structure_rmse for result in seeds]):.2g}",
         ", ".join(str(result.modes) for result in seeds),
         f"{min(result.matched for result in seeds):.1%}",
         f"{np.median([result.fit_seconds for result in seeds]):.0f}",
@@ -82,13 +89,15 @@ def measure(system: str, seed: int, conditions: list[str], effort: str) -> list[
     ]
     for condition in conditions:
         (noise, count), started = _CONDITIONS[condition], time.perf_counter()
-        training = (x + noise * jitter)[:count], t, None if u is None else u[:count]
-        model = fit(
-            *training, route="automaton", history=history, seed=seed, effort=effort, verbose=False
-        )
+        noisy = enumerate((x + noise * jitter)[:count])
+        made = tuple(Trajectory(t, own, None if u is None else u[k]) for k, own in noisy)
+        training = Dataset(made, list(MODAL[system].names), [] if u is None else ["u"])
+        options: dict = {"history": history, "seed": seed, "effort": effort, "verbose": False}
+        model = fit(training, route="automaton", **options)
         seconds, found = time.perf_counter() - started, np.array(list(map(model.find_modes, runs)))
         scores = _rmse(model, runs), len(np.unique(found)), matched_share(found, test.modes)
-        results.append(Result(system, condition, seed, *scores, seconds))
+        limit = _rmse(fit(training, structure=STRUCTURES[system], **options), runs)
+        results.append(Result(system, condition, seed, *scores, seconds, limit))
     return results
 
 

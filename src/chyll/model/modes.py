@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.equations import stepping
-from chyll.automaton.learning.equations.shots import Recording
+from chyll.automaton.learning.equations.shots import Recording, without_gaps
 from chyll.automaton.learning.equations.stages import followed
 from chyll.automaton.learning.regression import with_ones
 from chyll.automaton.modes import table
@@ -17,7 +17,7 @@ from chyll.automaton.tracking import modes_along
 from chyll.automaton.written import Written
 from chyll.core.batching import in_batches
 from chyll.core.maps import single
-from chyll.core.simulator import FAR, follow
+from chyll.core.simulator import FAR
 from chyll.data.noise import noise_deviations
 from chyll.data.past import Past
 from chyll.data.samples import Samples
@@ -74,15 +74,14 @@ def _modes_followed(predictor: Predictor, written: Written, run: Trajectory) -> 
         x = predictor.scaling.to_standard(
             np.c_[run.x, predictor.scaling.mean[None, run.x.shape[1] :]]
         )
-        states = follow(written, x, np.zeros((1, 1)), u[None], internal=True)
-        return states[0, :, written.size].astype(int)
+        return in_batches(Written.first_mode, written, x, u).astype(int)
     u, read = predictor.acting(step_inputs(run)), run.x.shape[1]
     data = Recording(
         written.columns,
         predictor.angles.wrap(run.x),
         known_cells(run),
         np.vstack([u, u[-1:]]),
-        np.diff(run.t, append=run.t[-1]),
+        without_gaps(np.diff(run.t, append=run.t[-1])),
         np.zeros(len(run), bool),
         np.arange(len(run)),
         predictor.scaling.deviation[:read],

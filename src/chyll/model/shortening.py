@@ -53,12 +53,16 @@ def shortened(
     if equations is None:
         return as_learned()
     short, exact = _following(equations, task, samples), is_exact(equations.fit)
+    if equations.fit.shots.data.leap:  # under chaos, long forecasts tell nothing
+        return short if exact else as_learned()
     # Noisy starts sway a comparison more than equations that leave only noise can. But a start
-    # may be put in the wrong mode, which the fit of the equations does not show.
+    # may be put in the wrong mode, and a network may be better than the noise was thought to allow.
+    plain = isinstance(automaton, Automaton) and not (
+        automaton.modes[1:] or automaton.modes[0].flow.correction
+    )
     noise = np.linalg.norm(samples.noise[: samples.recorded])
-    usual = noise * (ONLY_NOISE if len(equations.fit.system.modes) > 1 else _FROM_NOISE)
     if exact and (
-        short.long_error < usual + EXACT / 10
+        short.long_error < noise * (_FROM_NOISE if plain else ONLY_NOISE) + EXACT / 10
         or short.long_error < _BY_CHANCE * as_learned(False).long_error
     ):
         return short

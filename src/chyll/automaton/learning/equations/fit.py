@@ -69,6 +69,8 @@ class Fit:
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The state and the mode at each row of the data. One that is in no shot has the first."""
         (path, _, modes), shots = self._runs, self.shots
+        # A run may leave the mode that it was started in at once.
+        modes = np.c_[np.where(np.roll(shots.joined, 1), *modes[:, :2].T), modes[:, 1:]]
         places = np.zeros(len(shots.data.y), int)
         places[shots.rows[shots.own]] = np.flatnonzero(shots.own)
         return np.concatenate(path[..., 0])[places], modes.ravel()[places]

@@ -29,7 +29,8 @@ class Recording:
     """The readings `y` of the `columns`, of which some are not `known`.
 
     Row k leads to the next in `dt[k]` seconds, under `u[k]`, unless that is 0. The `rough` rows lie
-    beside a jump. `rows` are the places of all among the samples.
+    beside a jump. `rows` are the places of all among the samples. Rows that follow a map
+    `leap`, and errors grow too fast along them for any but the shortest shots.
     """
 
     columns: tuple[str, ...]
@@ -42,6 +43,7 @@ class Recording:
     deviation: np.ndarray
     noise: np.ndarray
     angles: Angles
+    leap: bool = False
 
     @cached_property
     def step(self) -> float:
@@ -60,6 +62,10 @@ class Recording:
         return replace(self, dt=self.dt[kept] * (np.diff(kept, append=0) == 1), **own)
 
 
+def without_gaps(dt: np.ndarray) -> np.ndarray:
+    return dt * (dt < _GAP * np.median(dt[dt > 0]))
+
+
 def recording_of(samples: Samples, scaling: Scaling, columns: tuple[str, ...]) -> Recording:
     read, uneven = samples.recorded, ~samples.smooth & (samples.dt > 0)
     mean, deviation = scaling.mean[:read], scaling.deviation[:read]
@@ -71,7 +77,7 @@ def recording_of(samples: Samples, scaling: Scaling, columns: tuple[str, ...]) -
         scaling.to_user(samples.x)[:, :read],
         samples.readings,
         samples.u * scaling.input_deviation + scaling.input_mean,
-        samples.dt * (samples.dt < _GAP * samples.usual_step) * scaling.time_unit,
+        without_gaps(samples.dt) * scaling.time_unit,
         uneven | np.roll(uneven, 1),
         np.arange(len(samples.x)),
         deviation,
@@ -115,7 +121,7 @@ class Shots:
 
 def cut_shots(data: Recording, length: int, modes: np.ndarray | None = None) -> Shots:
     """They begin well away from any jump, and from any change of the `modes`."""
-    rough = data.rough.copy()
+    rough, length = data.rough.copy(), 2 if data.leap else length
     if modes is not None:
         rough |= (modes != np.roll(modes, 1)) | (modes != np.roll(modes, -1))
     room = distance_transform_cdt(~np.append(rough, True))[:-1].clip(max=_CLEARANCE)

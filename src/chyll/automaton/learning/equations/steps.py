@@ -18,6 +18,7 @@ from chyll.automaton.learning.equations.shots import Recording, recording_of
 from chyll.automaton.learning.equations.stages import TIGHT, first_fit, followed, from_guesses
 from chyll.automaton.learning.equations.sums import Frame, Role, readable, unused
 from chyll.automaton.learning.equations.transcription import tables_of, transcribed, with_terms
+from chyll.automaton.learning.maps import is_map
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.tracking import modes_along
 from chyll.automaton.written import Written
@@ -29,6 +30,7 @@ _ROWS, _GIVEN_ROWS = 12_000, 30_000  # at the default effort, for learned equati
 _MOST_SLOPES = 8_000_000
 _MOST_PARAMETERS = 60  # no one would read more
 _ROUNDS = 10
+_OF_MEDIAN = 1.5  # a deviation
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Equations:
         """Fitted anew, to these samples."""
         old = self.fit
         data = recording_of(samples, scaling, old.shots.data.columns)
+        data = replace(data, leap=old.shots.data.leap)
         data = _affordable(data, old.system, _ROWS if self.labels else _GIVEN_ROWS, effort)
         fit = descended(followed(old.system, data, old.strides), _ROUNDS)
         if old.slack != TIGHT:
@@ -113,6 +116,9 @@ def find_equations(
         rng = effort.stream("terms")
         if not (short := with_formulas(tables, automaton, frame, samples, modes, terms, rng)):
             return None
+        if is_map(automaton) and automaton.sampling:
+            noise = _OF_MEDIAN * np.asarray(automaton.sampling.noise) * data.deviation
+            data = replace(data, noise=noise, leap=True)
         short = with_terms(short, terms, () if automaton.sampling else samples.rated)
         sharpness = samples.usual_step * min(
             1, 3 * len(automaton.edges) / (len(samples.events) + 1)
