@@ -12,13 +12,14 @@ _HABIT = 10.0  # the cost of a shot that begins in another mode than the last on
 
 
 def descended(fit: Fit, rounds: int, choosing: bool = False) -> Fit:
-    """While it is `choosing`, each shot may move to the mode that suits it best."""
+    """While it is `choosing`, or if a step fails, each shot moves to the mode that suits it."""
     damping = 0.0
     for _ in range(rounds):
         scales = fit.scales
         trial = fit.moved(fit.normal.step(damping), 1 / (1 + damping))
-        trial = in_best_modes(trial, scales) if choosing else trial
-        before, after = fit.cost(scales), trial.cost(scales)
+        before = fit.cost(scales)
+        trial = in_best_modes(trial, scales) if choosing or trial.cost(scales) > before else trial
+        after = trial.cost(scales)
         fit, damping = (trial, damping / 10) if after < before else (fit, max(30 * damping, 1e-4))
         if abs(before - after) < 1 + 3e-4 * before or fit.scales.columns.max() < 1.5 * ROUNDING:
             break

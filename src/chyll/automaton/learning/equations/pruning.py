@@ -13,7 +13,7 @@ import numpy as np
 from chyll.automaton.equations.expressions import Expression, simplified, substituted, subtrees
 from chyll.automaton.learning.equations.descent import descended
 from chyll.automaton.learning.equations.errors import covariance_of
-from chyll.automaton.learning.equations.fit import Fit
+from chyll.automaton.learning.equations.fit import Fit, Scales
 from chyll.automaton.learning.equations.sums import Role, with_others
 
 _PLAUSIBLE = 4.0  # standard errors
@@ -21,6 +21,8 @@ _LEAST_NOISE = 1e-4  # in deviations: a term that does less than this is not wor
 _VAGUE = 0.05  # in strides: a weight that is known no better is not said to be a number or another
 _LATER = 100  # added to the rank of a claim that waits for the others
 _ROUNDS = 6
+_LENIENT, _STRICT = 1.1, 1.002  # times the cost
+_MOST_TILTS = 4
 
 
 class _Claim(NamedTuple):
@@ -42,7 +44,8 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
     if not (claims := _claims([roles[name] for name in names], fit.values, given)):
         return fit
     one, other, factors, limits, ranks = map(np.array, zip(*claims, strict=True))
-    values, covariance = np.append(fit.values, 1), np.pad(covariance_of(fit, _LEAST_NOISE), (0, 1))
+    first = covariance_of(fit, _LEAST_NOISE)
+    values, covariance = np.append(fit.values, 1), np.pad(first, (0, 1))
     least = 1e-10 * (covariance[one, one] + factors**2 * covariance[other, other]) + 1e-300
     trees: list[Expression] = [*names, 1.0]
     steps = []
@@ -54,7 +57,7 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
         open_ = (variance > least) & (variance < limits**2) & (scores < _PLAUSIBLE**2)
         if not open_.any():
             break
-        k = np.where(open_, scores + ranks, np.inf).argmin()
+        k = int(np.where(open_, scores + ranks, np.inf).argmin())
         gain = (covariance[one[k]] - factors[k] * covariance[other[k]]) / variance[k]
         values, covariance = (
             values - gain * gaps[k],
@@ -62,17 +65,33 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
         )
         trees = _joined(trees, trees[one[k]], simplified(("*", float(factors[k]), trees[other[k]])))
         steps.append((values[:-1], dict(zip(names, trees, strict=False))))
-    scales = fit.scales._replace(columns=fit.scales.columns + _LEAST_NOISE / 3)
-    scales = scales._replace(joints=scales.joints + fit.slack * _LEAST_NOISE / 3)
     # The tests hold for small changes only. If the whole fails, its surest half is tried.
     for count in filter(None, (len(steps), len(steps) // 2)):
-        moved = fit.moved((steps[count - 1][0] - fit.values) / fit.strides)
-        system = with_others(moved.system, steps[count - 1][1])
-        strides = fit.strides[[names.index(name) for name in system.parameters]]
-        simple = descended(replace(moved, system=system, strides=strides), _ROUNDS)
-        if simple.cost(scales) < 1.1 * fit.cost(scales) + _PLAUSIBLE**2 * count:
+        if simple := _tried(fit, *steps[count - 1], _LENIENT):
+            return simple
+    # Where a flow hardly changes at a guard, the cost is no parabola in that guard's slopes.
+    tilts = [
+        k
+        for k, name in enumerate(names)
+        if roles[name].place[0] == "guard" and roles[name].term != 1
+    ]
+    for k in tilts[:_MOST_TILTS]:
+        level = fit.values - first[k] * fit.values[k] / first[k, k]
+        if simple := _tried(fit, level, {names[k]: 0.0}, _STRICT):
             return simple
     return fit
+
+
+def _tried(fit: Fit, values: np.ndarray, others: dict[str, Expression], share: float) -> Fit | None:
+    """With these `others` for some parameters, if that costs little more than the `share`."""
+    names, moved = list(fit.system.parameters), fit.moved((values - fit.values) / fit.strides)
+    system = with_others(moved.system, others)
+    strides = fit.strides[[names.index(name) for name in system.parameters]]
+    simple = descended(replace(moved, system=system, strides=strides), _ROUNDS)
+    columns, joints, stray = fit.scales
+    scales = Scales(columns + _LEAST_NOISE / 3, joints + fit.slack * _LEAST_NOISE / 3, stray)
+    allowed = share * fit.cost(scales) + _PLAUSIBLE**2 * (len(names) - len(strides))
+    return simple if simple.cost(scales) < allowed else None
 
 
 def _joined(trees: list[Expression], one: Expression, other: Expression) -> list[Expression]:

@@ -29,7 +29,7 @@ from chyll.data.scaling import Scaling
 _ROWS, _GIVEN_ROWS = 12_000, 30_000  # at the default effort, for learned equations and the user's
 _MOST_SLOPES = 8_000_000
 _MOST_PARAMETERS = 60  # no one would read more
-_ROUNDS = 10
+_ROUNDS, _PRUNINGS = 10, 6
 _OF_MEDIAN = 1.5  # a deviation
 
 
@@ -137,7 +137,7 @@ def find_equations(
     else:
         fit = followed(system, data, strides_of(system, roles))
     fit = descended(in_best_modes(fit), _ROUNDS)
-    for _ in range(3):
+    for _ in range(_PRUNINGS):
         if (shorter := pruned(fit, roles, terms)) is fit:
             break
         fit = shorter
