@@ -1,10 +1,13 @@
-"""How closely an exported file, run in onnxruntime, follows `predict`.
+"""How closely the exported C and ONNX files follow `predict`.
 
 Usage: python benchmarks/export.py [MODEL ...]
 Besides any models without history that are given, it fits simulated systems at the quick effort.
 """
 
+import ctypes
+import subprocess
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -14,6 +17,7 @@ import onnxruntime
 import chyll
 from chyll.bench.trial import by_latent
 from chyll.core.simulator import follow_events
+from chyll.model.export.c.source import to_c
 from chyll.model.export.interface import to_onnx
 from chyll.model.model import Model, parts_of
 from chyll.systems.catalogue import record
@@ -21,6 +25,7 @@ from chyll.wording import markdown_table
 
 RUNS, STEPS, HELD = 100, 500, 10
 SYSTEMS = ("ball", "torus", "klein", "bucket", "thermostat", "walker")
+WITH_MODES = ("hopper", "buck")
 
 
 def exported_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray | None) -> np.ndarray:
@@ -33,6 +38,20 @@ def exported_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray | N
         x, feed["z"] = session.run(None, feed | held | {"dt": np.array([dt])})
         path.append(x)
     return np.stack(path, axis=1)
+
+
+def compiled_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "m.c").write_text(to_c(model, "m"), encoding="utf-8")
+        subprocess.run("cc -O2 -shared -fPIC m.c -o m.so -lm".split(), cwd=folder, check=True)
+        library = ctypes.CDLL(f"{folder}/m.so")
+    path, state = np.repeat(x0[:, None], len(t), axis=1), np.zeros(4096).ctypes
+    for rows, inputs in zip(path, u, strict=True):
+        library.chyll_m_init(state, rows[0].ctypes)
+        for row, dt, held in zip(rows[1:], np.diff(t), inputs, strict=True):
+            library.chyll_m_step(state, ctypes.c_double(dt), held.ctypes)
+            library.chyll_m_read(state, row.ctypes)
+    return path
 
 
 def away_from_jumps(model: Model, path: np.ndarray, dt: float, u: np.ndarray) -> np.ndarray:
@@ -73,23 +92,24 @@ def measure(name: str, model: Model) -> list[str]:
         apart = parts_of(model).predictor.angles.shortest(other - path) / scaling.deviation
         return np.abs(apart).max(axis=2) * away
 
-    miss = misses(exported_path(model, x0, t, u))
+    both = misses(compiled_path(model, x0, t, inputs)), misses(exported_path(model, x0, t, u))
     own = misses(model.predict(x0 + 1e-7 * scaling.deviation, t, u))
-    worst = [f"{values.max():.1e}" for values in (miss[:, :11], miss[:, :101], miss, own)]
-    return [
-        name,
-        model.route,
-        *worst,
-        f"{np.mean(miss.max(axis=1) <= 1e-4):.0%}",
-    ]
+    parts = [*(miss[:, :rows] for miss in both for rows in (101, None)), own]
+    return [name, model.route, *(f"{values.max():.1e}" for values in parts)]
 
 
 def main() -> None:
     warnings.filterwarnings("ignore", ".*far (from|outside)")
-    header = ["Model", "Route", "10 steps", "100 steps", "500 steps", "`predict` itself"]
-    rows = [[*header, "Runs within 1e-4"]]
+    rows = [["Model", "Route", "C, 100 steps", "500", "ONNX, 100 steps", "500", "`predict` itself"]]
+    for name in WITH_MODES:
+        data = record(name, runs=20, steps=500, noise=0.01)
+        rows.append(measure(name, chyll.fit(data, route="automaton", verbose=False)))
     for name in SYSTEMS:
-        model = chyll.fit(record(name, runs=800, steps=200), effort="quick", verbose=False)
+        data, route = (
+            record(name, runs=800, steps=200),
+            "auto" if name in SYSTEMS[:2] else "automaton",
+        )
+        model = chyll.fit(data, route=route, effort="quick", verbose=False)
         rows.append(measure(name, model))
         if name in SYSTEMS[:2]:
             rows.append(measure(name, by_latent(model)))
