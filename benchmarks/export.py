@@ -43,7 +43,9 @@ def exported_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray | N
 def compiled_path(model: Model, x0: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "m.c").write_text(to_c(model, "m"), encoding="utf-8")
-        subprocess.run("cc -O2 -shared -fPIC m.c -o m.so -lm".split(), cwd=folder, check=True)
+        subprocess.run(
+            ["cc", "-O2", "-shared", "-fPIC", "m.c", "-o", "m.so", "-lm"], cwd=folder, check=True
+        )
         library = ctypes.CDLL(f"{folder}/m.so")
     path, state = np.repeat(x0[:, None], len(t), axis=1), np.zeros(4096).ctypes
     for rows, inputs in zip(path, u, strict=True):

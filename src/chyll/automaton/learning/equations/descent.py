@@ -26,6 +26,12 @@ def descended(fit: Fit, rounds: int, choosing: bool = False) -> Fit:
     return fit
 
 
+def converged(fit: Fit, rounds: int, choosing: bool = False) -> Fit:
+    """As `descended`, and again without any shots that turn out to be at rest."""
+    fit = descended(fit.settled(), rounds, choosing)
+    return fit if (calm := fit.settled()) is fit else descended(calm, rounds, choosing)
+
+
 def costs_by_mode(
     system: System, shots: Shots, values: np.ndarray, starts: np.ndarray, deviation: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +42,7 @@ def costs_by_mode(
     count, data = len(system.modes), shots.data
     copy = np.tile(np.arange(len(starts)), count)
     values, modes = values[:, copy] if values.shape[1] > 1 else values, np.arange(count)
-    _, read, along = simulated(
+    _, read, along, _ = simulated(
         system, shots[copy], values[..., None], starts.T[:, copy, None], modes.repeat(len(starts))
     )
     misses = data.angles.shortest(data.y[shots.rows[copy]] - read[..., 0].T) / deviation

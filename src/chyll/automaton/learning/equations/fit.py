@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chyll.automaton.equations.system import Parameter, System
-from chyll.automaton.learning.equations.shots import Shots, simulated
+from chyll.automaton.learning.equations.shots import Runs, Shots, simulated
 from chyll.automaton.learning.regression import solve_chain
 
 ROUNDING = 1e-6  # in deviations: a miss that is as good as none
@@ -21,6 +21,8 @@ _NUDGE = 1e-7
 STRAY = 16.0  # a squared miss, in its usual deviations, that counts half
 _STEEPEST = 1e4  # in deviations: slopes beyond it, as where bounces die out, hold for no step
 _FARTHEST = 1e6  # in deviations
+_MOST_BOUNCES, _MOST_IDLE = 5, 0.9  # in a shot, and a share of the shots
+_STILL = 2.5  # times the noise
 _BLIND = 1e-4  # the share of what holds a direction in place, below which the readings do not
 _HIDDEN_SLACK = 0.01
 _LONGEST = 0.6  # in strides: a step, so that none leaps across a pole at zero
@@ -56,19 +58,19 @@ class Fit:
         return np.array([own.value for own in self.system.parameters.values()])
 
     @cached_property
-    def _runs(self) -> tuple[np.ndarray, ...]:
+    def _runs(self) -> Runs:
         """As `simulated`, with the shots first. Each copy but the first has one nudge."""
         count, units = len(self.strides), np.r_[self.strides, self.sizes]
         nudges = _NUDGE * units[:, None] * np.eye(len(units), len(units) + 1, 1)
         values = self.values[:, None, None] + (nudges[:count, None] if count else 0)
         starts = self.starts.T[..., None] + nudges[count:, None]
-        path, read, modes = simulated(self.system, self.shots, values, starts, self.modes)
-        return path.transpose(2, 1, 0, 3), read.transpose(2, 1, 0, 3), modes.T
+        path, read, modes, bounces = simulated(self.system, self.shots, values, starts, self.modes)
+        return Runs(path.transpose(2, 1, 0, 3), read.transpose(2, 1, 0, 3), modes.T, bounces)
 
     @property
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The state and the mode at each row of the data. One that is in no shot has the first."""
-        (path, _, modes), shots = self._runs, self.shots
+        (path, _, modes, _), shots = self._runs, self.shots
         # A run may leave the mode that it was started in at once.
         modes = np.c_[np.where(np.roll(shots.joined, 1), *modes[:, :2].T), modes[:, 1:]]
         places = np.zeros(len(shots.data.y), int)
@@ -78,18 +80,18 @@ class Fit:
     @cached_property
     def samples(self) -> np.ndarray:
         """(shots, rows, columns, k): the slopes by stride and size, and last the miss."""
-        data, read = self.shots.data, self._runs[1]
+        data, read = self.shots.data, self._runs.read
         misses = data.angles.shortest(data.y[self.shots.rows] - read[..., 0])
         return _table(read, misses, data.deviation) * self.shots.known[..., None]
 
     @cached_property
     def joints(self) -> np.ndarray:
         """(shots, n, k), likewise."""
-        ends, read = self._runs[0][:, -1], len(self.shots.data.columns)
+        ends, read = self._runs.path[:, -1], len(self.shots.data.columns)
         misses = np.roll(self.starts, -1, axis=0) - ends[..., 0]
         if (angles := self.shots.data.angles).wraps.any():
             misses[:, :read] = angles.shortest(misses[:, :read])
-        return _table(ends, misses, self.sizes) * self.shots.joined[:, None, None]
+        return _table(ends, misses, self.sizes) * self.shots.tied[:, None, None]
 
     @cached_property
     def scales(self) -> Scales:
@@ -104,7 +106,7 @@ class Fit:
         shown |= {own.get(name) for own in self.system.modes.values() for name in shown}
         held = [name not in shown for name in self.system.states]
         joints *= np.where(held, min(self.slack, _HIDDEN_SLACK), self.slack)
-        usual = list(map(_usual, np.abs(self.joints[self.shots.joined, :, -1]).T))
+        usual = list(map(_usual, np.abs(self.joints[self.shots.tied, :, -1]).T))
         return Scales(columns, joints, np.maximum(usual, np.maximum(joints, 0.1 * columns.mean())))
 
     @cached_property
@@ -115,7 +117,7 @@ class Fit:
             _strays(self.samples[..., -1], self.joints[..., -1], self.scales),
         )
         roots = [1 / np.sqrt(1 + own)[..., None] for own in strays]
-        return roots[0] / scales.columns, roots[1] / scales.joints * self.shots.joined[:, None]
+        return roots[0] / scales.columns, roots[1] / scales.joints * self.shots.tied[:, None]
 
     @cached_property
     def response(self) -> np.ndarray:
@@ -139,7 +141,7 @@ class Fit:
         own, others = slice(count, -1), np.r_[:count, -1]
         samples = self.samples[..., others] - self.samples[..., own] @ response[:, None]
         joints = self.joints[..., others] - self.joints[..., own] @ response
-        return samples, joints + np.roll(response, -1, axis=0) * self.shots.joined[:, None, None]
+        return samples, joints + np.roll(response, -1, axis=0) * self.shots.tied[:, None, None]
 
     @cached_property
     def normal(self) -> "Normal":
@@ -161,6 +163,16 @@ class Fit:
         of_joints = np.sum((joints / scales.joints) ** 2, axis=1) / (1 + strays[1])
         of_samples = STRAY * samples.shape[2] * np.log1p(strays[0]).sum()
         return float(of_samples + of_joints.sum() + np.sum(self.response[..., -1] ** 2))
+
+    def settled(self) -> "Fit":
+        """Without the shots in which bounces die out. Slopes there hold for no useful step."""
+        shots, bounces = self.shots, self._runs.bounces
+        still = shots.data.y[shots.rows].std(axis=1) < _STILL * shots.data.noise
+        most = np.select([still.all(axis=1), still.any(axis=1)], [0, 1], _MOST_BOUNCES)
+        idle = bounces > most
+        if any(edge.sampled for edge in self.system.edges) or not 0 < idle.mean() < _MOST_IDLE:
+            return self
+        return replace(self, shots=replace(shots, idle=idle))
 
     def moved(self, change: np.ndarray, share: float = 1.0) -> "Fit":
         """By so many strides. The starts follow, and make that `share` of their own best move."""

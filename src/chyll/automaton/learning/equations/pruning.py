@@ -3,14 +3,20 @@
 Each such claim is tested against its standard error. Every one that holds sharpens the rest.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from chyll.automaton.equations.expressions import Expression, simplified, substituted, subtrees
+from chyll.automaton.equations.expressions import (
+    Expression,
+    names_in,
+    simplified,
+    substituted,
+    subtrees,
+)
 from chyll.automaton.learning.equations.descent import descended
 from chyll.automaton.learning.equations.errors import covariance_of
 from chyll.automaton.learning.equations.fit import Fit, Scales
@@ -20,7 +26,7 @@ _PLAUSIBLE = 4.0  # standard errors
 _LEAST_NOISE = 1e-4  # in deviations: a term that does less than this is not worth reading
 _VAGUE = 0.05  # in strides: a weight that is known no better is not said to be a number or another
 _LATER = 100  # added to the rank of a claim that waits for the others
-_ROUNDS = 6
+_ROUNDS = 8
 _LENIENT, _STRICT = 1.1, 1.002  # times the cost
 _MOST_TILTS = 4
 
@@ -69,17 +75,25 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
     for count in filter(None, (len(steps), len(steps) // 2)):
         if simple := _tried(fit, *steps[count - 1], _LENIENT):
             return simple
-    # Where a flow hardly changes at a guard, the cost is no parabola in that guard's slopes.
-    tilts = [
-        k
-        for k, name in enumerate(names)
-        if roles[name].place[0] == "guard" and roles[name].term != 1
-    ]
-    for k in tilts[:_MOST_TILTS]:
-        level = fit.values - first[k] * fit.values[k] / first[k, k]
-        if simple := _tried(fit, level, {names[k]: 0.0}, _STRICT):
-            return simple
-    return fit
+    trials = islice(_untilted(fit, roles, first), _MOST_TILTS)
+    return next(filter(None, (_tried(fit, x, others, _STRICT) for x, others in trials)), fit)
+
+
+def _untilted(fit: Fit, roles: dict[str, Role], covariance: np.ndarray) -> Iterator[tuple]:
+    """A guard without a slope, or at the level of another.
+
+    Where a flow hardly changes at a guard, the cost is no parabola, and the tests miss these.
+    """
+    names = list(fit.system.parameters)
+    guards = [sorted(names_in(edge.guard) & {*names}) for edge in fit.system.edges]
+    levels = [name for name in names if roles[name].place[0] == "guard" and roles[name].term == 1]
+    for own in guards:
+        for k in (names.index(name) for name in own if name not in levels):
+            values = fit.values - covariance[k] * fit.values[k] / covariance[k, k]
+            for level, other in permutations(levels, 2):
+                if level in own and roles[level].place == roles[other].place:
+                    yield values, {names[k]: 0.0, level: other}
+            yield values, {names[k]: 0.0}
 
 
 def _tried(fit: Fit, values: np.ndarray, others: dict[str, Expression], share: float) -> Fit | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import distance_transform_cdt
@@ -90,7 +90,7 @@ def recording_of(samples: Samples, scaling: Scaling, columns: tuple[str, ...]) -
 class Shots:
     """Each takes `counts` steps from the row `firsts`, in so many `parts` each.
 
-    A `joined` one ends on the next one's first row.
+    A `joined` one ends on the next one's first row. Those that are `idle` count for nothing.
     """
 
     data: Recording
@@ -98,10 +98,13 @@ class Shots:
     counts: np.ndarray
     joined: np.ndarray
     parts: int = 1
+    idle: np.ndarray | bool = False
 
     def __getitem__(self, kept: np.ndarray) -> "Shots":
         firsts, counts = self.firsts[kept], self.counts[kept]
-        return replace(self, firsts=firsts, counts=counts, joined=np.zeros(len(firsts), bool))
+        return replace(
+            self, firsts=firsts, counts=counts, joined=np.zeros(len(firsts), bool), idle=False
+        )
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -115,8 +118,13 @@ class Shots:
         return np.arange(self.rows.shape[1]) < (self.counts + ~self.joined)[:, None]
 
     @cached_property
+    def tied(self) -> np.ndarray:
+        """The joints that count."""
+        return self.joined & ~(self.idle | np.roll(self.idle, -1))
+
+    @cached_property
     def known(self) -> np.ndarray:
-        return self.data.known[self.rows] & self.own[..., None]
+        return self.data.known[self.rows] & (self.own.T & np.logical_not(self.idle)).T[..., None]
 
 
 def cut_shots(data: Recording, length: int, modes: np.ndarray | None = None) -> Shots:
@@ -137,38 +145,53 @@ def cut_shots(data: Recording, length: int, modes: np.ndarray | None = None) -> 
     return Shots(data, begun, ended - begun, np.append(ended[:-1] == begun[1:], False))
 
 
+class Runs(NamedTuple):
+    """`path` and `read` are (entries, steps + 1, shots, copies), and `modes` (steps + 1, shots).
+
+    Each shot had so many `bounces`: jumps that stay in their mode.
+    """
+
+    path: np.ndarray
+    read: np.ndarray
+    modes: np.ndarray
+    bounces: np.ndarray
+
+
 def simulated(
     system: System, shots: Shots, values: np.ndarray, starts: np.ndarray, modes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The states (n, steps + 1, shots, copies), their readings, and the modes (steps + 1, shots).
-
-    `values` (parameters, shots or 1, copies) and `starts` (n, shots, copies) differ from copy to
+) -> Runs:
+    """`values` (parameters, shots or 1, copies) and `starts` (n, shots, copies) differ from copy to
     copy by a mere nudge.
     """
     data, x, mode = shots.data, starts, modes[:, None]
     spans = (data.dt[shots.rows[:, :-1]] * np.diff(shots.rows)).T[..., None] / shots.parts
     path, along = np.empty((len(x), len(spans) + 1, *x.shape[1:])), [modes]
-    path[:, 0] = x
+    path[:, 0], bounces = x, np.zeros(len(modes), int)
     with np.errstate(all="ignore"):
         for done, dt in enumerate(spans):
             stepper = Stepper(system, NUMPY, rk4, values, data.u[shots.rows[:, done]].T[..., None])
             for part in range(shots.parts):
-                x, mode = _step(stepper, stepper.leg(x, mode, dt, not part), MOST_JUMPS_PER_STEP)
+                x, mode, more = _step(
+                    stepper, stepper.leg(x, mode, dt, not part), MOST_JUMPS_PER_STEP
+                )
+                bounces += more
             for column in data.angles.columns:
                 low, period = data.angles.low[column], data.angles.period[column]
                 x[column] -= period * np.floor((x[column, :, :1] - low) / period)
             path[:, done + 1] = x
             along.append(mode[:, 0])
         read = stepper.readings(data.columns, path) if system.sensors else path[: data.y.shape[1]]
-    return np.fmin(path, _FAR).clip(-_FAR), np.fmin(read, _FAR).clip(-_FAR), np.array(along)
+    path, read = (np.fmin(own, _FAR).clip(-_FAR) for own in (path, read))
+    return Runs(path, read, np.array(along), bounces)
 
 
-def _step(stepper: Stepper, leg: Leg, jumps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Only the runs that jump go on."""
+def _step(stepper: Stepper, leg: Leg, jumps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ends, their modes, and the bounces on the way. Only the runs that jump go on."""
+    bounces = np.zeros(len(leg.mode), int)
     if not len(runs := np.flatnonzero(leg.due.any(axis=0))):
-        return leg.end, leg.mode
+        return leg.end, leg.mode, bounces
     if not jumps:
-        return stepper.ending(leg), leg.mode
+        return stepper.ending(leg), leg.mode, bounces
 
     def own(values: Any) -> np.ndarray:
         return values[..., runs, :] if values.shape[-2] > 1 else values
@@ -176,5 +199,6 @@ def _step(stepper: Stepper, leg: Leg, jumps: int) -> tuple[np.ndarray, np.ndarra
     some = replace(stepper, values=own(stepper.values), u=own(stepper.u))
     taken, end, mode = some.jump(Leg(*map(own, leg))), leg.end, leg.mode.copy()
     later = some.leg(taken.after, taken.mode, taken.left, False)
-    end[:, runs], mode[runs] = _step(some, later, jumps - 1)
-    return end, mode
+    end[:, runs], mode[runs], more = _step(some, later, jumps - 1)
+    bounces[runs] = more + (taken.mode == leg.mode[runs])[:, 0]
+    return end, mode, bounces

@@ -8,7 +8,12 @@ import numpy as np
 from chyll.automaton.equations.expressions import names_in, parts_named
 from chyll.automaton.equations.stepping import Stepper, comparisons
 from chyll.automaton.equations.system import System
-from chyll.automaton.learning.equations.descent import costs_by_mode, descended, in_best_modes
+from chyll.automaton.learning.equations.descent import (
+    converged,
+    costs_by_mode,
+    descended,
+    in_best_modes,
+)
 from chyll.automaton.learning.equations.fit import Fit, with_values
 from chyll.automaton.learning.equations.shots import NUMPY, Recording, cut_shots, simulated
 from chyll.core.maps import rk4
@@ -67,7 +72,7 @@ def from_guesses(system: System, data: Recording, effort: Effort) -> list[Fit]:
     for slack in _SLACKS:
         rows = fit.rows if fit.shots.data is data else None
         fit = first_fit(fit.system, data, _strides(guesses, fit.values), rows, SHOT, slack)
-        fits.append(fit := descended(in_best_modes(fit), _ROUNDS, choosing=slack > TIGHT))
+        fits.append(fit := converged(in_best_modes(fit), _ROUNDS, choosing=slack > TIGHT))
         if stop.is_set() or (slack <= TIGHT and is_exact(fit)):
             return [fit]
     return fits
@@ -95,7 +100,7 @@ def followed(system: System, data: Recording, strides: np.ndarray, rounds: int =
     """With its parameters as they are, and the states and modes that suit the rows."""
     fit = descended(first_fit(system, data, strides[:0], slack=1.0), rounds, choosing=True)
     fit = descended(first_fit(system, data, strides[:0], fit.rows), rounds // 2)
-    return replace(fit, strides=strides)
+    return replace(fit.settled(), strides=strides)
 
 
 def is_exact(fit: Fit) -> bool:
@@ -131,7 +136,7 @@ def _first_states(system: System, data: Recording) -> np.ndarray:
     values = np.reshape([own.value for own in system.parameters.values()], (-1, 1, 1))
     starts, modes = x[shots.firsts].T[..., None], np.zeros(len(shots.firsts), int)
     for _ in range(_SWEEPS):
-        path, _, along = simulated(system, shots, values, starts, modes)
+        path, _, along, _ = simulated(system, shots, values, starts, modes)
         path = np.where(np.abs(path) < 1e15, path, 1)[unknown]
         # The first shot of a run has none before it, and takes its own end.
         before = np.arange(len(modes)) - np.roll(shots.joined, 1)

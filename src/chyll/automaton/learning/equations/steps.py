@@ -9,19 +9,33 @@ from chyll.automaton.equations.expressions import Expression, names_in
 from chyll.automaton.equations.system import System
 from chyll.automaton.learning.equations.assembly import assembled
 from chyll.automaton.learning.equations.candidates import with_formulas
-from chyll.automaton.learning.equations.descent import descended, in_best_modes
+from chyll.automaton.learning.equations.descent import converged, descended, in_best_modes
 from chyll.automaton.learning.equations.errors import covariance_of, undetermined, with_errors
 from chyll.automaton.learning.equations.fit import Fit
 from chyll.automaton.learning.equations.kinked import transcribed_kinks
 from chyll.automaton.learning.equations.pruning import pruned
 from chyll.automaton.learning.equations.shots import Recording, recording_of
-from chyll.automaton.learning.equations.stages import TIGHT, first_fit, followed, from_guesses
+from chyll.automaton.learning.equations.stages import (
+    TIGHT,
+    first_fit,
+    followed,
+    from_guesses,
+    is_exact,
+)
 from chyll.automaton.learning.equations.sums import Frame, Role, readable, unused
-from chyll.automaton.learning.equations.transcription import tables_of, transcribed, with_terms
+from chyll.automaton.learning.equations.transcription import (
+    are_rivals,
+    tables_of,
+    transcribed,
+    with_terms,
+)
 from chyll.automaton.learning.maps import is_map
+from chyll.automaton.learning.stepping import velocities
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.tracking import modes_along
 from chyll.automaton.written import Written
+from chyll.core.maps import single
+from chyll.core.simulator import FAR
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples
 from chyll.data.scaling import Scaling
@@ -30,6 +44,7 @@ _ROWS, _GIVEN_ROWS = 12_000, 30_000  # at the default effort, for learned equati
 _MOST_SLOPES = 8_000_000
 _MOST_PARAMETERS = 60  # no one would read more
 _ROUNDS, _PRUNINGS = 10, 6
+_AT_REST = 0.1  # of the RMS speed
 _OF_MEDIAN = 1.5  # a deviation
 
 
@@ -103,6 +118,10 @@ def find_equations(
     effort: Effort,
 ) -> Equations | None:
     """Short ones, which may have the user's `terms`. None if it needs a network, or too many."""
+    if isinstance(automaton, Automaton) and (plainer := _bouncing(automaton, samples)):
+        found = find_equations(plainer, samples, scaling, names, terms, effort)
+        if found and is_exact(found.fit):
+            return found
     frame = frame_of(names, samples.rated, scaling, samples.points(np.arange(len(samples.x))))
     data, rows = recording_of(samples, scaling, names.columns), None
     labels: tuple[str, ...]
@@ -136,12 +155,31 @@ def find_equations(
         fit = first_fit(system, data, strides_of(system, roles), rows)
     else:
         fit = followed(system, data, strides_of(system, roles))
-    fit = descended(in_best_modes(fit), _ROUNDS)
+    fit = converged(in_best_modes(fit), _ROUNDS)
     for _ in range(_PRUNINGS):
         if (shorter := pruned(fit, roles, terms)) is fit:
             break
         fit = shorter
     return Equations(fit, labels)
+
+
+def _bouncing(automaton: Automaton, samples: Samples) -> Automaton | None:
+    """With its first edge back to its own mode alone, if any other mode stands still.
+
+    Where bounces die out, a learner sees further edges and modes. Equations come to rest without.
+    """
+    loop = next((edge for edge in automaton.edges if edge.source == edge.target), None)
+    others = [edge for edge in automaton.edges if edge is not loop]
+    if loop is None or not (automaton.modes[1:] or any(are_rivals(loop, own) for own in others)):
+        return None
+    modes = _modes(automaton, samples)
+    for number in {*modes.tolist()} - {loop.source}:
+        middle = np.median(samples.points(np.flatnonzero(modes == number)), axis=0, keepdims=True)
+        if np.abs(velocities(automaton.modes[number].flow, middle)).max() > _AT_REST:
+            return None
+    mode = replace(automaton.modes[loop.source], walls=None)
+    edge = replace(loop, source=0, target=0, guard=replace(loop.guard, slack=single([FAR])))
+    return replace(automaton, modes=(mode,), edges=(edge,))
 
 
 def frame_of(names: Names, rated: tuple[int, ...], scaling: Scaling, points: np.ndarray) -> Frame:

@@ -180,7 +180,7 @@ def _size(terms: Sum, frame: Frame, points: np.ndarray) -> float:
     return float(np.abs(frame.values(terms, points) @ list(terms.values())).mean())
 
 
-def _rivals(one: Edge, other: Edge) -> bool:
+def are_rivals(one: Edge, other: Edge) -> bool:
     """Whether they leave one mode through one surface."""
     planes = np.array([np.asarray(own.guard.surface.linear)[:, 0] for own in (one, other)])
     sizes = np.linalg.norm(planes[:, :-1], axis=1) + 1e-30
@@ -193,8 +193,11 @@ def _needed(edges: Sequence[Edge]) -> list[Edge]:
     ways = {(edge.source, edge.target) for edge in edges}
     kept = list(edges)
     for one, other in permutations(edges, 2):
-        through = (other.target, one.target) in ways and one.target != other.target
-        if through and _rivals(one, other) and any(own is other for own in kept):
+        through = (other.target, one.target) in ways and one.target not in (
+            one.source,
+            other.target,
+        )
+        if through and are_rivals(one, other) and any(own is other for own in kept):
             kept = [own for own in kept if own is not one]
     return kept
 
@@ -205,7 +208,7 @@ def _limits(automaton: Automaton, edge: Edge, edges: list[Edge], frame: Frame) -
     if automaton.sampling and (reach := float(edge.guard.slack[0])) < FAR:
         plane = np.asarray(edge.guard.surface.linear, float)[:, 0]
         planes.append(plane - reach * (np.arange(len(plane)) == len(plane) - 1))
-    for rival in (other for other in edges if other is not edge and _rivals(edge, other)):
+    for rival in (other for other in edges if other is not edge and are_rivals(edge, other)):
         theirs = np.asarray(rival.departures, float)
         gaps = np.array(
             [theirs.min(axis=0) - own.max(axis=0), own.min(axis=0) - theirs.max(axis=0)]
