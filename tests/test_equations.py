@@ -18,8 +18,9 @@ from chyll.automaton.equations.expressions import simplified
 from chyll.automaton.equations.parsing import parse
 from chyll.automaton.learning.equations.descent import descended
 from chyll.automaton.learning.equations.errors import with_errors
-from chyll.automaton.learning.equations.shots import recording_of
-from chyll.automaton.learning.equations.stages import first_fit, from_guesses
+from chyll.automaton.learning.equations.guesses import from_guesses
+from chyll.automaton.learning.equations.recording import recording_of
+from chyll.automaton.learning.equations.stages import first_fit
 from chyll.bench.structures import STRUCTURES
 from chyll.cli.options import given_terms
 from chyll.core.training.effort import choose_effort
@@ -29,6 +30,7 @@ from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
+from chyll.model.summary import summary
 from chyll.systems.catalogue import record
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -124,6 +126,57 @@ def test_thresholds_that_the_guesses_never_meet_are_found():
     assert [found[name].value for name in ("low", "high")] == pytest.approx([19, 22], abs=0.01)
 
 
+def test_a_timer_is_found():
+    t = np.arange(600) * 0.01
+    level = np.interp(t % 1.3, [0, 0.5, 1.3], [0, 1, 0]) + np.random.default_rng(0).normal(
+        0, 0.003, 600
+    )
+    text = """
+        states = ["x", "age"]
+        parameters = { up = 3, down = 1, filling = 0.3, draining = 1.2 }
+        modes.fill = { x = "up", age = 1 }
+        modes.drain = { x = "-down", age = 1 }
+        edges = [
+            { from = "fill", to = "drain", when = "age > filling", reset = { age = 0 } },
+            { from = "drain", to = "fill", when = "age > draining", reset = { age = 0 } },
+        ]
+    """
+    found = [own.value for own in estimates(text, named(t, level, ["x"])).values()]
+    assert found == pytest.approx([2, 1.25, 0.5, 0.8], rel=0.01)
+
+
+def test_a_sampled_edge_is_read_once_in_each_period():
+    t, x = np.arange(400) * 0.01, [0.0]
+    for row in range(399):
+        x.append(x[-1] * (0.5 if row % 20 == 0 else 1) + 0.03)
+    text = """
+        states = ["x"]
+        period = 0.2
+        parameters = { rate = 2, kept = 0.8 }
+        modes.m = { x = "rate" }
+        edges = [{ from = "m", to = "m", when = "1 > 0", sampled = true, reset.x = "kept * x" }]
+    """
+    found = [own.value for own in estimates(text, named(t, np.array(x), ["x"])).values()]
+    assert found == pytest.approx([3, 0.5], rel=1e-4)
+
+
+def test_a_hidden_state_may_have_any_size_and_rows_any_spacing():
+    t = np.r_[np.arange(150) * 0.02, 3 + np.arange(40) * 0.1]
+    text = (
+        'states = ["x", "z"]\nparameters = { b = 1 }\nmodes.m = { x = "z - 2 * x", z = "-b * z" }'
+    )
+    data = named(t, 1e4 * (np.exp(-0.5 * t) - np.exp(-2 * t)), ["x"])
+    assert recording(data).known.sum() == len(t) and np.sum(recording(data).dt == 0) == 1
+    assert estimates(text, data)["b"].value == pytest.approx(0.5, rel=1e-4)
+
+
+def test_guesses_that_lead_nowhere_are_not_called_undetermined():
+    t = np.arange(100) * 0.02
+    text = 'states = ["x"]\nparameters = { k = 0 }\nmodes.m = { x = "-k**2 * x" }'
+    model = chyll.fit(named(t, np.exp(-t), ["x"]), structure=text, effort="quick", verbose=False)
+    assert "did not come to predict" in summary(model) and "cannot determine" not in summary(model)
+
+
 def test_parameters_that_the_data_cannot_determine_are_named():
     t = np.arange(300) * 0.05
     text = SPRING.replace('"-k * x', '"-k / m * x').replace("k = 3", "k = 3, m = 2, idle = 1")
@@ -211,6 +264,11 @@ def test_a_model_with_no_automaton_has_no_equations():
         ({"structure": BALL, "route": "latent"}, "Only the automaton has equations"),
         ({"structure": BALL, "terms": ["h"]}, "its own states and terms"),
         ({"structure": Path("ball.toml")}, "Give its text"),
+        (
+            {"structure": BALL.replace('"-g"', '"g * log(h - 50)"')},
+            "'v' in the mode 'flight' has no",
+        ),
+        ({"structure": BALL.replace('"-g"', '"(h + g * 1e9) - g * 1e9"')}, "single precision"),
         ({"terms": ["sin(height)"]}, "height"),
         ({"terms": ["log(v)"]}, "no finite value"),
         ({"terms": ["__import__('os')"]}, "The term"),

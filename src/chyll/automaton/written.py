@@ -65,6 +65,11 @@ class Written(eqx.Module):
         return self.units.shape[1]
 
     @property
+    def is_given(self) -> bool:
+        """Whether the user wrote it. Only one that was learned is held back."""
+        return self.bounds is None
+
+    @property
     def system(self) -> System:
         values, certainties = np.asarray(self.estimates).tolist()
         fitted = map(Parameter, values, [1 / own if own else np.inf for own in certainties])

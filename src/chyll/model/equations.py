@@ -9,23 +9,22 @@ from chyll.automaton.equations.limits import MOST
 from chyll.automaton.equations.system import System
 from chyll.automaton.learning.equations.errors import with_errors
 from chyll.automaton.learning.equations.kinked import transcribed_kinks
-from chyll.automaton.learning.equations.shots import Recording
+from chyll.automaton.learning.equations.recording import recorded
 from chyll.automaton.learning.equations.stages import followed
 from chyll.automaton.learning.equations.steps import Names, frame_of, strides_of
 from chyll.automaton.learning.equations.sums import readable
 from chyll.automaton.learning.equations.transcription import tables_of, transcribed
 from chyll.automaton.written import Written
 from chyll.model.fitted import Fitted
+from chyll.wording import listing
 
 _SLOPES = 3_000_000
 _NETWORKS = (
     "A few terms did not explain the data, so each network stands for a learned function that has "
     "no formula. The parameters beside it have no standard errors."
 )
-_AS_LEARNED = (
-    "No shorter equations predicted as well, so these are as they were learned, and some terms "
-    "may be needless."
-)
+_AS_LEARNED = "These are as they were learned, and not shortened, so some terms may be needless."
+_HELD = "Far outside the recorded range, predictions are held back."
 _KINKS = "Each min and max is a switch. The modes of find_modes are the regions between them."
 
 
@@ -37,6 +36,12 @@ def system_in(fitted: Fitted) -> System | None:
     if predictor.route != "automaton":
         other = f"Predictions do not follow these equations, but the {predictor.route} route."
         system = replace(system, notes=(other, *system.notes))
+    held = not (isinstance(automaton, Written) and automaton.is_given)
+    wrapping = listing(fitted.state_names[k] for k in predictor.angles.columns)
+    notes = [_HELD] * held + [f"These wrap, so fit this text with --angles: {wrapping}."] * bool(
+        wrapping
+    )
+    system = replace(system, notes=(*system.notes, *notes))
     rows = zip(fitted.input_names, predictor.delays.rows if predictor.delays else (), strict=False)
     return replace(system, delays={name: float(f"{own * step:.9g}") for name, own in rows if own})
 
@@ -56,18 +61,15 @@ def _as_learned(fitted: Fitted) -> System:
         system, roles = transcribed_kinks(automaton, frame)
         notes = [_KINKS] * (len(automaton.regions) > 1)
     if not system.has_networks and len(system.parameters) <= MOST["parameters"]:
-        rows, known = points * frame.deviation + frame.mean, np.ones((len(points), read), bool)
-        data = Recording(
+        rows = points * frame.deviation + frame.mean
+        data = recorded(
             names.columns,
             rows[:, :read],
-            known,
             rows[:, len(frame.states) :],
-            fitted.memory.dt * frame.seconds,
-            ~known[:, 0],
-            np.arange(len(rows)),
-            frame.deviation[:read],
-            fitted.trials.noise if fitted.trials else np.zeros(read),
-            predictor.angles,
+            fitted.memory.dt.astype(float) * frame.seconds,
+            deviation=frame.deviation,
+            noise=fitted.trials.noise if fitted.trials else np.zeros(read),
+            angles=predictor.angles,
         )
         width = len(system.states) * (len(system.parameters) + len(system.states) + 1)
         system = with_errors(

@@ -102,7 +102,9 @@ def learn(
     """The `others` are those of `Options`."""
     if others.get("structure") is not None:
         others["structure"] = system = structure_for(others["structure"], data)
-        if others.get("history") is None and set(system.states) - set(data.state_names):
+        if others.get("history") is None and (
+            system.sensors or system.states[len(data.state_names) :]
+        ):
             others["history"] = _USUAL_HISTORY
     options = Options(bool(data.input_names), seed, effort, **others)
     history = options.history
@@ -115,7 +117,8 @@ def learn(
     if not samples.smooth.any():
         raise InputError("Every step of the data is a jump. Record at a higher rate.")
     whole = completeness(samples)
-    advice = [str(whole)] if whole.chance or (history == 1 and whole.is_lacking) else []
+    lacking = history == 1 and whole.is_lacking and options.structure is None
+    advice = [str(whole)] if whole.chance or lacking else []
     constant = [
         f"The input {name!r} never changes, so its effect cannot be learned."
         for name, span in zip(data.input_names, np.ptp(samples.u, axis=0), strict=True)
@@ -155,7 +158,7 @@ def learn(
         advice = [_MAP, *constant]
         assert automaton.sampling
         trials = replace(trials, noise=np.asarray(automaton.sampling.noise) * scaling.deviation)
-    advice += equations_advice(members[0], options)
+    advice += equations_advice(members[0], found, evaluation, options)
     settings = Settings(
         chyll=version("chyll"),
         seed=options.seed,

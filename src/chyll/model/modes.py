@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.equations import stepping
-from chyll.automaton.learning.equations.shots import Recording, without_gaps
+from chyll.automaton.learning.equations.recording import recorded
 from chyll.automaton.learning.equations.stages import followed
 from chyll.automaton.learning.regression import with_ones
 from chyll.automaton.modes import table
@@ -75,20 +75,19 @@ def _modes_followed(predictor: Predictor, written: Written, run: Trajectory) -> 
             np.c_[run.x, predictor.scaling.mean[None, run.x.shape[1] :]]
         )
         return in_batches(Written.first_mode, written, x, u).astype(int)
-    u, read = predictor.acting(step_inputs(run)), run.x.shape[1]
-    data = Recording(
+    u = predictor.acting(step_inputs(run))
+    data = recorded(
         written.columns,
         predictor.angles.wrap(run.x),
-        known_cells(run),
         np.vstack([u, u[-1:]]),
-        without_gaps(np.diff(run.t, append=run.t[-1])),
-        np.zeros(len(run), bool),
-        np.arange(len(run)),
-        predictor.scaling.deviation[:read],
-        noise_deviations([run]),
-        predictor.angles,
+        np.diff(run.t, append=run.t[-1]),
+        deviation=predictor.scaling.deviation,
+        noise=noise_deviations([run]),
+        angles=predictor.angles,
+        known=known_cells(run),
     )
-    return followed(written.system, data, np.zeros(0), rounds=2).rows[1]
+    modes = followed(written.system, data, np.zeros(0), rounds=2).rows[1]
+    return modes[np.searchsorted(data.rows, np.arange(len(run)))]
 
 
 def _regions_along(predictor: Predictor, automaton: Piecewise, run: Trajectory) -> np.ndarray:

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from math import inf
 
+from chyll.automaton.learning.equations.stages import is_exact
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.written import Written
 from chyll.core.simulator import FAR
 from chyll.model.fitted import Fitted
+from chyll.model.found import Found
 from chyll.model.model import Model, parts_of
 from chyll.model.modes import mode_names
 from chyll.model.options import Options
 from chyll.model.predictor import Predictor
+from chyll.scoring.evaluation import Evaluation
 from chyll.wording import listing, quote
 
 ROUTES = {
@@ -39,9 +42,7 @@ def summary(model: Model) -> str:
 def _parameters(predictor: Predictor) -> Iterator[str]:
     """Those that the user named."""
     if isinstance(written := predictor.dynamics, Written):
-        for name, (value, error) in (
-            written.system.parameters.items() if written.bounds is None else ()
-        ):
+        for name, (value, error) in written.system.parameters.items() if written.is_given else ():
             yield f"  {quote(name)} = {value:.6g}{f' +/- {error:.2g}' * (error < inf)}"
         yield "`chyll explain` (model.automaton) gives its equations."
 
@@ -71,11 +72,24 @@ def _hidden_remarks(fitted: Fitted) -> Iterator[str]:
         )
 
 
-def equations_advice(predictor: Predictor, options: Options) -> list[str]:
+def equations_advice(
+    predictor: Predictor, found: Found | None, scores: Evaluation, options: Options
+) -> list[str]:
     """What became of the user's own terms and parameters."""
     if not isinstance(written := predictor.dynamics, Written):
-        lost = "No short equations predicted as well as this model, so the terms are not used."
+        lost = "The model follows no short equations, so the terms are not used."
         return [lost] * bool(options.terms)
+    if (
+        written.is_given
+        and scores.no_better_than
+        and found
+        and found.equations
+        and not is_exact(found.equations.fit)
+    ):
+        return [
+            "From these guesses, the equations did not come to predict the data, so their values "
+            "and errors may mean little. Check their form, and each guess's sign and size."
+        ]
     loose = [name for name, own in written.system.parameters.items() if own.error == inf]
     return [
         f"The data cannot determine {listing(loose)}: other values predict just as well. Move "

@@ -71,7 +71,8 @@ class Stepper:
     def leg(self, x: Any, mode: Any, left: Any, tick: Any) -> Leg:
         """An edge is due if its guard holds at the end, or a sampled one's at a `tick`.
 
-        One that returns to its own mode is taken only on the way deeper into its guard.
+        One that returns to its own mode is taken only on the way deeper into its guard, unless it
+        gives a state of that guard a wholly new value.
         """
         xp, frozen = self.arithmetic
         end, due = self.rk4(lambda x: self.velocity(x, mode), x, left), []
@@ -81,7 +82,7 @@ class Stepper:
         for edge, source, (before, after) in zip(
             self.system.edges, self.ends[0], depths, strict=True
         ):
-            deeper = (after >= before) | (edge.source != edge.target)
+            deeper = (after >= before) | edge.leaves_its_guard
             holds = tick & (before > 0) if edge.sampled else (after > 0) & deeper
             due.append(holds & (mode == source) & frozen(left > 0))
         return Leg(x, mode, left, end, xp.stack(due))

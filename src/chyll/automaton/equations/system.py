@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import nan
 from typing import NamedTuple
 
-from chyll.automaton.equations.expressions import NETWORK, Expression, parts_named
+from chyll.automaton.equations.expressions import NETWORK, Expression, names_in, parts_named
 
 
 class Parameter(NamedTuple):
@@ -27,6 +28,11 @@ class Transition:
     guard: Expression
     reset: dict[str, Expression] = field(default_factory=dict)
     sampled: bool = False
+
+    @cached_property
+    def leaves_its_guard(self) -> bool:
+        anew = {name for name, tree in self.reset.items() if name not in names_in(tree)}
+        return self.source != self.target or bool(anew & names_in(self.guard))
 
 
 @dataclass(frozen=True)
@@ -69,3 +75,13 @@ class System:
             edges=tuple(replace(e, guard=change(e.guard), reset=each(e.reset)) for e in self.edges),
             sensors=each(self.sensors),
         )
+
+
+def clocks(system: System) -> list[str]:
+    """The states that hold the time since an edge last set them to zero."""
+    return [
+        name
+        for name in system.states
+        if all(rates[name] == 1 for rates in system.modes.values())
+        and any(edge.reset.get(name) == 0 and edge.source != edge.target for edge in system.edges)
+    ]

@@ -10,12 +10,13 @@ from chyll.automaton.equations.system import Parameter, System
 from chyll.automaton.learning.equations.fit import Fit
 from chyll.automaton.learning.equations.shots import NUMPY
 from chyll.automaton.learning.origins import origin_of
-from chyll.automaton.written import Written
+from chyll.automaton.written import Written, parsed
 from chyll.core.geometry import Angle, find_levels
 from chyll.core.maps import rk4, single
 from chyll.core.simulator import FAR
 from chyll.data.samples import Samples
 from chyll.data.scaling import Scaling
+from chyll.errors import InputError
 
 _INSIDE = 0.98  # the share of a mode's rows that a wall must hold
 _NUDGE = 1e-6
@@ -56,13 +57,8 @@ def assembled(
     bounds[:, :read] = bounds[:, :read] if system.sensors else samples.bounds[:, :read]
     ends = np.c_[samples.angles.low, samples.angles.low + samples.angles.period]
     values, errors = np.reshape(list(system.parameters.values()), (-1, 2)).T
-    # Any values would do, and with the same text no other fit of these equations compiles anew.
-    form = replace(
-        system,
-        parameters={name: Parameter(_stand_in(k)) for k, name in enumerate(system.parameters)},
-    )
     return Written(
-        text=to_text(replace(form, delays={}, notes=())),
+        text=_text(replace(system, delays={}, notes=())),
         columns=data.columns,
         rated=samples.rated,
         labels=labels or tuple(system.modes),
@@ -80,9 +76,14 @@ def assembled(
     )
 
 
-def _stand_in(number: int) -> float:
-    """They all differ, so that no difference of two is a zero to divide by."""
-    return round(1 + 1 / (number + 7**0.5), 9)
+def _text(system: System) -> str:
+    """With any values that it can be read with, so that another fit of it need not compile anew."""
+    text = to_text(replace(system, parameters=dict.fromkeys(system.parameters, Parameter(1.0))))
+    try:
+        parsed(text)
+    except InputError:
+        return to_text(system)
+    return text
 
 
 def _walls(stepper: Stepper, points: np.ndarray, modes: np.ndarray, fit: Fit) -> np.ndarray:

@@ -9,8 +9,8 @@ from math import comb
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.equations.expressions import NETWORK, Expression, names_in, parts_named
-from chyll.automaton.learning.equations.sums import Frame, Sum
+from chyll.automaton.equations.expressions import Expression, names_in
+from chyll.automaton.learning.equations.sums import Frame, Sum, has_network
 from chyll.automaton.learning.equations.transcription import Tables
 from chyll.automaton.learning.segments import cut_segments
 from chyll.automaton.learning.stepping import through, velocities
@@ -45,7 +45,7 @@ def with_formulas(
         own = replace(
             samples, smooth=samples.smooth & (modes == number) & (np.roll(modes, -1) == number)
         )
-        if not (curved := [k for k, rate in enumerate(rates[number]) if _is_network(rate)]):
+        if not (curved := [k for k, rate in enumerate(rates[number]) if has_network(rate)]):
             continue
         if not own.smooth.any():
             return None
@@ -82,22 +82,18 @@ def with_formulas(
             if edge.sampled
             else np.asarray(edge.departures, float)
         )
-        for k in (k for k, shift in enumerate(shifts[number]) if _is_network(shift)):
+        for k in (k for k, shift in enumerate(shifts[number]) if has_network(shift)):
             if (
                 found := like(edge.reset, k, points, frame.deviation[k], frame.deviation[k])
             ) is None:
                 return None
             shifts[number][k] = found
-        if _is_network(depths[number]):
+        if has_network(depths[number]):
             near = points + samples.usual_step * rng.standard_normal(points.shape)
             if (found := like(edge.guard.surface, 0, near, 1, 0)) is None:
                 return None
             depths[number] = found
     return Tables(rates, depths, shifts)
-
-
-def _is_network(terms: Sum) -> bool:
-    return any(parts_named(term, NETWORK) for term in terms)
 
 
 def _candidates(frame: Frame, samples: Samples, size: int) -> tuple[list, list]:

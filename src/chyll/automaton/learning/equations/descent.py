@@ -21,6 +21,9 @@ def descended(fit: Fit, rounds: int, choosing: bool = False) -> Fit:
         trial = in_best_modes(trial, scales) if choosing or trial.cost(scales) > before else trial
         after = trial.cost(scales)
         fit, damping = (trial, damping / 10) if after < before else (fit, max(30 * damping, 1e-4))
+        # A parameter that has outgrown its stride may go on faster.
+        if len(fit.strides) and (np.abs(fit.values) > 2 * fit.strides).any():
+            fit = replace(fit, strides=np.maximum(fit.strides, np.abs(fit.values)))
         if abs(before - after) < 1 + 3e-4 * before or fit.scales.columns.max() < 1.5 * ROUNDING:
             break
     return fit

@@ -42,8 +42,10 @@ def undetermined(fit: Fit) -> np.ndarray:
 
 
 def with_errors(fit: Fit) -> System:
-    """Each value has only as many digits as can matter."""
-    errors = np.sqrt(np.diag(covariance_of(fit)).clip(1e-300))
+    """An error includes any way that its value is from the best. No needless digits are kept."""
+    axes = fit.normal.axes[:, ~fit.normal.blind]
+    away = axes @ (fit.normal.pull @ axes) * fit.strides
+    errors = np.sqrt(np.diag(covariance_of(fit)).clip(1e-300) + away**2)
     digits = np.log10(np.abs(fit.values) / errors + 1).clip(2, 6).astype(int) + _SPARE_DIGITS
     values = [float(f"{value:.{count}g}") for value, count in zip(fit.values, digits, strict=True)]
     estimates = map(Parameter, values, np.where(undetermined(fit), np.inf, errors).tolist())

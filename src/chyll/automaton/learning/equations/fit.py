@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chyll.automaton.equations.system import Parameter, System
+from chyll.automaton.equations.system import Parameter, System, clocks
 from chyll.automaton.learning.equations.shots import Runs, Shots, simulated
 from chyll.automaton.learning.regression import solve_chain
 
@@ -82,7 +82,7 @@ class Fit:
         """(shots, rows, columns, k): the slopes by stride and size, and last the miss."""
         data, read = self.shots.data, self._runs.read
         misses = data.angles.shortest(data.y[self.shots.rows] - read[..., 0])
-        return _table(read, misses, data.deviation) * self.shots.known[..., None]
+        return self._table(read, misses, data.deviation) * self.shots.known[..., None]
 
     @cached_property
     def joints(self) -> np.ndarray:
@@ -91,7 +91,7 @@ class Fit:
         misses = np.roll(self.starts, -1, axis=0) - ends[..., 0]
         if (angles := self.shots.data.angles).wraps.any():
             misses[:, :read] = angles.shortest(misses[:, :read])
-        return _table(ends, misses, self.sizes) * self.shots.tied[:, None, None]
+        return self._table(ends, misses, self.sizes) * self.shots.tied[:, None, None]
 
     @cached_property
     def scales(self) -> Scales:
@@ -104,7 +104,7 @@ class Fit:
         # Loose joints would let a hidden state stand in for any miss, unless it is a rate.
         shown: set = {*self.shots.data.columns}
         shown |= {own.get(name) for own in self.system.modes.values() for name in shown}
-        held = [name not in shown for name in self.system.states]
+        held = [name not in {*shown, *clocks(self.system)} for name in self.system.states]
         joints *= np.where(held, min(self.slack, _HIDDEN_SLACK), self.slack)
         usual = list(map(_usual, np.abs(self.joints[self.shots.tied, :, -1]).T))
         return Scales(columns, joints, np.maximum(usual, np.maximum(joints, 0.1 * columns.mean())))
@@ -180,6 +180,15 @@ class Fit:
         values = self.values + change * self.strides if len(change) else self.values
         return replace(self, system=with_values(self.system, values), starts=starts)
 
+    def _table(self, copies: np.ndarray, misses: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        table = np.empty(copies.shape)
+        np.subtract(copies[..., 1:], copies[..., :1], out=table[..., :-1])
+        table[..., :-1] /= _NUDGE * unit[:, None]
+        table[..., -1] = misses / unit
+        wild = np.abs(table[..., len(self.strides) : -1]).max(axis=-1) > _STEEPEST
+        table[wild, :-1] = 0
+        return table.clip(-_FARTHEST, _FARTHEST, out=table)
+
 
 class Normal(NamedTuple):
     """The inverse of the curvature is `axes @ axes.T`. The readings are `blind` to some."""
@@ -199,15 +208,6 @@ class Normal(NamedTuple):
 def with_values(system: System, values: np.ndarray) -> System:
     parameters = zip(system.parameters, map(Parameter, values.tolist()), strict=True)
     return replace(system, parameters=dict(parameters))
-
-
-def _table(copies: np.ndarray, misses: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    table = np.empty(copies.shape)
-    np.subtract(copies[..., 1:], copies[..., :1], out=table[..., :-1])
-    table[..., :-1] /= _NUDGE * unit[:, None]
-    table[..., -1] = (misses / unit).clip(-_FARTHEST, _FARTHEST)
-    table[np.abs(table[..., :-1]).max(axis=-1) > _STEEPEST, :-1] = 0
-    return table
 
 
 def _usual(sizes: np.ndarray) -> float:

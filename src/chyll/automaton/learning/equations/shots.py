@@ -1,4 +1,4 @@
-"""Recorded rows in the user's units, cut into short shots that are simulated side by side."""
+"""A recording, cut into short shots that are simulated side by side."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,79 +11,13 @@ from chyll.automaton.automaton import MOST_JUMPS_PER_STEP
 from chyll.automaton.equations.expressions import Arithmetic
 from chyll.automaton.equations.stepping import Leg, Stepper
 from chyll.automaton.equations.system import System
+from chyll.automaton.learning.equations.recording import Recording
 from chyll.core.maps import rk4
-from chyll.data.angles import Angles
-from chyll.data.samples import Samples
-from chyll.data.scaling import Scaling
 
 NUMPY = Arithmetic(np, lambda own: own[..., :1] if np.ndim(own) else own)
 
-_GAP = 3.5  # usual steps: across a longer one, a run is not followed
-_BLOCK = 2500  # rows
 _CLEARANCE = 4  # rows from a jump or a switch, at which the state and the mode are sure
 _FAR = 1e100
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """The readings `y` of the `columns`, of which some are not `known`.
-
-    Row k leads to the next in `dt[k]` seconds, under `u[k]`, unless that is 0. The `rough` rows lie
-    beside a jump. `rows` are the places of all among the samples. Rows that follow a map
-    `leap`, and errors grow too fast along them for any but the shortest shots.
-    """
-
-    columns: tuple[str, ...]
-    y: np.ndarray
-    known: np.ndarray
-    u: np.ndarray
-    dt: np.ndarray
-    rough: np.ndarray
-    rows: np.ndarray
-    deviation: np.ndarray
-    noise: np.ndarray
-    angles: Angles
-    leap: bool = False
-
-    @cached_property
-    def step(self) -> float:
-        return float(np.median(self.dt[self.dt > 0]))
-
-    def some(self, most: float) -> "Recording":
-        """With about so many rows, in long blocks from all over."""
-        if most >= len(self.y):
-            return self
-        begins, numbers = np.roll(self.dt == 0, 1), np.arange(len(self.y))
-        since = numbers - np.maximum.accumulate(np.where(begins, numbers, 0))
-        block = np.cumsum(since % min(_BLOCK, int(most) // 4) == 0) - 1
-        chosen = np.linspace(0, block[-1], 1 + int(block[-1] * most / len(block))).round()
-        kept = np.flatnonzero(np.isin(block, chosen))
-        own = {name: getattr(self, name)[kept] for name in ("y", "known", "u", "rough", "rows")}
-        return replace(self, dt=self.dt[kept] * (np.diff(kept, append=0) == 1), **own)
-
-
-def without_gaps(dt: np.ndarray) -> np.ndarray:
-    return dt * (dt < _GAP * np.median(dt[dt > 0]))
-
-
-def recording_of(samples: Samples, scaling: Scaling, columns: tuple[str, ...]) -> Recording:
-    read, uneven = samples.recorded, ~samples.smooth & (samples.dt > 0)
-    mean, deviation = scaling.mean[:read], scaling.deviation[:read]
-    period, low, wraps = (
-        getattr(samples.angles, name)[:read] for name in ("period", "low", "wraps")
-    )
-    return Recording(
-        columns,
-        scaling.to_user(samples.x)[:, :read],
-        samples.readings,
-        samples.u * scaling.input_deviation + scaling.input_mean,
-        without_gaps(samples.dt) * scaling.time_unit,
-        uneven | np.roll(uneven, 1),
-        np.arange(len(samples.x)),
-        deviation,
-        samples.noise[:read] * deviation,
-        Angles(period * deviation, low * deviation + mean, wraps),
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,9 +105,8 @@ def simulated(
         for done, dt in enumerate(spans):
             stepper = Stepper(system, NUMPY, rk4, values, data.u[shots.rows[:, done]].T[..., None])
             for part in range(shots.parts):
-                x, mode, more = _step(
-                    stepper, stepper.leg(x, mode, dt, not part), MOST_JUMPS_PER_STEP
-                )
+                tick = _ticks(data.since[shots.rows[:, done], None] + part * dt, dt, system.period)
+                x, mode, more = _step(stepper, stepper.leg(x, mode, dt, tick), MOST_JUMPS_PER_STEP)
                 bounces += more
             for column in data.angles.columns:
                 low, period = data.angles.low[column], data.angles.period[column]
@@ -183,6 +116,11 @@ def simulated(
         read = stepper.readings(data.columns, path) if system.sensors else path[: data.y.shape[1]]
     path, read = (np.fmin(own, _FAR).clip(-_FAR) for own in (path, read))
     return Runs(path, read, np.array(along), bounces)
+
+
+def _ticks(t: np.ndarray, dt: np.ndarray, period: float | None) -> np.ndarray | bool:
+    """Whether a step from `t` begins nearest to a sample. Those are counted from a run's start."""
+    return (t + dt / 2) // period > (t - dt / 2) // period if period else False
 
 
 def _step(stepper: Stepper, leg: Leg, jumps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,14 +12,14 @@ from chyll.automaton.learning.equations.candidates import with_formulas
 from chyll.automaton.learning.equations.descent import converged, descended, in_best_modes
 from chyll.automaton.learning.equations.errors import covariance_of, undetermined, with_errors
 from chyll.automaton.learning.equations.fit import Fit
+from chyll.automaton.learning.equations.guesses import check_rates, from_guesses
 from chyll.automaton.learning.equations.kinked import transcribed_kinks
 from chyll.automaton.learning.equations.pruning import pruned
-from chyll.automaton.learning.equations.shots import Recording, recording_of
+from chyll.automaton.learning.equations.recording import Recording, recording_of, since
 from chyll.automaton.learning.equations.stages import (
     TIGHT,
     first_fit,
     followed,
-    from_guesses,
     is_exact,
 )
 from chyll.automaton.learning.equations.sums import Frame, Role, readable, unused
@@ -106,6 +106,7 @@ def fit_structure(
 ) -> list[Equations]:
     """Unless the data show nothing but noise beside them, fits to ever longer stretches."""
     data = _affordable(recording_of(samples, scaling, names.columns), system, _GIVEN_ROWS, effort)
+    check_rates(system, data)
     return [Equations(fit, None) for fit in from_guesses(system, data, effort)]
 
 
@@ -211,4 +212,4 @@ def _modes(automaton: Automaton, samples: Samples) -> np.ndarray:
 
 def _ages(samples: Samples, modes: np.ndarray) -> np.ndarray:
     begins = (np.diff(modes, prepend=-1) != 0) | np.roll(samples.jump | (samples.dt == 0), 1)
-    return samples.clock - np.maximum.accumulate(samples.clock * begins)
+    return since(begins, samples.clock)

@@ -84,6 +84,10 @@ def polynomial_of(weights: np.ndarray) -> list[tuple[tuple[int, ...], float]]:
     return [((k,), own) for k, own in enumerate(weights[:-1])] + [((), weights[-1])]
 
 
+def has_network(terms: Iterable[Expression]) -> bool:
+    return any(parts_named(term, NETWORK) for term in terms)
+
+
 def added(*parts: Sum) -> Sum:
     terms = dict.fromkeys(term for part in parts for term in part)
     return {term: sum(part.get(term, 0.0) for part in parts) for term in terms}
@@ -120,15 +124,22 @@ class Scribe:
     def written(self, terms: Sum, place: tuple[Hashable, ...], unit: float) -> Expression:
         """The sum may change by a `unit` before that matters. A network has no weight."""
         trees: list[Expression] = []
+        plain = [t for t in terms if not has_network([t]) and names_in(t) <= {*self.frame.names}]
+        values = dict(zip(plain, self.frame.values([*plain, 0.0]).T, strict=False))
+        sizes = {
+            term: max(own.std(), _ROUNDING * np.abs(own).max()) if np.ptp(own) else abs(own[0])
+            for term, own in values.items()
+        }
+        # The constant makes up for a change in any other weight.
+        offset = sum(abs(own.mean()) / sizes[term] for term, own in values.items() if sizes[term])
+        sizes[1.0] = 1 / max(offset, 1)
         for term, weight in terms.items():
-            if parts_named(term, NETWORK):
+            if has_network([term]):
                 trees.append(term)
                 continue
-            plain = names_in(term) <= set(self.frame.names)
-            size = np.sqrt(np.mean(self.frame.values([term]) ** 2)) if plain else 0
             name = f"\0{len(self.parameters)}"
             self.parameters[name] = Parameter(float(weight))
-            stride = abs(unit) / size if size > 0 else abs(weight)
+            stride = abs(unit) / sizes[term] if sizes.get(term) else abs(weight) or 1
             self.roles[name] = Role(place, term, float(stride))
             trees.append(("*", name, term))
         return combined("+", trees, 0.0)

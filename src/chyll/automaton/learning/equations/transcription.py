@@ -7,7 +7,7 @@ from itertools import count, permutations
 import numpy as np
 
 from chyll.automaton.automaton import Automaton
-from chyll.automaton.equations.expressions import NETWORK, Expression, combined, parts_named
+from chyll.automaton.equations.expressions import NETWORK, Expression, combined
 from chyll.automaton.equations.system import System, Transition
 from chyll.automaton.learning.equations.sums import (
     Frame,
@@ -15,6 +15,7 @@ from chyll.automaton.learning.equations.sums import (
     Scribe,
     Sum,
     added,
+    has_network,
     polynomial_of,
     scaled,
     unused,
@@ -114,12 +115,12 @@ def _edge(
     """The guard is solved for its strongest term. On the guard, a reset need not read that."""
     frame, departures = scribe.frame, np.asarray(edge.departures, float)
     moves = [
-        0.0 if not own or _has_network(own) else _size(own, frame, departures) / frame.deviation[k]
+        0.0 if not own or has_network(own) else _size(own, frame, departures) / frame.deviation[k]
         for k, own in enumerate(shifts)
     ]
     guard: tuple = (">", 1.0, 0.0)
     pivot, level = None, {}
-    if _has_network(depth):
+    if has_network(depth):
         guard = (">", scribe.written(depth, ("guard",), 1), 0.0)
     elif terms := [term for term in depth if term != 1.0]:
         # A timer's clock comes last.
@@ -143,15 +144,15 @@ def _edge(
     fixed = {name: seen[k] for k, name in enumerate(frame.names) if still[k] and not edge.sampled}
     for k, (name, shift) in enumerate(zip(frame.names, shifts, strict=False)):
         stays = name == pivot and moves[k] <= _LEAP and not edge.sampled
-        new = shift if stays or _has_network(shift) else added(shift, {name: 1.0})
+        new = shift if stays or has_network(shift) else added(shift, {name: 1.0})
         catches = stays and abs(shift.get(name, 0) + 1) < 1e-4
-        if moves[k] < _STILL and not (catches or _has_network(shift)):
+        if moves[k] < _STILL and not (catches or has_network(shift)):
             continue
-        if pivot in new and not (edge.sampled or _has_network(shift)):
+        if pivot in new and not (edge.sampled or has_network(shift)):
             new = added({t: w for t, w in new.items() if t != pivot}, scaled(level, new[pivot]))
         new = _without(new, fixed)
         tree = guard[2] if catches else scribe.written(new, ("reset", k), frame.deviation[k])
-        reset[name] = ("+", name, tree) if (stays and not catches) or _has_network(shift) else tree
+        reset[name] = ("+", name, tree) if (stays and not catches) or has_network(shift) else tree
     # A column of modes that the edge sets must not have been set already.
     for k, name in enumerate(frame.names[: len(shifts)]):
         if name in fixed and name != pivot and moves[k] > _LEAP:
@@ -170,10 +171,6 @@ def _without(terms: Sum, fixed: dict[str, float]) -> Sum:
         {1.0: weight * fixed[term]} for term, weight in terms.items() if term in fixed
     ]
     return added({term: weight for term, weight in terms.items() if term not in fixed}, *known)
-
-
-def _has_network(terms: Sum) -> bool:
-    return any(parts_named(term, NETWORK) for term in terms)
 
 
 def _size(terms: Sum, frame: Frame, points: np.ndarray) -> float:

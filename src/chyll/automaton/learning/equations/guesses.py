@@ -1,0 +1,143 @@
+"""From the user's guesses to a fit: a search for thresholds, and ever tighter joints."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chyll.automaton.equations.expressions import names_in, parts_named
+from chyll.automaton.equations.stepping import Stepper, comparisons
+from chyll.automaton.equations.system import System, clocks
+from chyll.automaton.learning.equations.descent import (
+    converged,
+    costs_by_mode,
+    descended,
+    in_best_modes,
+)
+from chyll.automaton.learning.equations.fit import Fit, with_values
+from chyll.automaton.learning.equations.recording import Recording
+from chyll.automaton.learning.equations.shots import NUMPY
+from chyll.automaton.learning.equations.stages import SHORT, SHOT, TIGHT, first_fit, is_exact
+from chyll.core.maps import rk4
+from chyll.core.training.effort import Effort
+from chyll.errors import InputError
+from chyll.wording import quote
+
+_SLACKS = (0.3, TIGHT, 0.002)
+_ROUNDS = 30
+_FEW_ROWS, _SCANNED_SHOTS, _MOST_SCANNED = 3000, 150, 12
+_TRIES, _SEARCHES = 12, 5
+_SAME = 0.02  # of the usual miss: three fits that agree so well have found the best
+_LEVELS = np.array([0.005, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.92, 0.97, 0.995])
+_PRECISION = 0.03  # of a rate
+
+
+def check_rates(system: System, data: Recording) -> None:
+    """Those of recorded states alone must be finite, also in the single precision that predicts."""
+    plain = [name for name in data.columns if name not in system.sensors]
+    given: dict = {name: own.value for name, own in system.parameters.items()} | system.constants
+    given |= {name: data.y[:, [data.columns.index(name)]] for name in plain}
+    given |= dict(zip(system.inputs, data.u.T[..., None], strict=True))
+    for mode, rates in system.modes.items():
+        for state, tree in ((k, own) for k, own in rates.items() if names_in(own) <= {*given}):
+            with np.errstate(all="ignore"):
+                exact = NUMPY.value(tree, given)
+                rounded = NUMPY.value(
+                    tree,
+                    {k: v if k in system.constants else np.float32(v) for k, v in given.items()},
+                )
+                apart = np.median(np.abs(rounded - exact) - _PRECISION * np.abs(exact))
+            place = f"The rate of {quote(state)} in the mode {quote(mode)}"
+            # Another mode may take the rows that this one cannot.
+            if np.mean(np.isfinite(exact)) <= 0.5 / len(system.modes) ** 3:
+                raise InputError(
+                    f"{place} has no finite value at the recorded rows. Change it, or its guesses."
+                )
+            if np.isfinite(exact).all() and not apart <= 0:
+                raise InputError(
+                    f"{place} is lost in the single precision in which models predict. Take any "
+                    "large offset from the columns, or use units in which they are nearer to 1."
+                )
+
+
+def from_guesses(system: System, data: Recording, effort: Effort) -> list[Fit]:
+    """Fits with ever tighter joints. Only one, if it leaves nothing but noise.
+
+    Until then, the search begins again from other values within a factor of two of the guesses.
+    """
+    guesses, few = np.array([own.value for own in system.parameters.values()]), data.some(_FEW_ROWS)
+    rng, stop, tries = effort.stream("guesses"), effort.monitor.stop, []
+    for number in range(round(_TRIES * effort.level**0.5) if len(guesses) else 1):
+        factors = 2 ** rng.uniform(-1, 1, len(guesses)) if number else 1
+        tries.append(_rough(with_values(system, guesses * factors), few, guesses))
+        losses = np.array([np.log(own.scales.columns).mean() for own in tries])
+        if is_exact(tries[-1]) or stop.is_set() or np.sum(losses < losses.min() + _SAME) > 2:
+            break
+    fit, fits = tries[losses.argmin()], []
+    for slack in _SLACKS:
+        rows = fit.rows if fit.shots.data is data else None
+        fit = first_fit(fit.system, data, _strides(guesses, fit.values), rows, SHOT, slack)
+        fits.append(fit := converged(in_best_modes(fit), _ROUNDS, choosing=slack > TIGHT))
+        if stop.is_set() or (slack <= TIGHT and is_exact(fit)):
+            return [fit]
+    return fits
+
+
+def _rough(system: System, data: Recording, guesses: np.ndarray) -> Fit:
+    """At first no mode ends at a guessed threshold, and each short shot takes the best one."""
+    given = set(system.parameters)
+    sure = [e for e in system.edges if e.source == e.target or not given & names_in(e.guard)]
+    strides = _strides(guesses, guesses)
+    fit = first_fit(replace(system, edges=tuple(sure)), data, strides, None, SHORT, 1.0)
+    if len(sure) < len(system.edges):
+        fit = descended(fit, _ROUNDS // 2, choosing=True)
+        fit = replace(fit, system=replace(fit.system, edges=system.edges))
+        fit = first_fit(fit.system, data, strides, None, SHORT, 1.0) if clocks(system) else fit
+    sizes = fit.sizes
+    for search in range(_SEARCHES):
+        # Hidden states begin at no particular size, and may need several rounds to grow.
+        if (placed := _with_thresholds(fit)) is fit and search and (fit.sizes < 2 * sizes).all():
+            break
+        sizes = fit.sizes
+        fit = descended(in_best_modes(placed), _ROUNDS // 3, choosing=True)
+        fit = first_fit(fit.system, data, _strides(guesses, fit.values), fit.rows, SHORT, 1.0)
+    fit = first_fit(fit.system, data, fit.strides, fit.rows, SHOT, TIGHT)
+    return descended(in_best_modes(fit), _ROUNDS // 2, choosing=True)
+
+
+def _strides(guesses: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.maximum(np.abs(values), np.where(guesses == 0, 1, np.abs(guesses) / 10))
+
+
+def _with_thresholds(fit: Fit) -> Fit:
+    """A guard or a limit that is never met has no slope, so each is tried at many places."""
+    system, data, shots = fit.system, fit.shots.data, fit.shots
+    kinks = (own for tree in system.expressions() for own in parts_named(tree, "min", "max"))
+    planes = [*comparisons(system), *dict.fromkeys(("-", *own[1:]) for own in kinks)]
+    names = list(system.parameters)
+    moving = [k for k, name in enumerate(names) if name in names_in(*planes)][:_MOST_SCANNED]
+    if not moving:
+        return fit
+    some = np.arange(0, len(fit.starts), 1 + len(fit.starts) // _SCANNED_SHOTS)
+    x, values = fit.rows[0].T[..., None], fit.values
+    nudges = 1e-4 * fit.strides[:, None] * np.eye(len(names), len(names) + 1, 1)
+    deviation = fit.scales.columns * data.deviation
+    for _ in moving:
+        copies = (values[:, None] + nudges)[:, None]
+        stepper = Stepper(system, NUMPY, rk4, copies, data.u.T[..., None])
+        with np.errstate(all="ignore"):
+            depths = stepper.evaluated(planes, np.broadcast_to(x, (*x.shape[:2], len(names) + 1)))
+            zeros = -depths[..., :1] * nudges.sum(axis=1) / (depths[..., 1:] - depths[..., :1])
+        tries = [values] + [
+            values + shift * (np.arange(len(names)) == k)
+            for k in moving
+            for own in zeros[..., k]
+            if np.isfinite(own).all()
+            for shift in np.unique(np.quantile(own, _LEVELS))
+        ]
+        every, each = np.tile(some, len(tries)), np.repeat(tries, len(some), axis=0).T
+        costs = costs_by_mode(system, shots[every], each, fit.starts[every], deviation)[0]
+        costs = costs.min(axis=0).reshape(len(tries), -1).sum(axis=1)
+        if not costs.min() < 0.99 * costs[0]:
+            break
+        values = tries[costs.argmin()]
+    return fit if (values == fit.values).all() else replace(fit, system=with_values(system, values))
