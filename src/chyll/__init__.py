@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from chyll.data.reading import read as read
     from chyll.data.trajectory import Trajectory as Trajectory
     from chyll.errors import InputError as InputError
+    from chyll.model.filtering import Filter as Filter
     from chyll.model.fitting import fit as fit
     from chyll.model.model import evaluate as evaluate
     from chyll.model.model import load as load
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that reading a file or asking for help never imports JAX.
 _HOMES = {
     "MPPI": "chyll.control.mppi",
+    "Filter": "chyll.model.filtering",
     "InputError": "chyll.errors",
     "Trajectory": "chyll.data.trajectory",
     "collect": "chyll.control.episodes",

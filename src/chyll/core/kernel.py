@@ -1,0 +1,39 @@
+"""Compile a small program so that one call of it takes microseconds.
+
+On a CPU, XLA runs each operation as a task of its own, and hands all but trivial programs to other
+threads. For small arrays, that takes several times as long as the arithmetic. The remedies are not
+documented, so they are used only on the versions on which they were measured.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import jax
+
+_MEASURED = [(0, 10)]
+
+
+def compiled(function: Callable[..., Any], *examples: Any, small: bool) -> Callable[..., Any]:
+    """As `jax.jit`, for arguments like the `examples`. Large products are slow in one kernel."""
+    plain = jax.jit(function)
+    if small and jax.__version_info__[:2] in _MEASURED and jax.default_backend() == "cpu":
+        with suppress(jax.errors.JaxRuntimeError):  # an operation that cannot be part of a kernel
+            kernel = _as_kernel(plain)
+            kernel(*examples)
+            return kernel
+    return plain
+
+
+def _as_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    from jax.experimental.scheduling_groups import xla_metadata_call
+
+    whole = xla_metadata_call(function, xla_cpu_small_call="true", inlineable="false")
+
+    def in_this_thread(*arrays: Any) -> Any:
+        """A program that might call back stays in its caller's thread. This one never does."""
+        shapes, first = jax.eval_shape(function, *arrays), arrays[0].ravel()[0]
+        never = (first > 1) & (first < -1)
+        return jax.lax.cond(never, lambda: jax.pure_callback(tuple, shapes), lambda: whole(*arrays))
+
+    return jax.jit(in_this_thread, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})

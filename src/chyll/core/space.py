@@ -1,0 +1,62 @@
+"""What a filter, or a search for cycles, must know of a route's internal state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from chyll.core.dynamics import Dynamics
+
+
+def _zero(state: Array, u: Array) -> Array:
+    return jnp.zeros((), state.dtype)
+
+
+def _nothing(state: Array) -> Array:
+    return state[:0]
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The entries that are `free` are the continuous states. Those of `rates` follow from them.
+
+    All others keep books, as a mode's number does. The `anchors` are the first entries of some
+    internal states, around which the free ones lie with the covariance `doubt`.
+
+    From a state and the inputs come the number of its `mode`, and the squared distance by which
+    it is a `misfit` there. `hidden` gives the states that are shown after the full one, which has
+    the `periods`: zero for all but angles. Any guards that are read at samples have a `clock`.
+    """
+
+    dynamics: Dynamics
+    free: np.ndarray
+    rates: np.ndarray
+    anchors: np.ndarray
+    doubt: np.ndarray
+    periods: np.ndarray
+    mode: Callable[[Array, Array], Array] = _zero
+    misfit: Callable[[Array, Array], Array] = _zero
+    hidden: Callable[[Array], Array] = _nothing
+    clock: float = 0.0
+
+    @property
+    def moving(self) -> np.ndarray:
+        return np.r_[self.free, self.rates].astype(int)
+
+    def shown(self, state: Array) -> Array:
+        return jnp.concatenate([self.dynamics.output(state), self.hidden(state)])
+
+    def moved(self, state: Array, shift: Array) -> Array:
+        """By a `shift` of the first `moving` entries."""
+        places = np.eye(len(state), dtype=bool)[self.moving[: len(shift)]]
+        return state + jnp.sum(jnp.where(places, shift[:, None], 0), axis=0)
+
+    def shortest(self, difference: Array) -> Array:
+        """Around the circle. The last axis begins with the columns."""
+        if not self.periods.any():
+            return difference
+        size = difference.shape[-1]
+        periods = np.pad(self.periods, (0, size))[:size].astype(np.float32)
+        return difference - periods * jnp.round(difference / np.where(periods, periods, np.inf))
