@@ -39,7 +39,7 @@ class Hypotheses(NamedTuple):
 class Tuning(NamedTuple):
     """Readings have noise of `variance`, which the misses revise at the rate `learning`.
 
-    The dynamics err by `move_error` of each entry's move, and in a step of the `usual` length by
+    The dynamics err by `move_error` of their move, and in a step of the `usual` length by
     `drift` times that length.
     """
 
@@ -108,6 +108,8 @@ def absorb(
     excess = jnp.clip(jnp.log(squares[0]) - _LOG_SQUARE, -_LOUDEST_ROW, _LOUDEST_ROW)
     loudness = belief.loudness + tuning.learning * jnp.nan_to_num(excess + 0 * reading)
     loudness = jnp.clip(loudness, _QUIETEST, -jnp.log(tuning.variance).clip(max=0))
+    # What was gathered from earlier rows is as much less certain as they were noisier.
+    kept = kept._replace(covariances=kept.covariances * jnp.exp(loudness - belief.loudness).mean())
     best = kept.states[0]
     outcome = Outcome(*_summary(space, kept), space.mode(best, u), unexplained, cost, best)
     return Belief(kept, loudness, tuning), outcome
@@ -128,8 +130,8 @@ def _predicted(space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Arra
         slopes, end = linearised(ahead, probe[:free])
         slopes = jnp.clip(jnp.nan_to_num(slopes[moving]), -FAR, FAR)
         end = space.moved(end, -jnp.sum(slopes * probe[:free], axis=1))
-        errors = (tuning.move_error * space.shortest((end - state)[moving])) ** 2
-        errors += tuning.drift**2 * tuning.usual * dt
+        move = jnp.mean(space.shortest((end - state)[moving])[:free] ** 2)
+        errors = tuning.move_error**2 * move + tuning.drift**2 * tuning.usual * dt
         spread = carried(covariance[:free, :free], slopes, errors)
         shrink = jax.lax.rsqrt(jnp.maximum(jnp.diag(spread) / _WIDEST, 1))
         return jnp.clip(end, -FAR, FAR), spread * shrink * shrink[:, None]
