@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from chyll import plots as plots
+    from chyll.analysis.anomalies import find_anomalies as find_anomalies
+    from chyll.analysis.cycles import limit_cycle as limit_cycle
     from chyll.analysis.topology import topology as topology
     from chyll.automaton.equations.public import Automaton as Automaton
     from chyll.control.episodes import collect as collect
@@ -27,8 +29,10 @@ _HOMES = {
     "Trajectory": "chyll.data.trajectory",
     "collect": "chyll.control.episodes",
     "evaluate": "chyll.model.model",
+    "find_anomalies": "chyll.analysis.anomalies",
     "find_jumps": "chyll.data.jumps",
     "fit": "chyll.model.fitting",
+    "limit_cycle": "chyll.analysis.cycles",
     "load": "chyll.model.model",
     "read": "chyll.data.reading",
     "topology": "chyll.analysis.topology",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from chyll.analysis import cycle_section as cycle
 from chyll.analysis.drawing import picture
 from chyll.analysis.gluing import Gluing, gluing
 from chyll.analysis.persistence import load_ripser
@@ -44,6 +45,7 @@ _CAPTIONS = {
         "Each mode has a flow of its own. On the left, every step of a recording has the colour of "
         "the mode that best explains it. On the right, an arrow is a way from one mode to another."
     ),
+    cycle.TITLE: cycle.CAPTION,
     "Latent trajectories": (
         "The model also gives each state a latent code, drawn here along the directions in which "
         "the codes vary most. The states may leap at a jump, but the codes should pass through "
@@ -91,6 +93,8 @@ def sections(study: Study) -> Iterator[Section]:
     yield _drawn("Phase portraits", draw_portraits(study))
     if not why_no_modes(study):
         yield _drawn("Modes", draw_modes(study))
+    if shown := cycle.cycle_section(study):
+        yield _drawn(cycle.TITLE, *shown)
     try:
         study.fitted.latent  # noqa: B018
     except InputError as missing:

@@ -16,6 +16,7 @@ from chyll.core.maps import affine, joined, product, solve_definite
 from chyll.core.simulator import FAR
 from chyll.data.past import Past
 
+
 class Piecewise(eqx.Module):
     """Its states are those that the `sensors` read, then the hidden ones.
 

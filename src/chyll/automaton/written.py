@@ -113,7 +113,10 @@ class Written(eqx.Module):
             leg, count, events = carry
             taken = stepper.jump(leg)
             after, speed = snap(self.levels, taken.after), jnp.linalg.norm(taken.velocity)
-            sides = self._full(stepper, taken.before, leg.mode), self._full(stepper, after, taken.mode)
+            sides = (
+                self._full(stepper, taken.before, leg.mode),
+                self._full(stepper, after, taken.mode),
+            )
             event = Events(dt - taken.left / self.seconds, taken.edge, speed * self.seconds, *sides)
             leg = stepper.leg(after, taken.mode, taken.left, False)
             return leg, count + 1, with_event(events, count, event)
@@ -168,3 +171,10 @@ class Written(eqx.Module):
         beyond = jnp.maximum(jnp.maximum(depths - high, low - depths), 0) * weights
         walls = (low * weights > -FAR / 2) * _TINY + (high * weights < FAR / 2) * _TINY
         return jnp.argmin(jnp.sum(beyond**2 - walls, axis=1)).astype(jnp.int32)
+
+    def trespass(self, x: Array, u: Array) -> Array:
+        """For each mode, the squared distance by which the states `x` lie outside its walls."""
+        if not self.walls[:, 1:].size:
+            return jnp.zeros(len(self.labels), x.dtype)
+        (low, high, weights), depths = self.walls, self._stepper(u).planes(x)
+        return jnp.sum((jnp.maximum(depths - high, low - depths).clip(0) * weights) ** 2, axis=1)

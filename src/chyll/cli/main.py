@@ -9,6 +9,7 @@ import typer
 
 from chyll.cli import options as opt
 from chyll.cli.benching import bench
+from chyll.cli.check import check
 from chyll.cli.explain import explain
 from chyll.cli.export import export
 from chyll.cli.printing import note, saved, show
@@ -215,6 +216,7 @@ def topology(
 
 app.command()(explain)
 app.command()(report)
+app.command()(check)
 app.command()(bench)
 app.command()(export)
 

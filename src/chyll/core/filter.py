@@ -64,7 +64,10 @@ def corrected(
         gain, miss = known * link / spread, jnp.where(known, miss - jnp.sum(slope * shift), 0)
         kept = covariance - gain[:, None] * link
         kept -= (jnp.sum(kept * slope, axis=1) - variance * gain)[:, None] * gain
-        return (shift + gain * miss, (kept + kept.T) / 2), (miss**2 / spread, known * jnp.log(spread))
+        return (shift + gain * miss, (kept + kept.T) / 2), (
+            miss**2 / spread,
+            known * jnp.log(spread),
+        )
 
     start = jnp.zeros_like(covariance[0]), covariance
     belief, scores = jax.lax.scan(absorb, start, (slopes, misses, variances))

@@ -34,3 +34,12 @@ def inputs_for(u: Any, names: list[str], starts: int, times: int) -> np.ndarray:
         f"u has shape {u.shape}, but there are {times} times and the inputs are {names}. "
         f"Give ({times}, {width}) or ({times - 1}, {width}){several}."
     )
+
+
+def one_input(u: Any, names: list[str]) -> np.ndarray:
+    """(m,): inputs that hold throughout."""
+    check_given(u, names)
+    row = finite_array([] if u is None else u, "u")
+    if row.ndim > 1 or row.size != len(names):
+        raise InputError(f"u has shape {row.shape}. Give one value for each of {names}, to hold.")
+    return row.ravel()

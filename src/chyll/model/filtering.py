@@ -19,7 +19,7 @@ _LEARNING = 0.03  # of the log of the noise's variance, in each row
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """`state` and `deviation` have the model's columns, then any rates, then any hidden states.
+    """`state` and `deviation` have the model's columns, then any hidden states, then any rates.
 
     `mode` is None without an automaton. `surprise` is the row's mean squared miss, in the
     deviations that were expected: about 1 while the model holds.
@@ -63,12 +63,14 @@ class Filter:
             return self._last
         if self._last and t <= self._time:
             fault = f"goes back from {self._time} to {t}" if t < self._time else f"repeats {t}"
-            raise InputError(f"Time {fault}. Times must increase; for a new run, make a new Filter.")
+            raise InputError(
+                f"Time {fault}. Times must increase; for a new run, make a new Filter."
+            )
         row = tracker.standard(np.array([t - self._time, *(self._held if self._last else u), *y]))
         if anew := not self._last or tracker.forgets(row):
             row[0] = 0
         belief, outcomes = tracker.absorb(self._start if anew else self._belief, row[None])
-        found, (mean, deviation) = tracker.named(outcomes[0]), tracker.units
+        found, (mean, deviation) = tracker.named(outcomes[0]), tracker.space.units
         estimate = Estimate(
             tracker.predictor.angles.wrap(found.shown * deviation + mean),
             found.deviation * deviation,

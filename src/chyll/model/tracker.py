@@ -15,7 +15,7 @@ from chyll.core.kernel import compiled
 from chyll.core.simulator import FAR
 from chyll.data.trajectory import Trajectory, known_cells, step_inputs
 from chyll.model.fitted import Fitted
-from chyll.model.spaces import space_of, to_user
+from chyll.model.spaces import space_of
 
 _BLOCK = 32  # rows to a call
 _SMALL = 2000  # numbers in a model
@@ -53,11 +53,12 @@ class Tracker:
         self._variance = noise**2 + _ROUNDING**2
         state = jax.eval_shape(self.space.dynamics.init, np.zeros(len(scaling.mean), np.float32))
         self._blank, self._inputs = np.zeros(state.shape), inputs
-        shown = jax.eval_shape(self.space.shown, state).size
-        self.units, self._belief = to_user(predictor, shown), self._ignorance(0, _FIRST_GUESS)
+        shown, self._belief = self.space.units.shape[1], self._ignorance(0, _FIRST_GUESS)
         ends = np.cumsum([shown, shown, 1, 1, 1, state.size]).tolist()
         self._fields, self._width = list(map(slice, [0, *ends], ends)), ends[-1]
-        self._message = np.zeros(1 + _BLOCK * len(self._unit) + len(_flat(self._belief)), np.float32)
+        self._message = np.zeros(
+            1 + _BLOCK * len(self._unit) + len(_flat(self._belief)), np.float32
+        )
         small = sum(map(np.size, jax.tree.leaves(self.space.dynamics))) < _SMALL
         self._compiled = compiled(self._block, self._message, small=small)
 

@@ -28,7 +28,9 @@ def solve_chain(diagonal: np.ndarray, below: np.ndarray, right: np.ndarray) -> n
     """A symmetric system, given by its blocks on the `diagonal` and just `below` it."""
     numbers = np.arange(len(diagonal) + 1)
     lower = bsr_array((below, numbers[:-2], np.r_[0, numbers[:-1]]), (len(right),) * 2)
-    return splu((bsr_array((diagonal, numbers[:-1], numbers)) + lower + lower.T).tocsc()).solve(right)
+    return splu((bsr_array((diagonal, numbers[:-1], numbers)) + lower + lower.T).tocsc()).solve(
+        right
+    )
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,10 @@ class Fit:
     @cached_property
     def weights(self) -> tuple[np.ndarray, np.ndarray]:
         """The roots of those of the samples and the joints."""
-        scales, strays = self.scales, _strays(self.samples[..., -1], self.joints[..., -1], self.scales)
+        scales, strays = (
+            self.scales,
+            _strays(self.samples[..., -1], self.joints[..., -1], self.scales),
+        )
         roots = [1 / np.sqrt(1 + own)[..., None] for own in strays]
         return roots[0] / scales.columns, roots[1] / scales.joints * self.shots.joined[:, None]
 
@@ -218,7 +221,11 @@ def in_best_modes(fit: Fit, scales: Scales | None = None) -> Fit:
         return fit
     deviation = (scales or fit.scales).columns * fit.shots.data.deviation
     costs, ends = costs_by_mode(fit.system, fit.shots, fit.values[:, None], fit.starts, deviation)
-    habits = _HABIT * (np.arange(len(costs))[:, None] != ends.T[:, None]) * fit.shots.joined[:, None, None]
+    habits = (
+        _HABIT
+        * (np.arange(len(costs))[:, None] != ends.T[:, None])
+        * fit.shots.joined[:, None, None]
+    )
     totals, parents = costs[:, 0], []
     for cost, habit in zip(costs.T[1:], habits, strict=False):
         parents.append((totals + habit).argmin(axis=1))

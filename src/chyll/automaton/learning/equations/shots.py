@@ -63,7 +63,9 @@ class Recording:
 def recording_of(samples: Samples, scaling: Scaling, columns: tuple[str, ...]) -> Recording:
     read, uneven = samples.recorded, ~samples.smooth & (samples.dt > 0)
     mean, deviation = scaling.mean[:read], scaling.deviation[:read]
-    period, low, wraps = (getattr(samples.angles, name)[:read] for name in ("period", "low", "wraps"))
+    period, low, wraps = (
+        getattr(samples.angles, name)[:read] for name in ("period", "low", "wraps")
+    )
     return Recording(
         columns,
         scaling.to_user(samples.x)[:, :read],
