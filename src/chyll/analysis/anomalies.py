@@ -18,7 +18,7 @@ from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Dataset, Trajectory, known_cells, row_numbers
 from chyll.errors import InputError
 from chyll.model.model import Model, parts_of
-from chyll.model.tracker import Tracker, tracker_of
+from chyll.model.tracker import STUBBORN, Tracker, tracker_of
 from chyll.wording import listing
 
 _ROWS = 30_000  # of the trials
@@ -116,7 +116,7 @@ def _calibrated(tracker: Tracker) -> _Normal:
 def _squares(tracker: Tracker, run: Trajectory) -> tuple[np.ndarray, np.ndarray]:
     """For each row, with the number of its readings."""
     counts = known_cells(run).sum(axis=1)
-    return np.fmin(tracker.misses(run)[0], _LARGEST * counts), counts
+    return np.fmin(tracker.misses(run, tracker.start(STUBBORN))[0], _LARGEST * counts), counts
 
 
 def _summed(excess: np.ndarray, ceiling: float = np.inf) -> np.ndarray:

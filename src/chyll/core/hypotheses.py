@@ -19,7 +19,7 @@ from chyll.core.simulator import FAR, advance
 from chyll.core.space import Space
 
 _SURVIVORS = 4
-_BRANCH, _GLITCH, _RESTART = 3.0, 6.0, 8.0  # prices
+_BRANCH, _GLITCH = 3.0, 6.0  # prices
 _DEAD = 1e6
 _PROBE = 3.0  # deviations
 _GUARD_ERROR = 0.25  # of a usual step, by which probes reach farther
@@ -40,11 +40,12 @@ class Tuning(NamedTuple):
     """Readings have noise of `variance`, which the misses revise at the rate `learning`.
 
     The dynamics err by `move_error` of their move, and in a step of the `usual` length by
-    `drift` times that length.
+    `drift` times that length. To begin anew has the price `restart`.
     """
 
     variance: Array | np.ndarray
     learning: Array | float
+    restart: Array | float
     usual: Array | float
     move_error: Array | float
     drift: Array | float
@@ -83,7 +84,7 @@ def absorb(
     tuning, fresh = belief.tuning, len(space.anchors)
     variance = tuning.variance * jnp.exp(belief.loudness)
     ahead = _predicted(space, belief.hypotheses, tuning, dt, u)
-    before = _joined(ahead, _restarts(space, ahead.states[0]))
+    before = _joined(ahead, _restarts(space, ahead.states[0], tuning.restart))
 
     def correct(state: Array, covariance: Array) -> tuple:
         slopes, shown = linearised(lambda d: space.shown(space.moved(state, d)), 0 * covariance[0])
@@ -141,13 +142,13 @@ def _predicted(space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Arra
     return Hypotheses(*jax.vmap(step)(states, covariances, sides * reach), costs + prices)
 
 
-def _restarts(space: Space, best: Array) -> Hypotheses:
+def _restarts(space: Space, best: Array, price: Array | float) -> Hypotheses:
     """What the anchors lack, such as inputs on their way, is as in the `best` state."""
     count, known = space.anchors.shape
     states = jnp.hstack([space.anchors.astype(np.float32), jnp.tile(best[known:], (count, 1))])
     doubt = np.eye(len(space.moving), dtype=np.float32)
     doubt[: len(space.free), : len(space.free)] = space.doubt
-    return Hypotheses(states, jnp.tile(doubt, (count, 1, 1)), jnp.full(count, _RESTART, best.dtype))
+    return Hypotheses(states, jnp.tile(doubt, (count, 1, 1)), jnp.full(count, price, best.dtype))
 
 
 def _joined(*parts: Hypotheses) -> Hypotheses:

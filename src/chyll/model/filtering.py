@@ -12,9 +12,7 @@ from chyll.errors import InputError
 from chyll.model.model import Model, parts_of
 from chyll.model.modes import mode_names
 from chyll.model.spaces import own_state
-from chyll.model.tracker import tracker_of
-
-_LEARNING = 0.03  # of the log of the noise's variance, in each row
+from chyll.model.tracker import PLIANT, tracker_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,7 @@ class Filter:
     def __init__(self, model: Model) -> None:
         fitted = parts_of(model)
         self._model, self._tracker = model, tracker_of(fitted)
-        self._start = self._belief = self._tracker.start(_LEARNING)
+        self._start = self._belief = self._tracker.start(PLIANT)
         self._modes = mode_names(fitted.predictor) if model.route == "automaton" else [None]
         self._time, self._held = 0.0, list[float]()
         self._last: Estimate | None = None

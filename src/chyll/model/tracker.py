@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import jax
@@ -25,6 +25,18 @@ _ERRORS = 10 ** np.arange(-4.5, 1.1, 0.5)
 _FIRST_GUESS = 5, 5  # among those
 _TUNING_ROWS = 4000
 _WORTH = 0.3  # the cost that a smaller error must save
+
+
+class Manner(NamedTuple):
+    """As in `Tuning`."""
+
+    learning: float
+    restart: float
+
+
+_PLAIN = Manner(learning=0.0, restart=8.0)
+# A filter soon gives way to the readings. A check holds to the model, while evidence gathers.
+PLIANT, STUBBORN = _PLAIN._replace(learning=0.03), _PLAIN._replace(restart=30.0)
 
 _TRACKERS: "WeakKeyDictionary[Fitted, Tracker]" = WeakKeyDictionary()
 
@@ -53,7 +65,7 @@ class Tracker:
         self._variance = noise**2 + _ROUNDING**2
         state = jax.eval_shape(self.space.dynamics.init, np.zeros(len(scaling.mean), np.float32))
         self._blank, self._inputs = np.zeros(state.shape), inputs
-        shown, self._belief = self.space.units.shape[1], self._ignorance(0, _FIRST_GUESS)
+        shown, self._belief = self.space.units.shape[1], self._ignorance(_PLAIN, _FIRST_GUESS)
         ends = np.cumsum([shown, shown, 1, 1, 1, state.size]).tolist()
         self._fields, self._width = list(map(slice, [0, *ends], ends)), ends[-1]
         self._message = np.zeros(
@@ -62,8 +74,8 @@ class Tracker:
         small = sum(map(np.size, jax.tree.leaves(self.space.dynamics))) < _SMALL
         self._compiled = compiled(self._block, self._message, small=small)
 
-    def start(self, learning: float = 0.0) -> np.ndarray:
-        return _flat(self._ignorance(learning, self._errors))
+    def start(self, manner: Manner) -> np.ndarray:
+        return _flat(self._ignorance(manner, self._errors))
 
     def standard(self, rows: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum((rows - self._origin) / self._unit, -FAR), FAR)
@@ -81,9 +93,8 @@ class Tracker:
     def named(self, outcomes: np.ndarray) -> Outcome:
         return Outcome(*[outcomes[..., field] for field in self._fields])
 
-    def misses(self, run: Trajectory, start: np.ndarray | None = None) -> np.ndarray:
+    def misses(self, run: Trajectory, start: np.ndarray) -> np.ndarray:
         """(2, T): each row's squared misses and its cost. Both are zero where the filter starts."""
-        start = self.start() if start is None else start
         u, x = step_inputs(run), np.where(known_cells(run), run.x, np.nan)
         u = np.vstack([u[:1] if len(u) else np.zeros((1, self._inputs)), u])
         rows = self.standard(np.c_[np.diff(run.t, prepend=run.t[0]), u, x])
@@ -112,7 +123,7 @@ class Tracker:
 
         def cost(place: tuple[int, int]) -> float:
             if place not in costs:
-                start = _flat(self._ignorance(0, place))
+                start = _flat(self._ignorance(_PLAIN, place))
                 costs[place] = sum(self.misses(run, start)[1].sum() for run in runs)
             return costs[place] - _WORTH * sum(place)
 
@@ -127,8 +138,8 @@ class Tracker:
                     best = near
         return best
 
-    def _ignorance(self, learning: float, place: tuple[int, int]) -> Belief:
-        tuning = Tuning(self._variance, learning, self._usual, *_ERRORS[list(place)])
+    def _ignorance(self, manner: Manner, place: tuple[int, int]) -> Belief:
+        tuning = Tuning(self._variance, *manner, self._usual, *_ERRORS[list(place)])
         return ignorance(self.space, self._blank, tuning)
 
     def _block(self, message: Array) -> Array:
