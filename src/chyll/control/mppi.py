@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -17,6 +18,7 @@ from chyll.control.plant import Plant, plant_of
 from chyll.core.batching import in_batches
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError, whole_number
+from chyll.model.filtering import Estimate, internal_state
 from chyll.model.model import Model, parts_of
 from chyll.model.novelty import far_input
 
@@ -105,16 +107,21 @@ class MPPI:
     def command(self, x: Any, params: Any = None) -> np.ndarray:
         """The inputs (m,) to hold for the next `dt`, given the state `x` (n,) now.
 
-        For a model with history, `x` is a Trajectory of the last rows, with their inputs.
+        For a model with history, `x` is a Trajectory of the last rows, with their inputs. It
+        may also be the estimate of a `Filter` of the same model.
         `params`, numbers or arrays in any nesting, can change with no new compilation.
         """
-        start, extra = self._start(x).astype(np.float32), self._extra(params)
+        if isinstance(x, Estimate):
+            plant, start = replace(self._plant, remembers=True), internal_state(x, self._model)
+        else:
+            plant, start = self._plant, self._start(x)
+        start, extra = start.astype(np.float32), self._extra(params)
         plan, key, rounds = self._plan, self._key, 1
         if plan is None:
             rest = np.clip(0, self._low, self._high)
             plan, rounds = np.tile(rest, (self._search.filters.shape[1], 1)), _COLD_ROUNDS
         for _ in range(rounds):
-            arguments = self._plant, self._search, plan.astype(np.float32), key, start, extra
+            arguments = plant, self._search, plan.astype(np.float32), key, start, extra
             outcome = self._improve(*arguments)
             if not outcome.any_finite:
                 raise InputError(

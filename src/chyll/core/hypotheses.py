@@ -20,6 +20,7 @@ from chyll.core.space import Space
 
 _SURVIVORS = 4
 _BRANCH, _GLITCH = 3.0, 6.0  # prices
+_UNLIKELY = 4.0  # a cost beyond which a hypothesis has no bearing on 90% bounds
 _DEAD = 1e6
 _PROBE = 3.0  # deviations
 _GUARD_ERROR = 0.25  # of a usual step, by which probes reach farther
@@ -177,7 +178,7 @@ def _survivors(space: Space, all_: Hypotheses, u: Array) -> Hypotheses:
 
 
 def _summary(space: Space, kept: Hypotheses) -> tuple[Array, Array]:
-    """The best state, since a mean across a jump is none. Its deviation allows for the others."""
+    """The best state, since a mean across a jump is none. Its deviation allows for its rivals."""
 
     def show(state: Array, covariance: Array) -> tuple[Array, Array]:
         moved = partial(space.moved, state)
@@ -185,6 +186,6 @@ def _summary(space: Space, kept: Hypotheses) -> tuple[Array, Array]:
         return shown, jnp.diag(carried(covariance, slopes))
 
     shown, variances = jax.vmap(show)(kept.states, kept.covariances)
-    weights = jnp.exp(-kept.costs)[:, None]
+    weights = jnp.where(kept.costs < _UNLIKELY, jnp.exp(-kept.costs), 0)[:, None]
     squares = jnp.abs(variances) + space.shortest(shown - shown[0]) ** 2
     return shown[0], jnp.sqrt(jnp.sum(weights * squares, axis=0) / weights.sum())
