@@ -8,19 +8,22 @@ from functools import partial
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.imitation import imagined, is_faithful
 from chyll.automaton.learning.maps import is_map
-from chyll.automaton.learning.steps import learn_automaton
+from chyll.automaton.learning.steps import finished, learn_automaton
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.written import Written
 from chyll.core.training.devices import in_threads
+from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples, thinned
 from chyll.direct.learning import learn_direct
 from chyll.errors import TrainingError
 from chyll.latent.latent import Latent
 from chyll.latent.learning import compile_latent, learn_latents
 from chyll.latent.paper import PAPER_EFFORTS, learn_as_published
-from chyll.model.automata import Found, best_automaton, given_automaton, long_error
+from chyll.model.automata import best_automaton
+from chyll.model.found import Found, long_error
 from chyll.model.judging import PRECISE, Judge, best_route, typical_error
 from chyll.model.predictor import Predictor, Route
+from chyll.model.shortening import given_automaton
 from chyll.model.task import Task
 
 
@@ -128,6 +131,10 @@ def _others(first: Predictor, source: Samples, found: Found | None, task: Task) 
     if isinstance(dynamics, Latent):
         return [*learn_latents(subsets, dynamics.guards, task.recipe(efforts[0]))]
     if isinstance(dynamics, Automaton):
-        return in_threads(lambda s, e: learn_automaton(s, task.checks, e)[0], subsets, efforts)
+
+        def member(subset: Samples, own: Effort) -> Automaton:
+            return finished(*learn_automaton(subset, task.checks, own), task.checks, own)
+
+        return in_threads(member, subsets, efforts)
     pairs = zip(subsets, efforts, strict=True)
     return [learn_direct(subset, first.history, first.observe, own) for subset, own in pairs]

@@ -3,7 +3,7 @@
 A tree is a float, a name, or a tuple of an operation and its operands.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add, mul, neg, sub
 from typing import Any, NamedTuple
@@ -82,7 +82,7 @@ def substituted(tree: Expression, others: Mapping[str, Expression]) -> Expressio
     return others.get(tree, tree) if isinstance(tree, str) else tree
 
 
-def combined(operation: str, trees: list[Expression], empty: float) -> Expression:
+def combined(operation: str, trees: Sequence[Expression], empty: float) -> Expression:
     return reduce(lambda left, right: (operation, left, right), trees) if trees else empty
 
 
@@ -103,6 +103,8 @@ def simplified(tree: Expression) -> Expression:
             return simplified(("neg", ("*", -a, b)))
         case ("*", a, ("*", b, c)):
             return simplified(("*", ("*", a, b), c))
+        case ("+", a, ("+" | "-" as operation, b, c)):
+            return simplified((operation, ("+", a, b), c))
         case ("+", a, ("neg", b)):
             return ("-", a, b)
         case ("+", a, float(b)) if b < 0:
