@@ -6,6 +6,7 @@ minutes have their flags checked, and are not run. Other tests cover what the re
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,7 @@ def desk(run_chyll, ball, ball_data):
             write(content, Path(f"{name}.csv"))
     for name in ("ball", "model", "runs"):
         ball.save(f"{name}.chyll")
+    shutil.copy(ROOT / "tests" / "fixtures" / "format2-driven.chyll", "tank.chyll")
     robot = {"measure": lambda: [0.1, 0.0], "send": lambda _: None, "goal": 0.3, "u": u}
     return {"chyll": chyll, "np": np, "model": ball, "data": data, "x0": [0.5, 0], "t": t} | robot
 

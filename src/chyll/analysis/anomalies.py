@@ -41,7 +41,7 @@ class Anomaly(NamedTuple):
 
 
 class _Normal(NamedTuple):
-    """The trials, of so many `rows` each, have `usual` squares, and their sums stay under `peak`."""
+    """Trials of so many `rows` have `usual` squares, and their sums stay under `peak`."""
 
     usual: float
     peak: float
@@ -86,14 +86,6 @@ def check(model: Model, data: Dataset) -> Checked:
             "This model's file is of format 1, which holds no held-out runs to set a threshold "
             "by. Fit the model again."
         )
-    faint = _FAINT_NOISE * fitted.predictor.scaling.deviation[: len(model.state_names)]
-    if (noisy := noise_deviations(data.runs) > _NOISIER * fitted.trials.noise + faint).any():
-        names = listing(np.compress(noisy, model.state_names))
-        warnings.warn(
-            f"These data are much noisier than the model's in {names}, which counts as an anomaly. "
-            "If that noise is normal, fit the model to data that have it.",
-            stacklevel=3,
-        )
     if tracker not in _NORMALS:
         _NORMALS[tracker] = _calibrated(tracker)
     normal, evidence = _NORMALS[tracker], []
@@ -102,7 +94,21 @@ def check(model: Model, data: Dataset) -> Checked:
         threshold = max(normal.peak + longer, _TAIL * np.log(len(run) * _RUNS_PER_ALARM))
         squares, counts = _squares(tracker, run)
         evidence.append(_summed((squares - _ALLOWED * normal.usual * counts) / threshold, _CEILING))
-    return Checked(data, evidence, list(map(_stretches, evidence)))
+    stretches = list(map(_stretches, evidence))
+    if any(map(len, stretches)):
+        faint = _FAINT_NOISE * fitted.predictor.scaling.deviation[: len(model.state_names)]
+        _warn_of_noise(data, _NOISIER * fitted.trials.noise + faint)
+    return Checked(data, evidence, stretches)
+
+
+def _warn_of_noise(data: Dataset, most: np.ndarray) -> None:
+    if (noisy := noise_deviations(data.runs) > most).any():
+        names = listing(np.compress(noisy, data.state_names))
+        warnings.warn(
+            f"These data are much noisier than the model's in {names}, which counts as an anomaly. "
+            "If that noise is normal, fit the model to data that have it.",
+            stacklevel=4,
+        )
 
 
 def _calibrated(tracker: Tracker) -> _Normal:

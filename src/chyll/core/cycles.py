@@ -119,7 +119,7 @@ class Search:
 
 @lru_cache(4)
 def _flow(space: Space) -> Any:
-    """It gives the end's slopes in the free entries and the time, the end, and the start as shown."""
+    """To the end's slopes in the free entries and the time, the end, and the start as shown."""
 
     def flowed(state: Array, time: Array, pieces: Array, u: Array) -> tuple[Array, ...]:
         def end(change: Array) -> Array:

@@ -2,12 +2,12 @@
 
 A Gaussian that straddles a guard is not one any more after a step. So the best hypothesis is also
 stepped from probes on all its sides, each of which extends its own branch of the motion back to
-the mean. Every row starts new hypotheses from the reading alone, and any may take a reading for a
-glitch. Each of these has a price, in minus the log of its chance, and the cheapest few survive.
+the mean. It may also take a reading for a glitch, and every row starts new hypotheses from the
+reading alone. Each of these has a price, minus the log of its chance, and the cheapest survive.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,6 @@ _BRANCH, _GLITCH = 3.0, 6.0  # prices
 _UNLIKELY = 4.0  # a cost beyond which a hypothesis has no bearing on 90% bounds
 _DEAD = 1e6
 _PROBE = 3.0  # deviations
-_GUARD_ERROR = 0.25  # of a usual step, by which probes reach farther
 _WIDEST = 100.0  # a variance
 _LOG_SQUARE = -1.27  # the mean log of a squared standard normal
 _LOUDEST_ROW, _QUIETEST = 8.0, -1.5  # logs: of one row's square, and of the variance's factor
@@ -41,7 +40,8 @@ class Tuning(NamedTuple):
     """Readings have noise of `variance`, which the misses revise at the rate `learning`.
 
     The dynamics err by `move_error` of their move, and in a step of the `usual` length by
-    `drift` times that length. To begin anew has the price `restart`.
+    `drift` times that length. Their guards may be off by `guard_error` such steps. To begin anew
+    has the price `restart`.
     """
 
     variance: Array | np.ndarray
@@ -50,10 +50,11 @@ class Tuning(NamedTuple):
     usual: Array | float
     move_error: Array | float
     drift: Array | float
+    guard_error: Array | float
 
 
 class Belief(NamedTuple):
-    """The best hypothesis comes first. `loudness` is the log of a factor on the noise's variance."""
+    """The best hypothesis comes first. `loudness` is the log of a factor on each variance."""
 
     hypotheses: Hypotheses
     loudness: Array
@@ -63,18 +64,18 @@ class Belief(NamedTuple):
 class Outcome(NamedTuple):
     """Of the best hypothesis. `squares` are the row's misses, and `cost` is its own."""
 
-    shown: Array
-    deviation: Array
-    mode: Array
-    squares: Array
-    cost: Array
-    state: Array
+    shown: Any
+    deviation: Any
+    mode: Any
+    squares: Any
+    cost: Any
+    state: Any
 
 
 def ignorance(space: Space, state: np.ndarray, tuning: Tuning) -> Belief:
     """`state` is any internal one that has no past."""
     count, size = _SURVIVORS + len(space.anchors), len(space.moving)
-    dead = np.tile(state, (count, 1)), np.zeros((count, size, size)), np.full(count, _DEAD)
+    dead: tuple = np.tile(state, (count, 1)), np.zeros((count, size, size)), np.full(count, _DEAD)
     return jax.tree.map(np.float32, Belief(Hypotheses(*dead), 0 * tuning.variance, tuning))
 
 
@@ -98,7 +99,7 @@ def absorb(
     misfits = jax.vmap(space.misfit, (0, None))(states[-fresh:], u) / variance.mean()
     anew = costs[-fresh:] + jnp.log1p(misfits)
     costs = jnp.concatenate([costs[:-fresh], anew - anew.min()])
-    glitch = (costs > _GLITCH) & (np.arange(len(costs)) < len(ahead.costs))
+    glitch = (costs > _GLITCH) & (np.arange(len(costs)) == 0)
     after = Hypotheses(
         jnp.where(glitch[:, None], before.states, states),
         jnp.where(glitch[:, None, None], before.covariances, covariances),
@@ -122,7 +123,8 @@ def _predicted(space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Arra
     count, free, moving = len(now.costs), len(space.free), space.moving
     sides = np.eye(free, len(moving), dtype=np.float32)
     sides = np.vstack([np.zeros((count, len(moving)), np.float32), sides, -sides])
-    reach = _PROBE * jnp.sqrt(jnp.abs(jnp.diag(now.covariances[0]))) + _GUARD_ERROR * tuning.usual
+    reach = _PROBE * jnp.sqrt(jnp.abs(jnp.diag(now.covariances[0])))
+    reach += tuning.guard_error * tuning.usual
     parents = np.r_[np.arange(count), np.zeros(2 * free, int)]
 
     def step(state: Array, covariance: Array, probe: Array) -> tuple[Array, Array]:
@@ -140,7 +142,7 @@ def _predicted(space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Arra
 
     states, covariances, costs = (own[parents] for own in now)
     prices = np.float32(_BRANCH) * sides.any(axis=1)
-    return Hypotheses(*jax.vmap(step)(states, covariances, sides * reach), costs + prices)
+    return Hypotheses(*jax.vmap(step)(states, covariances, reach * sides), costs + prices)
 
 
 def _restarts(space: Space, best: Array, price: Array | float) -> Hypotheses:

@@ -45,7 +45,7 @@ class Filter:
         self._time, self._held = 0.0, list[float]()
         self._last: Estimate | None = None
 
-    def update(self, t: float, y: Any, u: Any = None) -> Estimate:
+    def update(self, t: Any, y: Any, u: Any = None) -> Estimate:
         """The estimate at the time `t`, at which `y` (n,) was read. The inputs `u` hold from then.
 
         NaN marks a value that was not read, and `y=None` a whole row. Such a row may repeat the
@@ -104,7 +104,5 @@ def _row(values: Any, name: str, columns: list[str]) -> list[float]:
         return list(plain)  # far sooner than NumPy would
     row = finite_array(values, name, holes=name == "y")
     if row.ndim > 1 or row.size != len(columns):
-        raise InputError(
-            f"{name} has shape {row.shape}. Give one value for each of {columns}: ({len(columns)},)."
-        )
+        raise InputError(f"{name} has shape {row.shape}. Give one value for each of {columns}.")
     return row.ravel().tolist()

@@ -1,7 +1,7 @@
 """A model's filter, compiled once and tuned on the runs that the model keeps."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -21,10 +21,11 @@ _BLOCK = 32  # rows to a call
 _SMALL = 2000  # numbers in a model
 _LONGEST_GAP = 10_000  # steps, after which nothing is remembered
 _ROUNDING = 1e-4  # in deviations
-_ERRORS = 10 ** np.arange(-4.5, 1.1, 0.5)
-_FIRST_GUESS = 5, 5  # among those
+_ERRORS = tuple(10 ** np.arange(-4.5, 1.1, 0.5))
+_LADDERS = _ERRORS, _ERRORS, (4.0, 1.0, 0.25)  # the last three fields of a Tuning
+_FIRST_GUESS = 5, 5, 2
 _TUNING_ROWS = 4000
-_WORTH = 0.3  # the cost that a smaller error must save
+_WORTH = 0.3  # the cost that a step down a ladder must save
 
 
 class Manner(NamedTuple):
@@ -117,29 +118,29 @@ class Tracker:
         return [run[:left] for run, left in zip(runs, lefts.tolist(), strict=False) if left > 1]
 
     @cached_property
-    def _errors(self) -> tuple[int, int]:
-        """The places among `_ERRORS` under which the trials are likeliest, by a compass search."""
-        runs, costs = self.kept_runs(_TUNING_ROWS), dict[tuple[int, int], float]()
+    def _errors(self) -> tuple[int, ...]:
+        """The rungs under which the trials are likeliest, by a search along each ladder in turn."""
+        runs = self.kept_runs(_TUNING_ROWS)
 
-        def cost(place: tuple[int, int]) -> float:
-            if place not in costs:
-                start = _flat(self._ignorance(_PLAIN, place))
-                costs[place] = sum(self.misses(run, start)[1].sum() for run in runs)
-            return costs[place] - _WORTH * sum(place)
+        @cache
+        def cost(rungs: tuple[int, ...]) -> float:
+            if not all(0 <= rung < len(own) for rung, own in zip(rungs, _LADDERS, strict=True)):
+                return np.inf
+            start = _flat(self._ignorance(_PLAIN, rungs))
+            return sum(self.misses(run, start)[1].sum() for run in runs) - _WORTH * sum(rungs)
 
-        best, last = _FIRST_GUESS, None
+        best: tuple[int, ...] = _FIRST_GUESS
+        last, sides = None, np.eye(len(best), dtype=int)[::-1]
         while runs and best != last:
             last = best
-            for step in ((0, -1), (0, 1), (-1, 0), (1, 0)):
-                while True:
-                    near = best[0] + step[0], best[1] + step[1]
-                    if min(near) < 0 or max(near) >= len(_ERRORS) or not cost(near) < cost(best):
-                        break
+            for step in (*-sides, *sides):
+                while cost(near := tuple((best + step).tolist())) < cost(best):
                     best = near
         return best
 
-    def _ignorance(self, manner: Manner, place: tuple[int, int]) -> Belief:
-        tuning = Tuning(self._variance, *manner, self._usual, *_ERRORS[list(place)])
+    def _ignorance(self, manner: Manner, rungs: tuple[int, ...]) -> Belief:
+        errors = (ladder[rung] for ladder, rung in zip(_LADDERS, rungs, strict=True))
+        tuning = Tuning(self._variance, *manner, self._usual, *errors)
         return ignorance(self.space, self._blank, tuning)
 
     def _block(self, message: Array) -> Array:
@@ -147,7 +148,7 @@ class Tracker:
         leaves, structure = jax.tree.flatten(self._belief)
         sizes = [1, _BLOCK * len(self._unit), *map(np.size, leaves)]
         count, rows, *parts = jnp.split(message, np.cumsum(sizes[:-1]))
-        belief = structure.unflatten(map(jnp.reshape, parts, map(np.shape, leaves)))
+        belief = jax.tree.unflatten(structure, map(jnp.reshape, parts, map(np.shape, leaves)))
 
         def one(k: Array, carry: tuple[Array, Belief]) -> tuple[Array, Belief]:
             dt, u, reading = jnp.split(rows.reshape(_BLOCK, -1)[k], [1, 1 + self._inputs])
