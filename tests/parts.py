@@ -1,8 +1,10 @@
-"""Automata that are written down by hand, and ways to take a Model apart."""
+"""Automata that are written down by hand, an outside integrator, and a Model's parts."""
 
 from dataclasses import replace
 
 import numpy as np
+import sympy
+from scipy.integrate import solve_ivp
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.flow import Flow
@@ -52,3 +54,35 @@ def changed(model, **fields):
 
 def with_predictor(model, **fields):
     return changed(model, members=(replace(parts_of(model).predictor, **fields),))
+
+
+def integrated(automaton, x0, t, u=None, mode=None):
+    """By SciPy, from the SymPy that a user gets. Each guard is one comparison."""
+    symbols = sympy.symbols([*automaton.states, *automaton.inputs])
+    x, mode, path = np.array(x0, float), mode or next(iter(automaton.modes)), [x0]
+
+    def function(expressions):
+        made = sympy.lambdify(symbols, expressions)
+        return lambda _, x, held: made(*x, *held)
+
+    rates = {name: function(list(own.values())) for name, own in automaton.modes.items()}
+    edges = []
+    for edge in automaton.edges:
+        depth = function(edge.guard.gts - edge.guard.lts)
+        depth.terminal, depth.direction = True, 1
+        edges.append(
+            (edge, depth, function([edge.reset.get(str(s), s) for s in symbols[: len(x)]]))
+        )
+    for k, now in enumerate(t[:-1]):
+        held = () if u is None else u[k]
+        while True:
+            own = [edge for edge in edges if edge[0].source == mode]
+            options = {"events": [depth for _, depth, _ in own], "rtol": 1e-8, "atol": 1e-10}
+            run = solve_ivp(rates[mode], (now, t[k + 1]), x, "LSODA", args=(held,), **options)
+            now, x = run.t[-1], run.y[:, -1]
+            if not run.status:
+                break
+            edge, _, reset = next(e for e, hit in zip(own, run.t_events, strict=True) if len(hit))
+            mode, x = edge.target, np.array(reset(now, x, held))
+        path.append(x)
+    return np.array(path)

@@ -48,7 +48,7 @@ class Written(eqx.Module):
     columns: tuple[str, ...] = eqx.field(static=True)
     rated: tuple[int, ...] = eqx.field(static=True)
     labels: tuple[str, ...] = eqx.field(static=True)
-    estimates: np.ndarray
+    estimates: Any  # float64, which JAX would round
     units: Float[Array, "2 size"]
     shown: Float[Array, "2 _"]
     driven: Float[Array, "2 _"]

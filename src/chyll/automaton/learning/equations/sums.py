@@ -66,7 +66,9 @@ class Frame:
             for kept in product((True, False), repeat=len(columns)):
                 own = np.array(columns, int)
                 share = np.prod(np.where(kept, 1, -self.mean[own]) / self.deviation[own])
-                parts.setdefault(tuple(sorted(own[list(kept)])), []).append(float(weight * share))
+                parts.setdefault(tuple(sorted(own[list(kept)].tolist())), []).append(
+                    float(weight * share)
+                )
         return {
             self.monomial(columns): sum(parts[columns])
             for columns in sorted(parts, key=lambda own: (len(own), own))
