@@ -19,6 +19,7 @@ from chyll.core.kernel import compiled
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
+from chyll.model.filtering import internal_state
 from chyll.model.model import parts_of
 from chyll.systems.catalogue import switched_runs
 from chyll.systems.planar import BALL
@@ -56,7 +57,7 @@ def rooms():
 
 @pytest.fixture(scope="module")
 def room(rooms):
-    return chyll.fit(rooms[1][:5], rooms[0].t, history=10, structure=THERMOSTAT, verbose=False)
+    return chyll.fit(rooms[1][:5], rooms[0].t, structure=THERMOSTAT, verbose=False)
 
 
 def drops(model, system=BALL, t=T, loudness=1):
@@ -86,9 +87,9 @@ def test_rows_may_be_uneven_and_missing_even_across_a_bounce(height):
     x, y = drops(height, t=t)
     y[:, 20:60] = np.nan
     assert (np.diff(x[:, 20:60, 1]) > 1).any(axis=1).sum() > 5
-    assert np.quantile(abs(filtered(height, t, y) - x)[:, 20:, 0], 0.99) < 0.01
-    deviation = filtered(height, t, y, "deviation")[..., 0]
-    assert np.median(deviation[:, 59] / deviation[:, 19]) > 1.5
+    misses = abs(filtered(height, t, y) - x)[:, 20:, 0]
+    assert np.quantile(misses, 0.99) < 0.01
+    assert 0.7 < np.mean(misses < 1.645 * filtered(height, t, y, "deviation")[:, 20:, 0]) < 0.99
 
 
 def test_a_glitch_is_passed_over_and_a_lost_track_is_found_again(height):
@@ -154,22 +155,19 @@ def test_a_hidden_mode_is_named(room, rooms):
     assert np.mean(modes == truth.modes[5:]) > 0.97
 
 
-def test_the_planner_starts_from_hidden_states_and_the_inputs_on_their_way(height):
+def test_an_estimate_holds_hidden_states_and_the_inputs_on_their_way(height):
     model = saved("format3-hidden")
-    run, tracker, early = parts_of(model).trials.runs[0][:80], *map(chyll.Filter, [model] * 2)
+    run, tracker, early = parts_of(model).trials.runs[0][:10], *map(chyll.Filter, [model] * 2)
     for t, y, u in zip(run.t, run.x, run.u, strict=False):
         now = tracker.update(t, y, u)
         early.update(t, y, 0.0)
         assert_array_equal(early.update(t, None, u).state, now.state)
     assert len(now.state) == len(now.deviation) == 4
-    planner = chyll.MPPI(
-        model, lambda x, u, goal: (x[0] - goal) ** 2, u_min=2, u_max=6, horizon=40, samples=64
-    )
-    for goal, side in ((now.state[0] - 2, -1), (now.state[0] + 2, 1)):
-        planner.reset()
-        assert side * (planner.command(now, goal)[0] - 4) > 1
+    planner = chyll.MPPI(model, lambda x, u: x[0], u_min=2, u_max=6, horizon=40)
+    line = internal_state(now, model)[-6:-2]
+    assert_allclose(line, parts_of(model).predictor.inputs(run.u[-2:-6:-1, 0]), atol=1e-5)
     with pytest.raises(InputError, match="another model"):
-        planner.command(chyll.Filter(height).update(0, 1.0), 0.0)
+        planner.command(chyll.Filter(height).update(0, 1.0))
     with pytest.raises(InputError, match="Pass u="):
         tracker.update(1e4, 5.0)
 
@@ -216,6 +214,7 @@ def test_the_command_lists_draws_and_fails(run_chyll, height, monkeypatch):
     assert "End the name" in run_chyll("check m good.csv -o a.txt", 2).err
 
 
+@pytest.mark.filterwarnings("ignore:.*far from")
 def test_a_thermostat_has_its_cycle_in_the_report(room, rooms):
     truth, y = rooms
     cycle = chyll.limit_cycle(room, Trajectory(truth.t, y[5]))

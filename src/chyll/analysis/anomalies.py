@@ -131,9 +131,11 @@ def _summed(excess: np.ndarray, ceiling: float = np.inf) -> np.ndarray:
 
 
 def _stretches(evidence: np.ndarray) -> np.ndarray:
-    """Each excursion that passes the threshold, from its start to the last row at its peak."""
+    """Each excursion that passes the threshold, from where it steepens to the end of its peak."""
     found = []
     for start, stop in spans(evidence > 0):
         if (own := evidence[start:stop]).max() > 1:
-            found.append((start, stop - own[::-1].argmax()))
+            rise = np.r_[0, own[: np.argmax(own > 1) + 1]]
+            knee = np.argmin(rise - np.linspace(0, rise[-1] / 2, len(rise)))
+            found.append((start + knee, stop - own[::-1].argmax()))
     return np.array(found, int).reshape(-1, 2)
