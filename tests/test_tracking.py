@@ -217,8 +217,10 @@ def test_the_command_lists_draws_and_fails(run_chyll, height, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*far from")
 def test_a_thermostat_has_its_cycle_in_the_report(room, rooms):
     truth, y = rooms
-    cycle = chyll.limit_cycle(room, Trajectory(truth.t, y[5]))
-    assert cycle.period == pytest.approx(1800 * np.log(11 / 8) + 3000 * np.log(12 / 9), rel=1e-3)
+    period = 1800 * np.log(11 / 8) + 3000 * np.log(12 / 9)
+    for start in np.linspace(18.5, 22.5, 6):
+        cycle = chyll.limit_cycle(room, [start])
+        assert cycle.period == pytest.approx(period, rel=1e-3)
     assert cycle.stable and not len(cycle.multipliers) and 19 < cycle.state[0] < 22
     assert "period of 143" in cycle_section(Study(room, y[5:], truth.t)).finding
     assert cycle_section(Study(room, y[5:] + 5, truth.t)) is None

@@ -20,7 +20,7 @@ CAPTION = (
     "circle it dies away, and the nearer to the centre, the sooner."
 )
 
-_NEAR = 0.2  # in deviations: how close the ends of most runs come
+_NEAR, _NEARER = 0.2, 0.6  # how close most runs end: in deviations, or of their first distance
 _LEAP = 10  # usual steps along the cycle: a jump
 _MOST_ROWS = 2000
 
@@ -31,7 +31,7 @@ class Shown(NamedTuple):
 
 
 def cycle_section(study: Study) -> Shown | None:
-    """None unless the model has a stable cycle with no inputs, and the runs end near it."""
+    """None unless the model has a stable cycle with no inputs, and the runs draw near it."""
     if study.model.input_names:
         return None
     case = study.examples.get("Median") or study.cases[0]
@@ -42,8 +42,9 @@ def cycle_section(study: Study) -> Shown | None:
         return None
     tree, wrap = KDTree(cycle._path / study.deviation), study.fitted.predictor.angles.wrap
     distances = [tree.query(wrap(own.truth.x) / study.deviation)[0] for own in study.sample]
-    ends = [np.median(own[-len(own) // 4 :]) for own in distances]
-    if not cycle.stable or np.median(ends) > _NEAR:
+    first = np.median([np.median(own[: 1 + len(own) // 4]) for own in distances])
+    last = np.median([np.median(own[-len(own) // 4 :]) for own in distances])
+    if not cycle.stable or last > max(_NEAR, _NEARER * first):
         return None
     finding = f"The runs approach a stable cycle with a period of {cycle.period:.5g} s."
     if len(cycle.multipliers):

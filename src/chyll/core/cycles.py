@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array
 from scipy.ndimage import maximum_filter1d
 
+from chyll.core.batching import in_batches
 from chyll.core.filter import linearised
-from chyll.core.maps import single
 from chyll.core.simulator import advance
 from chyll.core.space import Space
 
@@ -63,7 +63,8 @@ class Search:
         # The section lies where the motion is smoothest, away from any jump.
         row = 1 + np.argmin((bends + _SETTLED) / (np.linalg.norm(moves[1:], axis=1) + 1e-30))
         gaps = np.linalg.norm(self.space.shortest(x[row:] - x[row]), axis=1)
-        close = gaps < _CLOSE * np.maximum.accumulate(gaps)
+        modes = self._modes(states[row:])
+        close = (gaps < _CLOSE * np.maximum.accumulate(gaps)) & (modes == modes[0])
         firsts = np.flatnonzero(np.diff(close, prepend=False, append=False)).reshape(-1, 2)
         for first, stop in firsts[:_RETURNS]:
             rows = int(first + gaps[first:stop].argmin())
@@ -72,13 +73,13 @@ class Search:
             ):
                 yield orbit
 
-    def _closed(self, state: np.ndarray, rows: int, normal: np.ndarray) -> Orbit | None:
+    def _closed(self, state: np.ndarray, rows: float, normal: np.ndarray) -> Orbit | None:
         """The state stays on the plane across the `normal`, and the period is free.
 
         With a clock it is the other way round, and no multiplier is trivial.
         """
         space, size, period = self.space, len(normal), rows * self.step
-        state, pieces = state.copy(), rows if space.clock else 1
+        state, pieces = state.copy(), round(rows) if space.clock else 1
         fixed = np.r_[0 * normal, 1] if space.clock else np.r_[normal / np.linalg.norm(normal), 0]
         for left in range(_ITERATIONS, 0, -1):
             slopes, end, _ = self._flowed(state, period, pieces)
@@ -93,14 +94,23 @@ class Search:
             move /= max(1, *np.abs(sizes))
             state[space.free] += move[:-1]
             period += 0 if space.clock else float(move[-1])
-        path = self._path(state, period, rows if space.clock else _POINTS)
+        path = self._path(state, period, pieces if space.clock else _POINTS)
         extent = np.linalg.norm(np.ptp(space.shortest(path - path[0]), axis=0))
-        same = len({int(space.mode(single(own), single(self.u))) for own in (state, end)}) == 1
-        if not (same and np.linalg.norm(gap) < _CLOSED * extent and self._visible(path)):
+        if not (self._meet(state, end, _CLOSED * extent) and self._visible(path)):
             return None
+        for laps in range(1 if space.clock else _RETURNS, 1, -1):
+            if self._meet(state, self._flowed(state, period / laps, 1)[1], _CLOSED * extent):
+                return self._closed(state, period / laps / self.step, normal)
         across = np.eye(size) if space.clock else np.linalg.svd(slopes[:, -1:])[0][:, 1:]
         multipliers = np.linalg.eigvals(across.T @ slopes[:, :-1] @ across).astype(complex)
         return Orbit(period, path, multipliers[np.argsort(-np.abs(multipliers), kind="stable")])
+
+    def _meet(self, state: np.ndarray, other: np.ndarray, within: float) -> bool:
+        gap = np.linalg.norm(self.space.shortest((other - state)[self.space.free]))
+        return bool(gap < within and np.ptp(self._modes(np.array([state, other]))) == 0)
+
+    def _modes(self, states: np.ndarray) -> np.ndarray:
+        return in_batches(_mode(self.space), self.u, states, sizes=(1024,))
 
     def _visible(self, path: np.ndarray) -> bool:
         spans = np.ptp(self.space.shortest(path - path[0]), axis=0)[: len(self.faintest)]
@@ -115,6 +125,11 @@ class Search:
 
     def _flowed(self, state: np.ndarray, time: float, pieces: int) -> Any:
         return jax.device_get(_flow(self.space)(state, time, pieces, self.u))
+
+
+@lru_cache(4)
+def _mode(space: Space) -> Any:
+    return lambda u, state: space.mode(state, u)
 
 
 @lru_cache(4)
