@@ -3,24 +3,32 @@
 Each such claim is tested against its standard error. Every one that holds sharpens the rest.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from chyll.automaton.equations.expressions import Expression, simplified, substituted, subtrees
+from chyll.automaton.equations.expressions import (
+    Expression,
+    names_in,
+    simplified,
+    substituted,
+    subtrees,
+)
 from chyll.automaton.learning.equations.descent import descended
 from chyll.automaton.learning.equations.errors import covariance_of
-from chyll.automaton.learning.equations.fit import Fit
+from chyll.automaton.learning.equations.fit import Fit, Scales
 from chyll.automaton.learning.equations.sums import Role, with_others
 
 _PLAUSIBLE = 4.0  # standard errors
 _LEAST_NOISE = 1e-4  # in deviations: a term that does less than this is not worth reading
 _VAGUE = 0.05  # in strides: a weight that is known no better is not said to be a number or another
 _LATER = 100  # added to the rank of a claim that waits for the others
-_ROUNDS = 6
+_ROUNDS = 8
+_LENIENT, _STRICT = 1.1, 1.002  # times the cost
+_MOST_TILTS = 4
 
 
 class _Claim(NamedTuple):
@@ -42,7 +50,8 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
     if not (claims := _claims([roles[name] for name in names], fit.values, given)):
         return fit
     one, other, factors, limits, ranks = map(np.array, zip(*claims, strict=True))
-    values, covariance = np.append(fit.values, 1), np.pad(covariance_of(fit, _LEAST_NOISE), (0, 1))
+    first = covariance_of(fit, _LEAST_NOISE)
+    values, covariance = np.append(fit.values, 1), np.pad(first, (0, 1))
     least = 1e-10 * (covariance[one, one] + factors**2 * covariance[other, other]) + 1e-300
     trees: list[Expression] = [*names, 1.0]
     steps = []
@@ -54,7 +63,7 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
         open_ = (variance > least) & (variance < limits**2) & (scores < _PLAUSIBLE**2)
         if not open_.any():
             break
-        k = np.where(open_, scores + ranks, np.inf).argmin()
+        k = int(np.where(open_, scores + ranks, np.inf).argmin())
         gain = (covariance[one[k]] - factors[k] * covariance[other[k]]) / variance[k]
         values, covariance = (
             values - gain * gaps[k],
@@ -62,17 +71,41 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
         )
         trees = _joined(trees, trees[one[k]], simplified(("*", float(factors[k]), trees[other[k]])))
         steps.append((values[:-1], dict(zip(names, trees, strict=False))))
-    scales = fit.scales._replace(columns=fit.scales.columns + _LEAST_NOISE / 3)
-    scales = scales._replace(joints=scales.joints + fit.slack * _LEAST_NOISE / 3)
     # The tests hold for small changes only. If the whole fails, its surest half is tried.
     for count in filter(None, (len(steps), len(steps) // 2)):
-        moved = fit.moved((steps[count - 1][0] - fit.values) / fit.strides)
-        system = with_others(moved.system, steps[count - 1][1])
-        strides = fit.strides[[names.index(name) for name in system.parameters]]
-        simple = descended(replace(moved, system=system, strides=strides), _ROUNDS)
-        if simple.cost(scales) < 1.1 * fit.cost(scales) + _PLAUSIBLE**2 * count:
+        if simple := _tried(fit, *steps[count - 1], _LENIENT):
             return simple
-    return fit
+    trials = islice(_untilted(fit, roles, first), _MOST_TILTS)
+    return next(filter(None, (_tried(fit, x, others, _STRICT) for x, others in trials)), fit)
+
+
+def _untilted(fit: Fit, roles: dict[str, Role], covariance: np.ndarray) -> Iterator[tuple]:
+    """A guard without a slope, or at the level of another.
+
+    Where a flow hardly changes at a guard, the cost is no parabola, and the tests miss these.
+    """
+    names = list(fit.system.parameters)
+    guards = [sorted(names_in(edge.guard) & {*names}) for edge in fit.system.edges]
+    levels = [name for name in names if roles[name].place[0] == "guard" and roles[name].term == 1]
+    for own in guards:
+        for k in (names.index(name) for name in own if name not in levels):
+            values = fit.values - covariance[k] * fit.values[k] / covariance[k, k]
+            for level, other in permutations(levels, 2):
+                if level in own and roles[level].place == roles[other].place:
+                    yield values, {names[k]: 0.0, level: other}
+            yield values, {names[k]: 0.0}
+
+
+def _tried(fit: Fit, values: np.ndarray, others: dict[str, Expression], share: float) -> Fit | None:
+    """With these `others` for some parameters, if that costs little more than the `share`."""
+    names, moved = list(fit.system.parameters), fit.moved((values - fit.values) / fit.strides)
+    system = with_others(moved.system, others)
+    strides = fit.strides[[names.index(name) for name in system.parameters]]
+    simple = descended(replace(moved, system=system, strides=strides), _ROUNDS)
+    columns, joints, stray = fit.scales
+    scales = Scales(columns + _LEAST_NOISE / 3, joints + fit.slack * _LEAST_NOISE / 3, stray)
+    allowed = share * fit.cost(scales) + _PLAUSIBLE**2 * (len(names) - len(strides))
+    return simple if simple.cost(scales) < allowed else None
 
 
 def _joined(trees: list[Expression], one: Expression, other: Expression) -> list[Expression]:
