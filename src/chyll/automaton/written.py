@@ -198,3 +198,10 @@ class Written(eqx.Module):
         beyond = jnp.maximum(jnp.maximum(depths - high, low - depths), 0) * weights
         walls = (low * weights > -FAR / 2) * _TINY + (high * weights < FAR / 2) * _TINY
         return jnp.argmin(jnp.sum(beyond**2 - walls, axis=1)).astype(jnp.int32)
+
+    def trespass(self, x: Array, u: Array) -> Array:
+        """For each mode, the squared distance by which the states `x` lie outside its walls."""
+        if not self.walls[:, 1:].size:
+            return jnp.zeros(len(self.labels), x.dtype)
+        (low, high, weights), depths = self.walls, self._stepper(u).planes(x)
+        return jnp.sum((jnp.maximum(depths - high, low - depths).clip(0) * weights) ** 2, axis=1)
