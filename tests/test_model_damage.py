@@ -343,6 +343,27 @@ def test_absurd_hidden_states_and_delays_are_refused(path, field, value):
     assert is_refused(path, Edit(content).put(place, value).signed())
 
 
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("text", "__import__('os')"),
+        ("text", 'states = ["i", "v"]\nmodes.m = { i = 0, v = 0 }'),
+        ("columns", ["v", "i"]),
+        ("labels", ["one"]),
+        ("rated", [0]),
+        ("estimates", np.ones((2, 1))),
+        ("units", np.zeros((2, 2), np.float32)),
+        ("walls", np.zeros((3, 3, 40), np.float32)),
+        ("bounds", np.zeros((2, 3), np.float32)),
+        ("seconds", np.array(0, np.float32)),
+    ],
+)
+def test_absurd_equations_are_refused(path, field, value):
+    content = (FIXTURES / "format3-written.chyll").read_bytes()
+    assert not is_refused(path, Edit(content).signed())
+    assert is_refused(path, Edit(content).put(("members", 0, "routes", 0, field), value).signed())
+
+
 def test_the_message_names_the_part_that_is_wrong(originals, path):
     place = ("members", 0, "routes", 0, "edges", 0, "target")
     path.write_bytes(Edit(originals["chart"]).put(place, 2).signed())

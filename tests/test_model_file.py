@@ -61,6 +61,8 @@ def test_every_format_still_gives_its_recorded_values(path, tmp_path):
     assert_allclose(model.forecast(past, known["t"], u), known["predicted"], atol=1e-3)
     assert len(parts_of(model).members) == known.get("members", 1)
     assert model.route == known.get("route", model.route).replace("chart", "automaton")
+    if "equations" in known:
+        assert repr(model.automaton.modes) == known["equations"]
     if "stepped" in known:
         z = model.step(model.encode(past), 0.05, u and u[0])
         assert_allclose(z, known["stepped"], atol=1e-4)

@@ -133,7 +133,7 @@ class Written(eqx.Module):
 
         stepper, x, shown = self._stepper(u), state[: self.size], self.output(state)
         mode, wait = state[self.size].astype(jnp.int32), state[self.size + 1]
-        mode = jnp.where(mode < 0, self._suited(stepper, x), mode)
+        mode = jnp.where(mode < 0, self._suited(x, u), mode)
         tick = (wait < dt / 2) & (dt > 0)
         leg = stepper.leg(x, mode, dt * self.seconds, tick)
         blank = Events(jnp.nan * dt, jnp.int32(-1), dt, shown, shown)
@@ -156,7 +156,7 @@ class Written(eqx.Module):
         return joined(self._read(state[: self.size]), state[self.size + 2 :])
 
     def first_mode(self, x: Array, u: Array) -> Array:
-        return self._suited(self._stepper(u), self.init(x)[: self.size])
+        return self._suited(self.init(x)[: self.size], u)
 
     def depths(self, x: Array, u: Array) -> Array:
         """Of a full state in each guard."""
@@ -171,6 +171,13 @@ class Written(eqx.Module):
             self._stepper(u).planes(self.init(x)[: self.size]),
         )
         return (jnp.minimum(high - depths, depths - low) * weights > _WELL).all(axis=1)
+
+    def trespass(self, x: Array, u: Array) -> Array:
+        """For each mode, the squared distance by which the states `x` lie outside its walls."""
+        if not self.walls[:, 1:].size:
+            return jnp.zeros(len(self.labels), x.dtype)
+        (low, high, weights), depths = self.walls, self._stepper(u).planes(x)
+        return jnp.sum((jnp.maximum(depths - high, low - depths).clip(0) * weights) ** 2, axis=1)
 
     def _stepper(self, u: Any) -> Stepper:
         values, u = jnp.asarray(self.estimates[0], jnp.float32), u * self.driven[1] + self.driven[0]
@@ -190,18 +197,10 @@ class Written(eqx.Module):
         rates = jnp.stack([slopes[k] * self.shown[1, k] for k in self.rated])
         return joined(read, (rates - self.shown[0, len(read) :]) / self.shown[1, len(read) :])
 
-    def _suited(self, stepper: Stepper, x: Array) -> Array:
+    def _suited(self, x: Array, u: Array) -> Array:
         """The mode whose walls best hold a state. Of equals, that with the most walls is taken."""
         if not self.walls[:, 1:].size:
             return jnp.int32(0)
-        (low, high, weights), depths = self.walls, stepper.planes(x)
-        beyond = jnp.maximum(jnp.maximum(depths - high, low - depths), 0) * weights
+        low, high, weights = self.walls
         walls = (low * weights > -FAR / 2) * _TINY + (high * weights < FAR / 2) * _TINY
-        return jnp.argmin(jnp.sum(beyond**2 - walls, axis=1)).astype(jnp.int32)
-
-    def trespass(self, x: Array, u: Array) -> Array:
-        """For each mode, the squared distance by which the states `x` lie outside its walls."""
-        if not self.walls[:, 1:].size:
-            return jnp.zeros(len(self.labels), x.dtype)
-        (low, high, weights), depths = self.walls, self._stepper(u).planes(x)
-        return jnp.sum((jnp.maximum(depths - high, low - depths).clip(0) * weights) ** 2, axis=1)
+        return jnp.argmin(self.trespass(x, u) - walls.sum(axis=1)).astype(jnp.int32)

@@ -18,7 +18,7 @@ def compiled(function: Callable[..., Any], *examples: Any, small: bool) -> Calla
     """As `jax.jit`, for arguments like the `examples`. Large products are slow in one kernel."""
     plain = jax.jit(function)
     if small and jax.__version_info__[:2] in _MEASURED and jax.default_backend() == "cpu":
-        with suppress(jax.errors.JaxRuntimeError):  # an operation that cannot be part of a kernel
+        with suppress(ImportError, jax.errors.JaxRuntimeError):  # some operations fit no kernel
             kernel = _as_kernel(plain)
             kernel(*examples)
             return kernel
