@@ -105,7 +105,8 @@ class Fit:
         shown: set = {*self.shots.data.columns}
         shown |= {own.get(name) for own in self.system.modes.values() for name in shown}
         held = [name not in {*shown, *clocks(self.system)} for name in self.system.states]
-        joints *= np.where(held, min(self.slack, _HIDDEN_SLACK), self.slack)
+        shows = np.sqrt(np.mean(self.samples[..., len(self.strides) : -1] ** 2, axis=(0, 1, 2)))
+        joints *= np.where(held, min(self.slack, _HIDDEN_SLACK) / shows.clip(1), self.slack)
         usual = list(map(_usual, np.abs(self.joints[self.shots.tied, :, -1]).T))
         return Scales(columns, joints, np.maximum(usual, np.maximum(joints, 0.1 * columns.mean())))
 

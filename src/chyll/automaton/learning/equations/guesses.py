@@ -28,6 +28,9 @@ _FEW_ROWS, _SCANNED_SHOTS, _MOST_SCANNED = 3000, 150, 12
 _TRIES, _SEARCHES = 12, 5
 _SAME = 0.02  # of the usual miss: three fits that agree so well have found the best
 _LEVELS = np.array([0.005, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.92, 0.97, 0.995])
+_FAIR = 0.3  # in deviations: unless they miss by more
+_LONG = 120  # steps
+_RARE = 0.01  # of the shots
 _PRECISION = 0.03  # of a rate
 
 
@@ -66,11 +69,13 @@ def from_guesses(system: System, data: Recording, effort: Effort) -> list[Fit]:
     """
     guesses, few = np.array([own.value for own in system.parameters.values()]), data.some(_FEW_ROWS)
     rng, stop, tries = effort.stream("guesses"), effort.monitor.stop, []
+    losses = np.zeros(0)
     for number in range(round(_TRIES * effort.level**0.5) if len(guesses) else 1):
         factors = 2 ** rng.uniform(-1, 1, len(guesses)) if number else 1
         tries.append(_rough(with_values(system, guesses * factors), few, guesses))
-        losses = np.array([np.log(own.scales.columns).mean() for own in tries])
-        if is_exact(tries[-1]) or stop.is_set() or np.sum(losses < losses.min() + _SAME) > 2:
+        losses = np.append(losses, _loss(tries[-1]))
+        agreed = np.sum(losses < losses.min() + _SAME) > 2 and losses.min() < np.log(_FAIR)
+        if is_exact(tries[-1]) or stop.is_set() or agreed:
             break
     fit, fits = tries[losses.argmin()], []
     for slack in _SLACKS:
@@ -82,6 +87,12 @@ def from_guesses(system: System, data: Recording, effort: Effort) -> list[Fit]:
     return fits
 
 
+def _loss(fit: Fit) -> float:
+    """Joints that have not closed can hide a poor fit, so long shots are judged too."""
+    long = first_fit(fit.system, fit.shots.data, fit.strides[:0], fit.rows, _LONG)
+    return float(np.log([fit.scales.columns, long.scales.columns]).mean())
+
+
 def _rough(system: System, data: Recording, guesses: np.ndarray) -> Fit:
     """At first no mode ends at a guessed threshold, and each short shot takes the best one."""
     given = set(system.parameters)
@@ -89,7 +100,7 @@ def _rough(system: System, data: Recording, guesses: np.ndarray) -> Fit:
     strides = _strides(guesses, guesses)
     fit = first_fit(replace(system, edges=tuple(sure)), data, strides, None, SHORT, 1.0)
     if len(sure) < len(system.edges):
-        fit = descended(fit, _ROUNDS // 2, choosing=True)
+        fit = descended(_with_every_mode(fit), _ROUNDS // 2, choosing=True)
         fit = replace(fit, system=replace(fit.system, edges=system.edges))
         fit = first_fit(fit.system, data, strides, None, SHORT, 1.0) if clocks(system) else fit
     sizes = fit.sizes
@@ -102,6 +113,19 @@ def _rough(system: System, data: Recording, guesses: np.ndarray) -> Fit:
         fit = first_fit(fit.system, data, _strides(guesses, fit.values), fit.rows, SHORT, 1.0)
     fit = first_fit(fit.system, data, fit.strides, fit.rows, SHOT, TIGHT)
     return descended(in_best_modes(fit), _ROUNDS // 2, choosing=True)
+
+
+def _with_every_mode(fit: Fit) -> Fit:
+    """One that suits no shot as it was guessed is first fitted to those that it suits best."""
+    if np.bincount(fit.modes, minlength=len(fit.system.modes)).min() > _RARE * len(fit.modes):
+        return fit
+    deviation = fit.shots.data.deviation
+    costs = costs_by_mode(fit.system, fit.shots, fit.values[:, None], fit.starts, deviation)[0]
+    ranks = np.argsort(np.argsort(costs, axis=1), axis=1)
+    fit = replace(fit, modes=ranks.argmin(axis=0))
+    for _ in range(_ROUNDS // 5):
+        fit = fit.moved(fit.normal.step(0.01))
+    return fit
 
 
 def _strides(guesses: np.ndarray, values: np.ndarray) -> np.ndarray:
