@@ -32,6 +32,7 @@ class Found:
 
     The `samples` have any jumps that its flow saw. If it has hidden states, they were `chosen`.
     It may follow `equations`: the user's, or short ones for the automaton that was `learned`.
+    The user's may have been fitted `on_all` rows already.
     """
 
     task: Task
@@ -40,6 +41,7 @@ class Found:
     chosen: Chosen | None = None
     equations: Equations | None = None
     learned: Automaton | None = None
+    on_all: Equations | None = None
 
     @cached_property
     def long_error(self) -> float:
@@ -59,9 +61,10 @@ class Found:
             return leader
         if self.equations:
             samples = to_samples(task.acting, task.scaling)
-            equations = self.equations.on(samples, task.scaling, task.effort)
+            equations = self.on_all or self.equations.on(samples, task.scaling, task.effort)
             # Rows that the equations cannot follow must not undo a good fit.
-            if equations.fit.scales.columns.mean() > 2 * self.equations.fit.scales.columns.mean():
+            misses = [own.fit.scales.columns.mean() for own in (equations, self.equations)]
+            if misses[0] > 2 * misses[1] and not self.on_all:
                 return leader
             whole: Piecewise | Written = equations.written(samples, task.scaling)
         else:

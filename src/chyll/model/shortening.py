@@ -1,6 +1,7 @@
 """Automata that follow equations: the user's own, or short ones for one that was learned."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from chyll.automaton.learning.equations.stages import is_exact
 from chyll.automaton.learning.equations.steps import Equations, find_equations, fit_structure
 from chyll.automaton.piecewise import Piecewise
 from chyll.data.holdout import long_runs
-from chyll.data.samples import Samples
+from chyll.data.samples import Samples, to_samples
 from chyll.errors import InputError
-from chyll.model.found import EXACT, ONLY_NOISE, Found, with_best_misfit
+from chyll.model.found import EXACT, ONLY_NOISE, Found, has_few_runs, with_best_misfit
 from chyll.model.judging import typical_error
 from chyll.model.structure import delays_in_rows
 from chyll.model.task import Task
@@ -30,14 +31,18 @@ def given_automaton(task: Task, system: System) -> Found:
         raise InputError(
             f"Wrapping angles do not go with [sensors]. Unwrap them, or leave out {flag('angles')}."
         )
-    fits = fit_structure(system, task.samples, task.scaling, task.names, task.effort)
-    tries = [_following(own, task, task.samples) for own in fits]
-    # Equations with few parameters hardly favour the rows that they were fitted to.
-    runs = [
-        run.recorded(task.training.recorded)
-        for run in long_runs(task.given.runs, task.options.history)
-    ]
-    return min(tries, key=lambda own: typical_error(own.predictor, runs)) if tries[1:] else tries[0]
+    # One record may show a mode only in the part that is held out.
+    few, scaling = has_few_runs(task), task.scaling
+    searched = to_samples(task.acting, scaling) if few else task.samples
+    best, *others = fits = fit_structure(system, searched, scaling, task.names, task.effort)
+    if others:  # equations with few parameters hardly favour the rows that they were fitted to
+        whole = long_runs(task.given.runs, task.options.history, staggered=True)
+        runs = [run.recorded(task.training.recorded) for run in whole]
+        best = min(
+            fits, key=lambda own: typical_error(_following(own, task, searched).predictor, runs)
+        )
+    twin = best.on(task.samples, scaling, task.effort) if few else best
+    return replace(_following(twin, task, task.samples), on_all=best if few else None)
 
 
 def shortened(

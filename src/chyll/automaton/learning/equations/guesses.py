@@ -16,7 +16,14 @@ from chyll.automaton.learning.equations.descent import (
 from chyll.automaton.learning.equations.fit import Fit, with_values
 from chyll.automaton.learning.equations.recording import Recording
 from chyll.automaton.learning.equations.shots import NUMPY
-from chyll.automaton.learning.equations.stages import SHORT, SHOT, TIGHT, first_fit, is_exact
+from chyll.automaton.learning.equations.stages import (
+    SHORT,
+    SHOT,
+    TIGHT,
+    first_fit,
+    is_exact,
+    sharpened,
+)
 from chyll.core.maps import rk4
 from chyll.core.training.effort import Effort
 from chyll.errors import InputError
@@ -83,7 +90,7 @@ def from_guesses(system: System, data: Recording, effort: Effort) -> list[Fit]:
         fit = first_fit(fit.system, data, _strides(guesses, fit.values), rows, SHOT, slack)
         fits.append(fit := converged(in_best_modes(fit), _ROUNDS, choosing=slack > TIGHT))
         if stop.is_set() or (slack <= TIGHT and is_exact(fit)):
-            return [fit]
+            return [sharpened(fit)]
     return fits
 
 

@@ -11,7 +11,7 @@ from chyll.automaton.learning.equations.descent import (
     descended,
     in_best_modes,
 )
-from chyll.automaton.learning.equations.fit import Fit
+from chyll.automaton.learning.equations.fit import ROUNDING, Fit
 from chyll.automaton.learning.equations.recording import Recording, since
 from chyll.automaton.learning.equations.shots import NUMPY, cut_shots, simulated
 from chyll.core.maps import rk4
@@ -19,6 +19,7 @@ from chyll.core.maps import rk4
 SHOT, SHORT = 24, 8  # steps
 TIGHT = 0.03  # the slack of a joint
 
+_TIGHTER = 0.008
 _SWEEPS = 6
 _MOST_PARTS, _TRIALS = 16, 1000
 _STEP_ERROR, _OF_NOISE = 3e-6, 0.03  # what integration may miss in a shot, in deviations
@@ -61,6 +62,14 @@ def is_exact(fit: Fit) -> bool:
     """Whether it misses by little more than the noise."""
     data = fit.shots.data
     return bool((fit.scales.columns < _NOISE_ALONE * data.noise / data.deviation + 1e-4).all())
+
+
+def sharpened(fit: Fit) -> Fit:
+    """Equations that leave only noise can bear tighter joints, which show slow terms better."""
+    if fit.shots.data.leap or not (is_exact(fit) and fit.scales.columns.max() > 10 * ROUNDING):
+        return fit
+    tighter = descended(replace(fit, slack=_TIGHTER), _SWEEPS)
+    return tighter if is_exact(tighter) else fit
 
 
 def _first_states(system: System, data: Recording) -> np.ndarray:
