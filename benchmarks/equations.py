@@ -5,6 +5,7 @@ python benchmarks/equations.py rigs FOLDER
 """
 
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,12 +48,13 @@ POSITIONER = """
     parameters = { M = 95.11, Fv = 203.5, Fc = 20.39, offset = -3.16 }
     modes.moving = { y = "v", v = "(u - Fv * v - Fc * sign(v) - offset) / M" }
 """
-# Torricelli's law, an overflow into the lower tank, and a sensor with an offset that saturates.
+# Torricelli's law, tanks that fill no further than their tops, part of the upper one's overflow
+# caught by the lower, and a sensor with an offset. `more` is for flows that grow with the levels.
 CASCADE = """
     states = ["y", "upper"]
     inputs = ["u"]
-    constants = { brim = 10 }
-    sensors = { y = "min(y + zero, top)" }
+    constants = {{ brim = 10, step = 4 }}
+    sensors = {{ y = "y + zero" }}
     [parameters]
     k1 = 0.05
     k2 = 0.05
@@ -61,25 +63,14 @@ CASCADE = """
     spill = 0.5
     top = 10
     zero = 1
-    [modes.filling]
-    upper = "k4 * u - k1 * sqrt(upper)"
-    y = "k2 * sqrt(upper) - k3 * sqrt(y)"
-    [modes.spilling]
-    upper = 0
-    y = "k2 * sqrt(upper) - k3 * sqrt(y) + spill * (k4 * u - k1 * sqrt(upper))"
-    [[edges]]
-    from = "filling"
-    to = "spilling"
-    when = "upper > brim and k4 * u > k1 * sqrt(upper)"
-    reset = { upper = "brim" }
-    [[edges]]
-    from = "spilling"
-    to = "filling"
-    when = "k4 * u < k1 * sqrt(upper)"
+    {guesses}
+    [modes.flowing]
+    upper = "min(k4 * u - k1 * sqrt(upper), (brim - upper) / step)"
+    y = '''min((top - y) / step, k2 * sqrt(upper) - k3 * sqrt(y) {more}
+        + spill * max(k4 * u - k1 * sqrt(upper) - (brim - upper) / step, 0))'''
 """
-WITH_LOSSES = CASCADE.replace("- k3 * sqrt(y)", "- k3 * sqrt(y) + k5 * upper - k6 * y").replace(
-    "top = 10", "top = 10\nk5 = 0.005\nk6 = 0.005"
-)
+TORRICELLI = CASCADE.format(guesses="", more="")
+EXTENDED = CASCADE.format(guesses="k5 = 0.005\nk6 = 0.005", more="+ k5 * upper - k6 * y")
 
 
 def fitted(data, **options):
@@ -170,8 +161,8 @@ def coverage(first):
 def rigs(folder):
     for name, text, known in (
         ("positioner", POSITIONER, 20),
-        ("cascade", CASCADE, 50),
-        ("cascade", WITH_LOSSES, 50),
+        ("cascade", TORRICELLI, 50),
+        ("cascade", EXTENDED, 50),
     ):
         train, (test,) = (
             chyll.read(Path(folder) / f"{name}_{part}.csv", inputs=["u"])
@@ -187,6 +178,7 @@ def rigs(folder):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     table, *rest = sys.argv[1:]
     if table == "rigs":
         rigs(*rest)

@@ -126,6 +126,20 @@ def test_thresholds_that_the_guesses_never_meet_are_found():
     assert [found[name].value for name in ("low", "high")] == pytest.approx([19, 22], abs=0.01)
 
 
+def test_a_fixed_limit_that_the_guesses_never_meet_gives_a_hidden_state_its_unit():
+    text = """
+        states = ["y", "z"]
+        inputs = ["u"]
+        parameters = { a = 0.2, b = 10 }
+        modes.m = { z = "a * u - z", y = "b * min(z, 1) - 3 * y" }
+    """
+    t, u = np.arange(400) * 0.05, np.repeat(np.random.default_rng(0).random(20), 20)
+    z = lfilter([0, 2 * -np.expm1(-0.05 / 50)], [1, -np.exp(-0.05 / 50)], np.repeat(u, 50))
+    y = lfilter([0, -np.expm1(-0.15 / 50) / 3], [1, -np.exp(-0.15 / 50)], np.minimum(z, 1))[::50]
+    found = estimates(text, named(t, y, ["y"], u[:, None], "u"))
+    assert [own.value for own in found.values()] == pytest.approx([2, 1], rel=0.01)
+
+
 def test_a_timer_is_found():
     t = np.arange(600) * 0.01
     level = np.interp(t % 1.3, [0, 0.5, 1.3], [0, 1, 0]) + np.random.default_rng(0).normal(

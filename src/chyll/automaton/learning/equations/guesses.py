@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chyll.automaton.equations.expressions import names_in, parts_named
-from chyll.automaton.equations.stepping import Stepper, comparisons
+from chyll.automaton.equations.expressions import names_in
 from chyll.automaton.equations.system import System, clocks
 from chyll.automaton.learning.equations.descent import (
     converged,
@@ -24,17 +23,16 @@ from chyll.automaton.learning.equations.stages import (
     is_exact,
     sharpened,
 )
-from chyll.core.maps import rk4
+from chyll.automaton.learning.equations.thresholds import with_thresholds
 from chyll.core.training.effort import Effort
 from chyll.errors import InputError
 from chyll.wording import quote
 
 _SLACKS = (0.3, TIGHT, 0.002)
 _ROUNDS = 30
-_FEW_ROWS, _SCANNED_SHOTS, _MOST_SCANNED = 3000, 150, 12
+_FEW_ROWS = 3000
 _TRIES, _SEARCHES = 12, 5
 _SAME = 0.02  # of the usual miss: three fits that agree so well have found the best
-_LEVELS = np.array([0.005, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.92, 0.97, 0.995])
 _FAIR = 0.3  # in deviations: unless they miss by more
 _LONG = 120  # steps
 _RARE = 0.01  # of the shots
@@ -113,7 +111,7 @@ def _rough(system: System, data: Recording, guesses: np.ndarray) -> Fit:
     sizes = fit.sizes
     for search in range(_SEARCHES):
         # Hidden states begin at no particular size, and may need several rounds to grow.
-        if (placed := _with_thresholds(fit)) is fit and search and (fit.sizes < 2 * sizes).all():
+        if (placed := with_thresholds(fit)) is fit and search and (fit.sizes < 2 * sizes).all():
             break
         sizes = fit.sizes
         fit = descended(in_best_modes(placed), _ROUNDS // 3, choosing=True)
@@ -137,38 +135,3 @@ def _with_every_mode(fit: Fit) -> Fit:
 
 def _strides(guesses: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.maximum(np.abs(values), np.where(guesses == 0, 1, np.abs(guesses) / 10))
-
-
-def _with_thresholds(fit: Fit) -> Fit:
-    """A guard or a limit that is never met has no slope, so each is tried at many places."""
-    system, data, shots = fit.system, fit.shots.data, fit.shots
-    kinks = (own for tree in system.expressions() for own in parts_named(tree, "min", "max"))
-    planes = [*comparisons(system), *dict.fromkeys(("-", *own[1:]) for own in kinks)]
-    names = list(system.parameters)
-    moving = [k for k, name in enumerate(names) if name in names_in(*planes)][:_MOST_SCANNED]
-    if not moving:
-        return fit
-    some = np.arange(0, len(fit.starts), 1 + len(fit.starts) // _SCANNED_SHOTS)
-    x, values = fit.rows[0].T[..., None], fit.values
-    nudges = 1e-4 * fit.strides[:, None] * np.eye(len(names), len(names) + 1, 1)
-    deviation = fit.scales.columns * data.deviation
-    for _ in moving:
-        copies = (values[:, None] + nudges)[:, None]
-        stepper = Stepper(system, NUMPY, rk4, copies, data.u.T[..., None])
-        with np.errstate(all="ignore"):
-            depths = stepper.evaluated(planes, np.broadcast_to(x, (*x.shape[:2], len(names) + 1)))
-            zeros = -depths[..., :1] * nudges.sum(axis=1) / (depths[..., 1:] - depths[..., :1])
-        tries = [values] + [
-            values + shift * (np.arange(len(names)) == k)
-            for k in moving
-            for own in zeros[..., k]
-            if np.isfinite(own).all()
-            for shift in np.unique(np.quantile(own, _LEVELS))
-        ]
-        every, each = np.tile(some, len(tries)), np.repeat(tries, len(some), axis=0).T
-        costs = costs_by_mode(system, shots[every], each, fit.starts[every], deviation)[0]
-        costs = costs.min(axis=0).reshape(len(tries), -1).sum(axis=1)
-        if not costs.min() < 0.99 * costs[0]:
-            break
-        values = tries[costs.argmin()]
-    return fit if (values == fit.values).all() else replace(fit, system=with_values(system, values))

@@ -21,6 +21,7 @@ from chyll.automaton.learning.equations.stages import (
     first_fit,
     followed,
     is_exact,
+    sharpened,
 )
 from chyll.automaton.learning.equations.sums import Frame, Role, readable, unused
 from chyll.automaton.learning.equations.transcription import (
@@ -161,7 +162,7 @@ def find_equations(
         if (shorter := pruned(fit, roles, terms)) is fit:
             break
         fit = shorter
-    return Equations(fit, labels)
+    return Equations(sharpened(fit), labels)
 
 
 def _bouncing(automaton: Automaton, samples: Samples) -> Automaton | None:
