@@ -109,7 +109,8 @@ def test_predict_goes_on_past_the_end_of_a_run(command):
 
 def test_demo_saves_a_model_and_a_picture(command, ball, monkeypatch):
     monkeypatch.setattr(demo, "learn", lambda *_: ball)
-    assert "200 runs of up to 5 s" in command("demo").out
+    printed = command("demo").out
+    assert "200 runs of up to 5 s" in printed and 'when = "h < 0"' in printed
     assert Path("chyll-demo/ball.png").read_bytes().startswith(b"\x89PNG")
     assert chyll.load("chyll-demo/ball.chyll").state_names == ["h", "v"]
 

@@ -53,7 +53,7 @@ def desk(run_chyll, ball, ball_data):
     arm = Dataset((chyll.Trajectory(t, np.c_[angle, rate], u),), ["angle", "rate"], ["torque"])
     for names, content in (
         ("runs test", data),
-        ("drops more_drops latest", heights),
+        ("drop drops more_drops latest", heights),
         ("log more", arm),
     ):
         for name in names.split():

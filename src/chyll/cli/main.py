@@ -34,11 +34,12 @@ def demo(
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
 ) -> None:
-    """Simulate a bouncing ball, fit it, score it, and draw the prediction and the latent space."""
+    """Simulate a bouncing ball, fit it, print its equations and scores, and draw it."""
     from chyll.bench.demo import run_demo
 
-    evaluation, files = run_demo(output, seed, effort)
-    show(evaluation, f"On new runs, longer than those trained on:\n{evaluation}", as_json)
+    model, evaluation, files = run_demo(output, seed, effort)
+    scores = f"On new runs, longer than those trained on:\n{evaluation}"
+    show(evaluation, f"{model.automaton or ''}\n{scores}", as_json)
     saved(files)
 
 
