@@ -1,5 +1,7 @@
+import os
 import sys
 import warnings
+from importlib.metadata import version
 from pathlib import Path
 from pkgutil import iter_modules
 
@@ -10,6 +12,11 @@ from jaxtyping import install_import_hook
 import chyll
 from chyll.cli.main import main
 from chyll.systems.catalogue import record
+
+# Most of the tests' time is compilation, which XLA's older code generator halves. A flag that XLA
+# does not know ends the process, so it is set only on the version on which it was measured.
+if version("jaxlib").startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 # The shapes and types in these packages' annotations are checked while the tests run.
 # Equations have no shapes, and are walked node by node, which the checks would slow many times.
@@ -29,6 +36,7 @@ def pytest_collection_modifyitems(items):
     """Two halves of like length. Fits within a half share their compilations."""
     fitting = {
         "cli",
+        "control",
         "fit",
         "model",
         "model_file",
