@@ -74,10 +74,11 @@ def test_the_adjoint_converges_to_direct_differentiation():
 
 
 def test_the_two_sigma_rule():
-    # The speeds' mean is 1.12 and their deviation 0.91, so 9 is flagged, and 2.8 just is not.
-    speeds = np.r_[np.ones(78), 2.8, 9]
+    # The squares have the mean 2.60 and the deviation 9.61, so the limit is a speed of 4.67.
+    # Without the squares it would be 3.36.
+    speeds = np.r_[np.ones(77), 4.6, 5.4, 9]
     (flags,) = two_sigma_flags([Trajectory(np.arange(81), np.r_[0, np.cumsum(speeds)])])
-    assert np.flatnonzero(flags).tolist() == [79]
+    assert np.flatnonzero(flags).tolist() == [78, 79]
 
 
 def test_the_curriculum_is_that_of_appendix_b():

@@ -9,10 +9,12 @@ from chyll.data.trajectory import Trajectory
 
 
 def two_sigma_flags(runs: Sequence[Trajectory]) -> list[np.ndarray]:
-    """The steps whose speed, in standard units, is over two deviations above the mean of all."""
+    """The steps whose squared speed is over two deviations above the mean of all.
+
+    That is |dx / dt|^2, as the text after the paper's equation 4 has it, in standard units.
+    """
     deviation = column_scales([run.x for run in runs])[1]
-    speeds = [
-        np.linalg.norm(np.diff(run.x, axis=0) / deviation, axis=1) / np.diff(run.t) for run in runs
-    ]
-    every = np.concatenate(speeds)
-    return [speed > every.mean() + 2 * every.std() for speed in speeds]
+    velocities = (np.diff(run.x, axis=0) / deviation / np.diff(run.t)[:, None] for run in runs)
+    squares = [np.sum(velocity**2, axis=1) for velocity in velocities]
+    every = np.concatenate(squares)
+    return [own > every.mean() + 2 * every.std() for own in squares]
