@@ -139,6 +139,23 @@ def test_collected_runs_pair_each_action_with_its_step():
         chyll.collect(gymnasium.make("MountainCarContinuous-v0"), runs=1, steps=1)
 
 
+class Thrice(gymnasium.Wrapper):
+    def step(self, action):
+        for _ in range(3):
+            *_, ended, _ = outcome = self.env.step(action)
+            if ended:
+                break
+        return outcome
+
+
+def test_a_repeated_action_lasts_for_all_its_steps():
+    env = Thrice(gymnasium.make("Pendulum-v1", max_episode_steps=8))
+    (run,) = chyll.collect(env, runs=1, steps=10)
+    assert_allclose(run.t, [0, 0.15, 0.3, 0.4])  # the limit cuts the last one short
+    assert "step" not in vars(env.unwrapped)
+    assert_allclose(chyll.collect(env, runs=1, steps=2, dt=0.5)[0].t, [0, 0.5, 1])
+
+
 def test_the_manual_swings_up_the_pendulum():
     page = (Path(__file__).parents[1] / "docs" / "control.md").read_text(encoding="utf-8")
     example = re.search(r"```python\n(import gymnasium.*?)```", page, re.DOTALL)[1]

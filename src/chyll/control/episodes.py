@@ -1,8 +1,10 @@
 """Runs of a Gymnasium environment with box spaces, under random actions or a policy."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -32,7 +34,8 @@ def collect(
         runs: The number of episodes.
         steps: The most steps in each. An episode also ends when the environment says so.
         state: Turns an observation into the states to record; by default, it is flattened.
-        dt: The seconds a step lasts, unless `env.unwrapped.dt` has them.
+        dt: The seconds that `env.step` lasts. By default, `env.unwrapped.dt` for each step that
+            the wrappers take of the environment within them.
         seed: Of the starts and the actions.
     """
     for name, value, least in (("runs", runs, 1), ("steps", steps, 1), ("seed", seed, 0)):
@@ -45,6 +48,7 @@ def collect(
             f"The observations, {env.observation_space}, are no box. Pass state=, a function "
             "that turns one into numbers."
         )
+    record = _counted_episode if dt is None else episode
     dt = getattr(env.unwrapped, "dt", None) if dt is None else dt
     if not isinstance(dt, Real) or not 0 < float(dt) < np.inf:
         raise InputError(f"The environment's step is {dt!r}. Pass dt=, in seconds.")
@@ -54,7 +58,7 @@ def collect(
         actions = iter(random_actions(low, high, steps, rng))
         policy: Policy = lambda _: next(actions)  # noqa: B023, E731
         try:
-            episodes.append(episode(env, policy, steps, float(dt), int(rng.integers(2**31)), state))
+            episodes.append(record(env, policy, steps, float(dt), int(rng.integers(2**31)), state))
         except InputError as error:
             raise InputError(f"Episode {index}: {error}") from None
     return as_dataset(episodes)
@@ -78,6 +82,25 @@ def random_actions(
     changes = rng.random((steps, len(low))) < _LONGEST_HOLD ** -rng.random()
     shares = rng.uniform(-_OVERSHOOT, 1 + _OVERSHOOT, (steps + 1, len(low))).clip(0, 1)
     return low + (high - low) * np.take_along_axis(shares, np.cumsum(changes, axis=0), axis=0)
+
+
+def _counted_episode(env: Any, policy: Policy, steps: int, dt: float, *rest: Any) -> Trajectory:
+    """Timed by the steps of the innermost environment, since a wrapper may repeat an action."""
+    taken: list[int] = []
+    inner_step = env.unwrapped.step
+
+    def act(x: np.ndarray) -> np.ndarray:
+        taken.append(0)
+        return policy(x)
+
+    def step(*arguments: Any, **options: Any) -> Any:
+        if taken:  # a wrapper may also step during the reset
+            taken[-1] += 1
+        return inner_step(*arguments, **options)
+
+    with patch.object(env.unwrapped, "step", step):
+        run = episode(env, act, steps, dt, *rest)
+    return replace(run, t=np.r_[0, np.cumsum(np.maximum(taken, 1))] * dt)
 
 
 def episode(
