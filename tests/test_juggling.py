@@ -14,13 +14,23 @@ from PIL import Image
 from chyll.bench import control
 from chyll.bench.juggling import exact_plant, peaks, training_runs
 from chyll.control.episodes import episode
-from chyll.errors import TrainingError
+from chyll.errors import InputError, TrainingError
 from chyll.systems import juggling
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")  # commands are in m/s
 def test_it_passes_the_checker():
     check_env(gymnasium.make("chyll.systems.juggling:chyll/Juggling-v0").unwrapped)
+
+
+def test_it_draws_the_ball_at_its_height():
+    env = gymnasium.make("chyll/Juggling-v0", render_mode="rgb_array")
+    height = env.reset(seed=0)[0][0]
+    rows = np.nonzero((env.render() == (213, 94, 0)).all(axis=2))[0]
+    assert 1.6 - 0.004 * rows.mean() == pytest.approx(height, abs=0.005)
+    assert juggling.Juggling(render_mode=None).render() is None
+    with pytest.raises(InputError, match="'rgb_array' or None"):
+        juggling.Juggling(render_mode="ansi")
 
 
 def test_the_cost_is_equation_10():

@@ -32,6 +32,8 @@ PENALTY = 100.0
 
 _PHYSICS_STEPS = 100
 _FARTHEST = 100.0
+_PADDLE_WIDTH = 0.3
+_PIXEL, _PICTURE = 0.004, (400, 200)  # its side in metres; rows and columns from the floor up
 
 # MuJoCo's default contact does not bounce. This one is an undamped spring.
 _XML = f"""
@@ -48,7 +50,8 @@ _XML = f"""
     </body>
     <body>
       <joint name="paddle"/>
-      <geom type="box" size="0.15 0.15 {PADDLE_THICKNESS / 2}" mass="{PADDLE_MASS}"/>
+      <geom type="box" size="{_PADDLE_WIDTH / 2} 0.15 {PADDLE_THICKNESS / 2}"
+            mass="{PADDLE_MASS}"/>
     </body>
   </worldbody>
   <actuator>
@@ -70,11 +73,16 @@ class Juggling(gymnasium.Env):
     """Observations are the STATES, the action is the paddle's wanted velocity, the reward -cost.
 
     A trial starts from rest. With `wide`, starts cover all that a trial or a plan may reach.
+    With `render_mode="rgb_array"`, `render` gives a side view, which needs no display.
     """
 
     dt = DT
+    metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / DT)}  # noqa: RUF012
 
-    def __init__(self, wide: bool = False) -> None:
+    def __init__(self, wide: bool = False, render_mode: str | None = None) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode={render_mode!r} is unknown. Give 'rgb_array' or None.")
+        self.render_mode = render_mode
         self.observation_space = gymnasium.spaces.Box(-_FARTHEST, _FARTHEST, (4,), np.float64)
         self.action_space = gymnasium.spaces.Box(-FASTEST, FASTEST, (1,), np.float64)
         self._wide = wide
@@ -104,6 +112,18 @@ class Juggling(gymnasium.Env):
         x = self._state()
         lost = bool(np.abs(x).max() > _FARTHEST)
         return x.clip(-_FARTHEST, _FARTHEST), -float(cost(x)), lost, False, {}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        (ball, paddle), (rows, columns) = self._data.qpos, np.indices(_PICTURE) + 0.5
+        up, across = _PIXEL * (_PICTURE[0] - rows), _PIXEL * abs(columns - _PICTURE[1] / 2)
+        frame = np.full((*_PICTURE, 3), 255, np.uint8)
+        frame[abs(up - PEAK) < _PIXEL] = 200
+        level = abs(up - paddle) < PADDLE_THICKNESS / 2
+        frame[level & (across < _PADDLE_WIDTH / 2)] = 0, 114, 178
+        frame[np.hypot(up - ball, across) < BALL_RADIUS] = 213, 94, 0
+        return frame
 
     def _state(self) -> np.ndarray:
         return np.column_stack([self._data.qpos, self._data.qvel]).ravel()
