@@ -132,6 +132,15 @@ def test_the_readme_example_runs(tmp_path, monkeypatch):
     assert_allclose(names["path"][150], [0.23, 0.5 * np.exp(-0.75)], atol=0.01)
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it stands in for a full disk")
+def test_a_full_disk_behind_standard_output_gives_one_line():
+    line = [sys.executable, "-m", "chyll", "simulate", "ball", "--runs=1", "--steps=3"]
+    with Path("/dev/full").open("wb") as full:
+        done = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    assert done.stderr.startswith("Error: Cannot write the output: No space left")
+
+
 def test_help_reading_and_jumps_need_no_jax():
     script = (
         "import sys, chyll, chyll.cli.main; chyll.read, chyll.find_jumps, chyll.__version__;"

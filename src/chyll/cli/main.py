@@ -1,7 +1,9 @@
 """The `chyll` command. Each command imports what it needs, so that help appears at once."""
 
+import errno
 import sys
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -239,3 +241,10 @@ def main() -> None:
     except TrainingError as error:
         note(f"Error: {error}")
         sys.exit(1)
+    except OSError as error:  # of a file, it would have become an InputError that names it
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        note(f"Error: Cannot write the output: {error.strerror}. Make room, or send it elsewhere.")
+        with suppress(OSError):  # or Python would try the rest again as it exits
+            sys.stdout.close()
+        sys.exit(2)

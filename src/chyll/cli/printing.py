@@ -21,7 +21,10 @@ def show_table(text: str) -> None:
         _print(text.removesuffix("\n"), sys.stdout)
     else:
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
+        rest = memoryview(text.encode())
+        while rest:  # unbuffered, a disk that fills up takes a part and reports no fault
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.flush()
 
 
 def note(text: str) -> None:
