@@ -51,6 +51,8 @@ def find_cycle(fitted: Fitted, x0: Any, u: Any, *, thorough: bool) -> Cycle:
         len(fitted.state_names),
         one_input(u, fitted.input_names),
     )
+    if predictor.history > 1:
+        x0 = fitted.asking.as_run(x0, "The past", driven=True)
     t = (x0.t[-1] if isinstance(x0, Trajectory) else 0.0) + np.zeros(1)
     request = fitted.asking.from_either(x0, t, None if u is None else held[None])
     if request.several:

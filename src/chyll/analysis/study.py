@@ -9,8 +9,9 @@ import numpy as np
 from chyll.analysis.labels import with_unit
 from chyll.analysis.pieces import Piece, choose_pieces, spread
 from chyll.analysis.trust import Growth, error_growth
-from chyll.data.arrays import as_dataset, default_names, with_columns
+from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.jumps import mark_runs, spans
+from chyll.data.naming import default_names
 from chyll.data.noise import noise_deviations
 from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.model.events import Event

@@ -16,7 +16,8 @@ from chyll.analysis.persistence import (
     persistence,
     read_betti,
 )
-from chyll.data.arrays import as_dataset, is_frame
+from chyll.data.arrays import as_dataset
+from chyll.data.naming import is_frame
 from chyll.data.scaling import column_scales
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.model.model import Model

@@ -40,7 +40,7 @@ class Reading:
         self, sources: list[str], *, inputs: Sequence[str] = (), tell: bool = True
     ) -> "Dataset":
         """`inputs` are those of a model, which need not be named again."""
-        from chyll.data.arrays import default_names
+        from chyll.data.naming import default_names
         from chyll.data.reading import read
 
         options: dict[str, Any] = asdict(self)

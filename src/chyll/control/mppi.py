@@ -16,6 +16,7 @@ from jax.experimental import checkify
 from chyll.control.planning import improve, new_search
 from chyll.control.plant import Plant, plant_of
 from chyll.core.batching import in_batches
+from chyll.data.naming import in_order
 from chyll.data.trajectory import Trajectory, finite_array
 from chyll.errors import InputError, whole_number
 from chyll.model.filtering import Estimate, internal_state
@@ -74,15 +75,14 @@ class MPPI:
                 f"horizon={horizon} s is {steps} steps of dt={dt} s. Give a horizon in seconds, "
                 f"of 1 to {_MOST_STEPS} steps."
             )
-        count = self._plant.inputs.shape[1]
-        self._low, self._high = _each(u_min, "u_min", count), _each(u_max, "u_max", count)
+        self._low, self._high = self._each(u_min, "u_min"), self._each(u_max, "u_max")
         if (self._low > self._high).any():
             raise InputError(f"u_min={u_min} is above u_max={u_max}. Swap them.")
         if isinstance(model, Model):
             bounds = parts_of(model).predictor.inputs(np.array([[self._low, self._high]]))
             if remark := far_input(parts_of(model).memory, bounds, model.input_names):
                 warnings.warn(f"{remark} See u_min and u_max.", stacklevel=2)
-        spread = (self._high - self._low) / 2 if noise is None else _each(noise, "noise", count)
+        spread = (self._high - self._low) / 2 if noise is None else self._each(noise, "noise")
         if (spread < 0).any():
             raise InputError(f"noise={noise} is negative. Give a deviation in the inputs' units.")
         self._search = new_search(
@@ -133,11 +133,18 @@ class MPPI:
         self.effective_samples = float(outcome.effective_samples)
         return np.clip(plan[0], self._low, self._high)
 
+    def _each(self, values: Any, name: str) -> np.ndarray:
+        names, count = getattr(self._model, "input_names", []), self._plant.inputs.shape[1]
+        array = finite_array(in_order(values, names, name), name)
+        if array.shape not in ((), (1,), (count,)):
+            raise InputError(f"{name} has shape {array.shape}. Give one number, or ({count},).")
+        return np.broadcast_to(array, count)
+
     def _start(self, x: Any) -> np.ndarray:
         model, (mean, deviation) = self._model, np.asarray(self._plant.states)
         if isinstance(model, Model) and (model.history > 1 or isinstance(x, Trajectory)):
             return self._after(model, x)
-        x = finite_array(x, "x")
+        x = finite_array(in_order(x, getattr(model, "state_names", []), "x"), "x")
         if x.shape != mean.shape and (x.ndim or len(mean) > 1):
             raise InputError(f"x has shape {x.shape}. Give the model's states, {mean.shape}.")
         if isinstance(model, Model):
@@ -218,13 +225,6 @@ def _as_array(value: Any) -> np.ndarray:
         raise InputError(f"params holds {value!r}. Give numbers or arrays, in any nesting.")
     is_plain = not hasattr(value, "dtype") and array.dtype.kind == "i"
     return array.astype(float) if is_plain else array
-
-
-def _each(values: Any, name: str, count: int) -> np.ndarray:
-    array = finite_array(values, name)
-    if array.shape not in ((), (1,), (count,)):
-        raise InputError(f"{name} has shape {array.shape}. Give one number, or ({count},).")
-    return np.broadcast_to(array, count)
 
 
 def _positive(value: Any, name: str) -> float:

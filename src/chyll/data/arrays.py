@@ -1,7 +1,6 @@
 """Turn what a user passes as data into a Dataset."""
 
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chyll.data.filling import fill
+from chyll.data.naming import default_names, is_frame, labels_of
 from chyll.data.record import Record
 from chyll.data.trajectory import (
     Dataset,
@@ -16,18 +16,14 @@ from chyll.data.trajectory import (
     as_columns,
     finite_array,
     increasing_times,
+    matched,
     rearranged,
     step_inputs,
+    with_names,
 )
 from chyll.errors import InputError
 
 _SHAPES = "Give x as (T, n) for one run, (N, T, n) for several, or a list of (T_i, n) arrays."
-
-
-def is_frame(value: object) -> bool:
-    """Whether `value` is a pandas or Polars data frame. Whoever holds one has imported those."""
-    kinds = ("pandas", "DataFrame"), ("polars", "DataFrame"), ("polars", "LazyFrame")
-    return any(isinstance(value, getattr(sys.modules.get(home), name, ())) for home, name in kinds)
 
 
 def as_dataset(data: Any, t: Any = None, u: Any = None) -> Dataset:
@@ -51,7 +47,8 @@ def as_dataset(data: Any, t: Any = None, u: Any = None) -> Dataset:
         return data if isinstance(data, Dataset) else _unnamed(list(data))
     states = _runs_of(data)
     records = []
-    parts = zip(_times_of(t, states), states, _inputs_of(u, states), strict=True)
+    times, inputs = _times_of(t, states), _inputs_of(u, states)
+    parts = zip(times, states, inputs, strict=True)
     for index, part in enumerate(parts):
         try:
             records.append(_record(*part))
@@ -60,7 +57,8 @@ def as_dataset(data: Any, t: Any = None, u: Any = None) -> Dataset:
     _check_widths([(record.x.shape[1], record.u.shape[1]) for record in records])
     holed = [k for k, record in enumerate(records) if _has_holes(record)]
     filled = dict(zip(holed, fill([records[k] for k in holed]) if holed else [], strict=True))
-    return _unnamed([_run(k, record, filled) for k, record in enumerate(records)])
+    runs = (_run(k, record, filled) for k, record in enumerate(records))
+    return _unnamed([with_names(run, (), labels_of(inputs[k])) for k, run in enumerate(runs)])
 
 
 def _record(t: Any, x: Any, u: Any) -> Record:
@@ -107,6 +105,9 @@ def _from_frames(frames: Any, t: Any, u: Any) -> Dataset:
 
 def with_columns(data: Dataset, states: list[str], inputs: list[str]) -> Dataset:
     """A model's `states` and `inputs`, in that order, whichever role they were read in."""
+    if data.state_names == default_names(len(data.state_names)):  # its runs may still have labels
+        runs = tuple(matched(run, states, inputs, f"Run {k}") for k, run in enumerate(data))
+        data = replace(data, runs=runs)
     if (data.state_names, data.input_names) == (states, inputs):
         return data
     names, width = [*data.state_names, *data.input_names], len(data.state_names)
@@ -141,10 +142,6 @@ def _positions(
     if len(wanted) == len(usual) and (unnamed or wanted == default_names(len(wanted), letter)):
         return list(usual)
     return None
-
-
-def default_names(count: int, letter: str = "x") -> list[str]:
-    return [f"{letter}{column}" for column in range(count)]
 
 
 def _all(values: Any, test: Callable[[Any], bool]) -> bool:
@@ -185,6 +182,8 @@ def _times_of(t: Any, runs: list[np.ndarray]) -> list[Any]:
 def _inputs_of(u: Any, runs: list[np.ndarray]) -> list[Any]:
     if u is None:
         return [None] * len(runs)
+    if is_frame(u) and len(runs) == 1:
+        return [u]
     if not _all(u, lambda inputs: hasattr(inputs, "__len__")):
         u = finite_array(u, "u", holes=True)
         if not u.ndim:
@@ -202,6 +201,11 @@ def _inputs_of(u: Any, runs: list[np.ndarray]) -> list[Any]:
 def _unnamed(runs: list[Trajectory]) -> Dataset:
     widths = [(run.x.shape[1], step_inputs(run).shape[1]) for run in runs]
     _check_widths(widths)
+    first = runs[0]._names
+    alike = [sorted(labels) for labels in first]
+    for index, run in enumerate(runs):
+        if run._names != first and [sorted(labels) for labels in run._names] == alike:
+            runs[index] = with_names(matched(run, list(first[0]), list(first[1]), ""), *first)
     return Dataset(tuple(runs), default_names(widths[0][0]), default_names(widths[0][1], "u"))
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from chyll.data.naming import in_order
 from chyll.data.trajectory import finite_array
 from chyll.errors import InputError
 
@@ -23,7 +24,7 @@ def inputs_for(u: Any, names: list[str], starts: int, times: int) -> np.ndarray:
     width, rows = len(names), (times, times - 1)
     if u is None:
         return np.zeros((starts, times - 1, 0))
-    u = finite_array(u, "u")
+    u = finite_array(in_order(u, names, "u"), "u")
     # A single input needs no axis of its own.
     for table in (u, u[..., None]):
         fits = table.ndim in (2, 3) and table.shape[-2] in rows and table.shape[-1] == width
@@ -39,7 +40,7 @@ def inputs_for(u: Any, names: list[str], starts: int, times: int) -> np.ndarray:
 def one_input(u: Any, names: list[str]) -> np.ndarray:
     """(m,): inputs that hold throughout."""
     check_given(u, names)
-    row = finite_array([] if u is None else u, "u")
+    row = finite_array([] if u is None else in_order(u, names, "u"), "u")
     if row.ndim > 1 or row.size != len(names):
         raise InputError(f"u has shape {row.shape}. Give one value for each of {names}, to hold.")
     return row.ravel()

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, overload
+from typing import ClassVar, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from chyll.data.naming import Labels, default_names, labels_of, places
 from chyll.data.record import Record
 from chyll.errors import InputError
 
@@ -66,8 +67,11 @@ class Trajectory:
     u: np.ndarray | None = None
     # Set on a run that is the complete rows of a record. It is no field, so `replace` drops it.
     _record: ClassVar[Record | None] = None
+    # Those of the states and of the inputs, from frames or from the data set that holds the run.
+    _names: ClassVar[tuple[Labels, Labels]] = ((), ())
 
     def __post_init__(self) -> None:
+        with_names(self, labels_of(self.x), labels_of(self.u))
         t = increasing_times(self.t)
         object.__setattr__(self, "t", t)
         object.__setattr__(self, "x", as_columns(self.x, "x", (len(t),)))
@@ -84,7 +88,7 @@ class Trajectory:
         if u is not None:
             index = np.arange(*rows.indices(len(self)))
             u = u[index[index < len(u)]]
-        part = Trajectory(self.t[rows], self.x[rows], u)
+        part = with_names(Trajectory(self.t[rows], self.x[rows], u), *self._names)
         if self._record and rows.step in (None, 1):
             return with_record(part, self._record.between(*part.t[[0, -1]]))
         return part
@@ -107,7 +111,25 @@ class Filled(Trajectory):
     def __getitem__(self, rows: slice) -> "Filled":
         part = super().__getitem__(rows)
         marks = {name: getattr(self, name)[rows] for name in ("known", "unsure", "blind")}
-        return Filled(part.t, part.x, part.u, **marks, rows=np.arange(len(part)))
+        filled = Filled(part.t, part.x, part.u, **marks, rows=np.arange(len(part)))
+        return with_names(filled, *self._names)
+
+
+Run = TypeVar("Run", bound=Trajectory)
+
+
+def with_names(run: Run, states: Labels, inputs: Labels) -> Run:
+    object.__setattr__(run, "_names", (states, inputs))
+    return run
+
+
+def matched(run: Trajectory, states: list[str], inputs: list[str], what: str) -> Trajectory:
+    """With the columns that have labels in the order of a model's `states` and `inputs`."""
+    width = run.x.shape[1]
+    every = range(width + (0 if run.u is None else run.u.shape[1]))
+    x = places(run._names[0], states, what) or [*every[:width]]
+    u = [width + k for k in places(run._names[1], inputs, what) or ()] or [*every[width:]]
+    return run if x + u == [*every] else rearranged(run, x, u)
 
 
 def known_cells(run: Trajectory) -> np.ndarray:
@@ -175,6 +197,12 @@ class Dataset:
     _layout: tuple[str, ...] = ()  # how the source was read, for `chyll inspect`
     _units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units
     _labels: dict[str, tuple] = field(default_factory=dict)  # other columns' cells, run by run
+
+    def __post_init__(self) -> None:
+        if self.state_names != default_names(len(self.state_names)):
+            for run in self.runs:
+                if not any(run._names):
+                    with_names(run, tuple(self.state_names), tuple(self.input_names))
 
     def __len__(self) -> int:
         return len(self.runs)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from chyll.data.inputs import check_given
+from chyll.data.naming import in_order
 from chyll.data.trajectory import finite_array
 from chyll.errors import InputError
 from chyll.model.model import Model, parts_of
@@ -98,6 +99,7 @@ def _time(t: Any) -> float:
 
 def _row(values: Any, name: str, columns: list[str]) -> list[float]:
     """Only readings may hold NaN."""
+    values = in_order(values, columns, name)
     plain = values.tolist() if type(values) is np.ndarray else values
     plain = plain if isinstance(plain, list | tuple) else [plain]
     if len(plain) == len(columns) and all(isinstance(v, float) and isfinite(v) for v in plain):

@@ -26,7 +26,7 @@ from chyll.model.explaining import model_markup
 from chyll.model.file import read_model, write_model
 from chyll.model.fitted import Fitted, count_steps
 from chyll.model.modes import mode_names, mode_numbers
-from chyll.model.rollout import is_traced, rollout
+from chyll.model.rollout import by_name, is_traced, rollout
 from chyll.model.scores import score
 from chyll.scoring.evaluation import Evaluation
 from chyll.scoring.forecasting import long_enough
@@ -131,7 +131,7 @@ class Model:
                 f"This model was fitted with route={self.route!r}, so it has no modes. "
                 "Fit it with route='auto' or route='automaton' (--route)."
             )
-        fitted.asking.check_run(run)
+        run = fitted.asking.checked_run(run)
         if (column := fitted.settings.get("mode_column")) in self.state_names:
             return np.array(list(map(label_of, run.x[:, self.state_names.index(column)].tolist())))
         return np.array(names)[mode_numbers(fitted.predictor, run)]
@@ -144,6 +144,7 @@ class Model:
         latent, predictor = self._fitted.latent, self._fitted.predictor
         if self.history > 1 or isinstance(x, Trajectory):
             return _apply(Latent.init, latent, self._fitted.start(x))
+        x = by_name(x, self.state_names, "x")
         x = predictor.angles.wrap(_with_width(x, "x", len(self.state_names)))
         return _apply(Latent.init, latent, predictor.scaling.to_standard(x))
 
@@ -183,7 +184,7 @@ class Model:
         shape = (*batch, len(self.input_names))
         if u is None:
             return jnp.zeros(shape, jnp.float32)
-        if not is_traced(u):
+        if not is_traced(u := by_name(u, self.input_names, "u")):
             u = finite_array(u, "u")
         elif isinstance(u, list | tuple):
             u = jnp.asarray(u)

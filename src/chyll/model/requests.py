@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.inputs import inputs_for
+from chyll.data.naming import in_order, is_frame
 from chyll.data.past import Past
-from chyll.data.trajectory import Trajectory, finite_array, increasing_times, step_inputs
+from chyll.data.trajectory import Trajectory, finite_array, increasing_times, matched, step_inputs
 from chyll.errors import InputError
 
 
@@ -42,7 +44,7 @@ class Asking:
                 f"This model was fitted with history={self.history}, so one row is not enough to "
                 "start from. Use model.forecast(past, t), where past is a chyll.Trajectory."
             )
-        x0, size = finite_array(x0, "x0"), len(self.states)
+        x0, size = finite_array(in_order(x0, self.states, "x0"), "x0"), len(self.states)
         if x0.ndim not in (1, 2) or x0.shape[-1] != size or not x0.size:
             raise InputError(
                 f"x0 has shape {x0.shape}, but the model's states are {self.states}. "
@@ -68,7 +70,18 @@ class Asking:
         inputs = np.vstack([recent.u, inputs_for(u, self.inputs, 1, len(t))[0]])
         return Request((times[None], recent.x[None], inputs[None]), t[:1], False)
 
-    def check_run(self, run: Any) -> None:
+    def as_run(self, run: Any, what: str, *, driven: bool) -> Any:
+        """A Trajectory or a frame in the model's columns, with the inputs if they are needed."""
+        inputs = self.inputs if driven else []
+        if not is_frame(run):
+            return matched(run, self.states, inputs, what) if isinstance(run, Trajectory) else run
+        data = with_columns(as_dataset(run), self.states, inputs)
+        if len(data) > 1:
+            raise InputError(f"{what} is a frame of {len(data)} runs. Give the rows of one.")
+        return data[0]
+
+    def checked_run(self, run: Any) -> Trajectory:
+        run = self.as_run(run, "The run", driven=True)
         if not isinstance(run, Trajectory):
             raise InputError(
                 f"The run is a {type(run).__name__}. Give one chyll.Trajectory(t, x), or one run "
@@ -83,9 +96,11 @@ class Asking:
                 f"The run has {width} inputs, but the model's are {self.inputs}. "
                 "Give those that acted during it: chyll.Trajectory(t, x, u)."
             )
+        return run
 
     def recent(self, past: Any) -> Past:
         """The last rows, in the user's units."""
+        past = self.as_run(past, "The past", driven=self.history > 1)
         if not isinstance(past, Trajectory):
             raise InputError(
                 f"The past is a {type(past).__name__}. Give a chyll.Trajectory(t, x) of the last "

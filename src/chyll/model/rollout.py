@@ -9,6 +9,7 @@ from jaxtyping import Array
 
 from chyll.core.dynamics import Dynamics
 from chyll.core.simulator import FAR, advance_reversibly, simulate
+from chyll.data.naming import in_order
 from chyll.model.fitted import MOST_STEPS, Fitted, count_steps
 
 
@@ -17,6 +18,7 @@ def rollout(fitted: Fitted, x0: Any, t: Any, u: Any) -> Array:
 
     Traced ones cannot raise an error, so values that `predict` would refuse give NaN.
     """
+    x0, u = by_name(x0, fitted.state_names, "x0"), by_name(u, fitted.input_names, "u")
     given = [jnp.asarray(values, float) if is_traced(values) else values for values in (x0, t, u)]
     # The places of a traced array's entries stand in for it, and come back laid out for use.
     request = fitted.asking.from_states(*(_places(v) if is_traced(v) else v for v in given))
@@ -39,6 +41,11 @@ def rollout(fitted: Fitted, x0: Any, t: Any, u: Any) -> Array:
 
 def is_traced(values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def by_name(values: Any, names: list[str], what: str) -> Any:
+    """As `in_order`, also for a mapping or a named tuple of traced values."""
+    return in_order(values, names, what, jnp.stack if is_traced(values) else np.stack)
 
 
 def _places(values: Array) -> np.ndarray:
