@@ -107,6 +107,15 @@ def test_predict_goes_on_past_the_end_of_a_run(command):
     assert_allclose(np.array(last.split(","), float), [0, 5.3, 0.55855, -2.943], atol=1e-3)
 
 
+def test_predict_keeps_the_labels_and_times_of_the_runs(command):
+    Path("past.csv").write_text("trial,t,h,v\nB,7,1,0\nB,7.01,1,0\n007,3,1,0\n007,3.01,1,0\n")
+    for flag, times in (("", [7, 7.01, 3, 3.01]), ("--duration 0.01", [7.01, 7.02, 3.01, 3.02])):
+        lines = command(f"predict ball.chyll past.csv {flag}").out.splitlines()[1:]
+        labels, t, *_ = zip(*(line.split(",") for line in lines), strict=True)
+        assert labels == ("B", "B", "007", "007")
+        assert_allclose(np.array(t, float), times)
+
+
 def test_demo_saves_a_model_and_a_picture(command, ball, monkeypatch):
     monkeypatch.setattr(demo, "learn", lambda *_: ball)
     assert "200 runs of up to 5 s" in command("demo").out

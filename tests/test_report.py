@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from parts import changed, with_predictor
 
@@ -188,6 +189,27 @@ def test_labels_keep_their_unit_and_stay_short():
     long = label(NAMES[0])
     assert long.startswith("_<script>") and long.endswith("(m)") and len(long) < 35
     assert label("a\u202eb\tc") == "a\\u202eb c"
+
+
+def test_letters_are_escaped_unless_a_font_that_matplotlib_is_set_to_has_them():
+    assert label("θ \U0001d49c") == "θ \\U0001d49c"
+    with rc_context({"font.family": ["sans-serif", "STIXGeneral"]}):
+        assert label("θ \U0001d49c") == "θ \U0001d49c"
+
+
+def test_figures_name_runs_and_times_as_the_file_does(ball, ball_test, tmp_path):
+    rows = [
+        f"${trial}^$高,2024-03-0{trial} 10:00:0{t:.2f},{h},{v}"
+        for trial, run in zip((7, 3), ball_test[:2], strict=True)
+        for t, (h, v) in zip(run.t, run.x, strict=True)
+    ]
+    (tmp_path / "runs.csv").write_text("\n".join(["trial,time,h,v", *rows]), encoding="utf-8")
+    data = chyll.read(tmp_path / "runs.csv")
+    title = "run $3^$\\u9ad8\nfrom 2024-03-03 10:00:00.00"
+    assert plots.predictions(ball, data[1:]).axes[0].get_title() == f"Predicted: {title}"
+    assert jumps_on_data(data, []).axes[1].get_title() == title
+    ticks = drawn(plots.jumps(ball, data)).axes[0].get_yticklabels()
+    assert ticks[1].get_text() == title.replace("\n", " ")
 
 
 def test_names_stay_text_in_the_other_figures():

@@ -210,6 +210,9 @@ def test_the_command_lists_draws_and_fails(run_chyll, height, monkeypatch):
     assert "1 anomaly, in 1 of 2 runs" in run_chyll("check m stuck.csv", 1).out
     (found,) = json.loads(run_chyll("check m stuck.csv --json -o a.png", 1).out)["anomalies"]
     assert found["run"] == 1 and found["first_time"] == pytest.approx(6, abs=0.03)
+    Path("named.csv").write_text(Path("stuck.csv").read_text().replace("\n1,", "\nleft,"))
+    line = run_chyll("check m named.csv", 1).out.splitlines()[1].split()
+    assert (line[0], float(line[3])) == ("left", found["first_time"])
     assert Path("a.png").stat().st_size > 10_000
     assert "End the name" in run_chyll("check m good.csv -o a.txt", 2).err
 

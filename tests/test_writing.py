@@ -12,6 +12,7 @@ from chyll.errors import InputError
 SUFFIXES = [".csv", ".parquet", ".npz", ".CSV"]
 ODD_NAMES = [
     *["t", "trajectory", "T", "time", "run", "id", "step", "dt", "x", "u", "file", "Unnamed: 0"],
+    "source_time",
     *["=1+1", "+x", "-y", "@z", "'q", "'a'", " padded ", "a,b", 'say "hi"', "a;b\tc", "two\nlines"],
     *["0", "1.5", "#", "*", "^a.*$", "a/b", "θ (°)"],
     *["\t=a", "\r=b", "\n=c", "a\r\nb", "a\n1,2,3", "a\n# b", "\uff1d1", "\x1b[2J", "\u202ecba"],
@@ -52,6 +53,33 @@ def test_csv_text_is_the_long_form():
     assert csv_text(Dataset(runs, ["h", "i"], [])) == (
         "trajectory,t,h,i\n0,0.0,1.0,2.0\n0,0.1,3.0,4.0\n1,5.0,-1.0,0.25\n"
     )
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[:3])
+@pytest.mark.parametrize(
+    ("name", "stamp"), [("time", "2024-03-01 10:00:0{}"), ("time_ms", "170000000{}000")]
+)
+def test_times_that_were_counted_from_the_start_are_kept_as_written(tmp_path, suffix, name, stamp):
+    rows = [f"{label},{stamp.format(k)},{k * k}" for k, label in enumerate(["=a"] * 2 + ["b"] * 2)]
+    (tmp_path / "log.csv").write_text("\n".join([f"trial,{name},h", *rows]))
+    data = read(tmp_path / "log.csv")
+    header, _, second, *_, last = csv_text(data).splitlines()
+    assert header == "trajectory,t,h,source_time"
+    assert (second, last) == (f"'=a,1.0,1.0,{stamp.format(1)}", f"b,1.0,9.0,{stamp.format(3)}")
+    write(data, tmp_path / f"runs{suffix}")
+    assert repr(read(tmp_path / f"runs{suffix}")) == "<2 runs, 4 rows, states ['h']>"
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [(None, ["a.csv", "b.csv"]), ("57", ["5", "7"]), ("55", ["a.csv: 5", "b.csv: 5"])],
+)
+def test_files_name_the_runs_that_no_label_tells_apart(tmp_path, cells, labels):
+    for name, cell in zip(("a.csv", "b.csv"), cells or "  ", strict=True):
+        text = f"t,h,trial\n0,2,{cell}\n1,5,{cell}\n" if cells else "t,h\n0,2\n1,5\n"
+        (tmp_path / name).write_text(text)
+    lines = csv_text(read(tmp_path)).splitlines()
+    assert [line.split(",")[0] for line in lines[1::2]] == labels
 
 
 def test_no_name_starts_a_formula():

@@ -15,6 +15,13 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def printable(text: str) -> str:
+    """Control characters, such as those that reverse the direction of writing, become escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
 def listing(names: Iterable[str]) -> str:
     quoted = [quote(name) for name in names]
     return ", ".join(quoted[:12]) + (f" and {len(quoted) - 12} more" if quoted[12:] else "")

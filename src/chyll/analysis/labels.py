@@ -3,23 +3,21 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from matplotlib import font_manager
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
+from chyll.data.origins import time_at
+from chyll.data.trajectory import Dataset
+from chyll.wording import printable
+
+_LONGEST = 30
 _UNIT = re.compile(r"(?<=.)\s*(\([^()]{1,12}\)|\[[^\[\]]{1,12}\])\s*$")
-
-
-def printable(text: str) -> str:
-    """Control characters, such as those that reverse the direction of writing, become escapes."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else _escape(c) for c in text)
 
 
 def split_unit(name: str) -> tuple[str, str]:
@@ -44,17 +42,21 @@ def shortened(text: str, width: int) -> str:
 
 def label(name: str, qualifier: str = "", width: int = 26) -> str:
     """At most about `width` letters to a line. The unit is kept whole, and comes last."""
-    stem, unit = (_drawable(printable(part)) for part in split_unit(name))
+    stem, unit = map(drawable, split_unit(name))
     rest = " ".join(filter(None, [qualifier, unit and f"({unit})"]))
     stem = shortened(stem, width)
     return f"{stem}{' ' if _width(stem + rest) < width else chr(10)}{rest}" if rest else stem
 
 
+def run_title(data: Dataset, label: str, run: int, row: int) -> str:
+    """Such as "run B" and, on a second line, "from 12.5 s". A start at 0 s goes without saying."""
+    name, start = (shortened(printable(own), _LONGEST) for own in (label, time_at(data, run, row)))
+    return f"run {name}" + f"\nfrom {start}" * (start != "0 s")
+
+
 def write(text: Text, content: str) -> None:
-    """Set a `label`, or words that hold one, in fonts that have its letters."""
-    own = text.get_fontfamily()
-    others = sorted(set(filter(None, map(_family_with, _missing(content)))))
-    text.set(text=content, parse_math=False, usetex=False, fontfamily=[*own, *others])
+    """Set words that hold the user's text. Only `\\n` keeps its meaning."""
+    text.set(text="\n".join(map(drawable, content.split("\n"))), parse_math=False, usetex=False)
 
 
 def label_axes(axes: Axes, across: str | None = None, up: str | None = None) -> None:
@@ -72,10 +74,6 @@ def legend(
         write(text, content)
 
 
-def _escape(letter: str) -> str:
-    return ascii(letter)[1:-1]
-
-
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
@@ -84,31 +82,8 @@ def _ends(text: str, keep: int) -> str:
     return f"{text[:keep]}…{text[len(text) - keep :]}"
 
 
-def _drawable(text: str) -> str:
-    """A letter that no installed font has would be an empty box, the same for every name."""
-    return text.translate({ord(c): _escape(c) for c in _missing(text) if not _family_with(c)})
-
-
-def _missing(text: str) -> set[str]:
-    usual = _letters(font_manager.findfont(font_manager.FontProperties()))
-    return {c for c in text if c != "\n" and ord(c) not in usual}
-
-
-@cache
-def _family_with(letter: str) -> str | None:
-    # Matplotlib's Last Resort font claims every letter, and draws a box for each.
-    fonts = [
-        font
-        for font in font_manager.fontManager.ttflist
-        if (font.style, font.weight) == ("normal", 400) and "Last Resort" not in font.name
-    ]
-    fonts.sort(key=lambda font: ("Sans" not in font.name, font.name))
-    return next((font.name for font in fonts if ord(letter) in _letters(font.fname)), None)
-
-
-@cache
-def _letters(font_file: str) -> frozenset[int]:
-    try:
-        return frozenset(font_manager.get_font(font_file).get_charmap())
-    except (OSError, RuntimeError):  # removed since Matplotlib listed it, or of bitmaps only
-        return frozenset()
+def drawable(text: str) -> str:
+    """A letter that Matplotlib's fonts lack would be an empty box, the same for every name."""
+    fonts = [get_font(findfont(FontProperties(family=[own]))) for own in rcParams["font.family"]]
+    lacking = {c for c in text if not any(font.get_char_index(ord(c)) for font in fonts)}
+    return "".join(ascii(c)[1:-1] if c in lacking else c for c in printable(text))

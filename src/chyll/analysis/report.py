@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from chyll.analysis.labels import printable, shortened, split_unit
+from chyll.analysis.labels import shortened, split_unit
 from chyll.analysis.sections import sections
 from chyll.analysis.study import Study
 from chyll.analysis.trust import TOLERANCE
@@ -18,7 +18,7 @@ from chyll.errors import InputError
 from chyll.model.explaining import followed_system
 from chyll.model.model import Model
 from chyll.model.summary import ROUTES
-from chyll.wording import counted
+from chyll.wording import counted, printable
 
 _SETTINGS = ("recipe", "effort", "seed")
 _MOST_LISTED = 10

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from chyll.analysis.labels import with_unit
+from chyll.analysis.labels import run_title, with_unit
 from chyll.analysis.pieces import Piece, choose_pieces, spread
 from chyll.analysis.trust import Growth, error_growth
 from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.jumps import mark_runs, spans
 from chyll.data.naming import default_names
 from chyll.data.noise import noise_deviations
+from chyll.data.origins import run_labels
 from chyll.data.trajectory import Dataset, Trajectory, step_inputs
 from chyll.model.events import Event
 from chyll.model.model import Model, parts_of
@@ -38,6 +39,10 @@ class Case:
     truth: Trajectory
     predicted: np.ndarray
     jumps: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return self.title.replace("\n", " ")
 
     @property
     def ahead(self) -> np.ndarray:
@@ -82,6 +87,7 @@ class Study:
         step = self.fitted.settings["sample_step"]
         self.pieces = choose_pieces(self.data.runs, model.history, step)
         self.runs = [self.data[run][first:stop] for run, first, stop in self.pieces]
+        self._labels = run_labels(self.data)
         self._forecasts: dict[tuple[int, ...], np.ndarray] = {}
 
     @cached_property
@@ -162,9 +168,8 @@ class Study:
         return spans(jump | (np.diff(mode_numbers(self.fitted.predictor, run)) != 0))
 
     def _title(self, piece: Piece) -> str:
-        run = self.data[piece.run]
-        start = run.t[piece.first + self.model.history - 1] - run.t[0]
-        return f"run {piece.run}" + (f" from {start:.5g} s" if piece.first else "")
+        row = piece.first + self.model.history - 1
+        return run_title(self.data, self._labels[piece.run], piece.run, row)
 
     def _misses(self, cases: list[Case], paths: list[np.ndarray]) -> np.ndarray:
         truths = [case.truth for case in cases]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 
-from chyll.analysis.labels import printable, shortened
+from chyll.analysis.labels import shortened
 from chyll.analysis.overlap import count_trained_on
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.trust import SHARE, TOLERANCE
 from chyll.scoring.evaluation import RIVALS, Evaluation, rival_name
-from chyll.wording import counted
+from chyll.wording import counted, printable
 
 _FEW = 10  # predictions
 _LOW_COVERAGE = 0.8

@@ -3,6 +3,7 @@
 import numpy as np
 
 from chyll.data.arrays import with_columns
+from chyll.data.origins import Origin, origins_of, run_labels
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
 from chyll.model.model import Model, parts_of
@@ -24,15 +25,16 @@ def from_start(model: Model, x0: str, duration: float, dt: float | None, u: str 
 
 def from_runs(model: Model, data: Dataset) -> Dataset:
     runs = with_columns(data, model.state_names, model.input_names).runs
-    for index, run in enumerate(runs):
+    for label, run in zip(run_labels(data), runs, strict=True):
         if len(run) < model.history:
             raise InputError(
-                f"Run {index} has {len(run)} rows, and the model starts from {model.history}. "
+                f"Run {label} has {len(run)} rows, and the model starts from {model.history}. "
                 "Leave that run out."
             )
     paths = zip(runs, predict_runs(parts_of(model).forecast, runs, model.history), strict=True)
     known = model.history - 1
-    return _predicted(model, [Trajectory(r.t, np.vstack([r.x[:known], x]), r.u) for r, x in paths])
+    predicted = [Trajectory(r.t, np.vstack([r.x[:known], x]), r.u) for r, x in paths]
+    return _predicted(model, predicted, *origins_of(data))
 
 
 def after_runs(model: Model, data: Dataset, duration: float, u: str | None) -> Dataset:
@@ -41,11 +43,11 @@ def after_runs(model: Model, data: Dataset, duration: float, u: str | None) -> D
     past_inputs = model.input_names if model.history > 1 else data.input_names
     runs = with_columns(data, model.state_names, past_inputs)
     futures = [Trajectory(r.t[-1] + t, model.forecast(r, r.t[-1] + t, held), held) for r in runs]
-    return _predicted(model, futures)
+    return _predicted(model, futures, *(own._replace(stamps=None) for own in origins_of(data)))
 
 
-def _predicted(model: Model, runs: list[Trajectory]) -> Dataset:
-    return Dataset(tuple(runs), model.state_names, model.input_names)
+def _predicted(model: Model, runs: list[Trajectory], *origins: Origin) -> Dataset:
+    return Dataset(tuple(runs), model.state_names, model.input_names, _origins=origins)
 
 
 def _numbers(text: str, flag: str, names: list[str]) -> list[float]:

@@ -197,6 +197,7 @@ class Dataset:
     _layout: tuple[str, ...] = ()  # how the source was read, for `chyll inspect`
     _units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units
     _labels: dict[str, tuple] = field(default_factory=dict)  # other columns' cells, run by run
+    _origins: tuple = ()  # an Origin for each run, if they were read
 
     def __post_init__(self) -> None:
         if self.state_names != default_names(len(self.state_names)):
@@ -217,7 +218,9 @@ class Dataset:
     def __getitem__(self, index: int | slice) -> "Trajectory | Dataset":
         if isinstance(index, slice):
             labels = {name: cells[index] for name, cells in self._labels.items()}
-            return replace(self, runs=self.runs[index], _labels=labels)
+            return replace(
+                self, runs=self.runs[index], _labels=labels, _origins=self._origins[index]
+            )
         return self.runs[index]
 
     def __repr__(self) -> str:

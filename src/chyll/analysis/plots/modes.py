@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from chyll.analysis.drawing import COLOURS, around
-from chyll.analysis.labels import label, label_axes
+from chyll.analysis.labels import label, label_axes, write
 from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark_alone
 from chyll.analysis.study import Study
 from chyll.automaton.modes import Edge
@@ -50,7 +50,7 @@ def draw_modes(study: Study) -> Figure:
         axes.locator_params("x", nbins=5)
         axes.tick_params(labelbottom=state == shown[-1])
         label_axes(axes, up=label(study.names[state], width=20))
-        axes.set_title("" if state else f"Recorded: {case.title}")
+        write(axes.title, "" if state else f"Recorded: {case.name}")
     axes.set_xlabel(AHEAD)
     _graph(figure.add_subplot(grid[:, 1]), edges, colours)
     entries = {

@@ -29,7 +29,7 @@ def draw_portraits(study: Study) -> Figure:
     for axes, plane in zip(grid, map(list, every), strict=False):
         entries: dict[str, Artist] = {
             "other runs": truth_line(axes, *others[:, plane].T, color="0.88", linewidth=0.6),
-            f"recorded, {case.title}": truth_line(axes, *recorded[:, plane].T, color="0.62"),
+            f"recorded, {case.name}": truth_line(axes, *recorded[:, plane].T, color="0.62"),
             "predicted": axes.plot(*predicted[:, plane].T, color=BLUE, linewidth=1.2)[0],
         }
         axes.plot(*sides[..., plane].T, ":", color=ORANGE, linewidth=1)

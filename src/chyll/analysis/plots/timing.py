@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from chyll.analysis.drawing import BLUE, ORANGE
+from chyll.analysis.labels import drawable
 from chyll.analysis.pieces import spread
 from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark, remark_alone
 from chyll.analysis.study import LEVEL, Case, Study
@@ -70,7 +71,8 @@ def _timelines(axes: Axes, cases: list[Case]) -> dict[str, Artist]:
         entries[f"{LEVEL:.0%} interval"] = axes.hlines(
             predicted[1], *np.transpose(spans), color=_PALE_ORANGE, linewidth=7, zorder=1.5
         )
-    axes.set_yticks(range(len(cases)), [case.title for case in cases])
+    names = [drawable(case.name) for case in cases]
+    axes.set_yticks(range(len(cases)), names, parse_math=False, usetex=False)
     axes.set(xlabel=AHEAD, ylim=(len(cases) - 0.5, -0.5), title="When jumps happen")
     return entries
 

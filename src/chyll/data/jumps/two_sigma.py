@@ -11,7 +11,7 @@ from chyll.data.trajectory import Trajectory
 def two_sigma_flags(runs: Sequence[Trajectory]) -> list[np.ndarray]:
     """The steps whose squared speed is over two deviations above the mean of all.
 
-    That is |dx / dt|^2, as the text after the paper's equation 4 has it, in standard units.
+    That is |dx / dt|^2, as the paper's text on its equation 3 has it, in standard units.
     """
     deviation = column_scales([run.x for run in runs])[1]
     velocities = (np.diff(run.x, axis=0) / deviation / np.diff(run.t)[:, None] for run in runs)

@@ -16,6 +16,7 @@ from chyll.data.reading.formats import load_file
 from chyll.data.reading.frames import load_frame
 from chyll.data.reading.merging import Part, merge
 from chyll.data.reading.options import Options, checked
+from chyll.data.reading.origins import find_origins, set_stamps_aside
 from chyll.data.reading.roles import assign_roles
 from chyll.data.reading.runs import cut_runs, label_columns
 from chyll.data.reading.sensors import join_sensors
@@ -101,7 +102,8 @@ def _read_all(
     """Sources that cannot be separate runs may be the sensors of the same runs."""
     tables = (_loaded(*named, options) for named in sources.items())
     try:
-        return merge([_read_one(_loaded(*named, options)) for named in sources.items()], notes)
+        parts = [_read_one(_loaded(n, own, options), own) for n, own in sources.items()]
+        return merge(parts, notes)
     except InputError as fault:
         refusal = fault
     if len(sources) > 1 and (joined := join_sensors(tables, options)):
@@ -118,10 +120,11 @@ def _loaded(name: str, source: object, options: Options) -> Table:
     if len(table) < 2:
         raise table.fault(f"too few rows: {len(table)}. A run needs at least 2.")
     fold(table)
+    set_stamps_aside(table)
     return table
 
 
-def _read_one(table: Table) -> Part:
+def _read_one(table: Table, source: object) -> Part:
     roles = assign_roles(table, table.options)
     runs = cut_runs(table, roles, table.options)
     return Part(
@@ -134,4 +137,5 @@ def _read_one(table: Table) -> Part:
         [f"{topic}: {fact}" for topic, fact in table.layout.items()],
         {column.name: column.unit for column in roles.states if column.unit},
         label_columns(table, roles, list(runs.values())),
+        find_origins(str(source) if isinstance(source, Path) else table.source, roles, runs),
     )

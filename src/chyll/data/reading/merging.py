@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from chyll.data.origins import Origin
 from chyll.data.reading.table import Note
 from chyll.data.trajectory import Dataset, Trajectory, rearranged
 from chyll.errors import InputError
@@ -25,6 +26,7 @@ class Part:
     layout: list[str]
     units: dict[str, str]
     labels: dict[str, tuple]
+    origins: list[Origin]
 
 
 def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
@@ -54,7 +56,9 @@ def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:
     texts = tuple(note.text for note in notes)
     shared = [name for name in first.labels if all(name in part.labels for part in parts)]
     labels = {name: tuple(run for part in parts for run in part.labels[name]) for name in shared}
-    return Dataset(runs, states, first.inputs, texts, tuple(layout), first.units, labels), notes
+    origins = tuple(origin for part in parts for origin in part.origins)
+    data = Dataset(runs, states, first.inputs, texts, tuple(layout), first.units, labels, origins)
+    return data, notes
 
 
 def _sources_of(pairs: Iterable[tuple[Item, str]]) -> dict[Item, str]:

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from chyll.data.origins import Origin
 from chyll.data.reading.clock import Clock
 from chyll.data.reading.holes import filled_runs
 from chyll.data.reading.merging import Part
@@ -65,7 +66,8 @@ def join_sensors(tables: Iterable[Table], options: Options) -> Part | None:
     runs = filled_runs(roles, clock, rows, np.diff(run[rows], prepend=-1) != 0)
     if lost := set(range(len(labels))) - {run[own[0]] for own in runs.values()}:
         raise _no_overlap(sensors, labels[min(lost)])
-    return _part(sensors, list(runs), states, inputs)
+    origins = [Origin("", "/".join(labels[run[own[0]]])) for own in runs.values()]
+    return replace(_part(sensors, list(runs), states, inputs), origins=origins)
 
 
 def _sensor(table: Table, options: Options) -> _Sensor | None:
@@ -172,4 +174,4 @@ def _part(sensors: list[_Sensor], runs: list, states: list[str], inputs: list[st
     layout = [f"{topic}: {fact} ({t.source})" for t in tables for topic, fact in t.layout.items()]
     columns = {name: column for sensor in sensors for name, column in sensor.columns.items()}
     units = {name: columns[name].unit for name in states if columns[name].unit}
-    return Part(tables[0].source, runs, states, inputs, set(columns), notes, layout, units, {})
+    return Part(tables[0].source, runs, states, inputs, set(columns), notes, layout, units, {}, [])
