@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import chyll
 from chyll import InputError, Trajectory
+from chyll.analysis.plots.edges import draw_edges
+from chyll.analysis.study import Study
 from chyll.automaton.learning.modes.search import search_modes
 from chyll.bench.modes import matched_share
 from chyll.core.training.effort import choose_effort
@@ -183,6 +185,14 @@ def test_switches_come_with_their_modes_and_rates():
         rates = {"on": (30 - before[0]) / 1800, "off": (10 - before[0]) / 3000}
         wanted = [rates[mode] for mode in test.modes[0, step : step + 2]]
         assert_allclose([event.full_before[1], event.full_after[1]], wanted, rtol=0.01)
+
+
+def test_the_plots_count_each_switch_once_and_draw_no_reset_for_it():
+    test = recorded("room", 1, 3)
+    study = Study(fitted("room"), runs_of(test, 0.01))
+    changes = np.sum(test.modes[:, 10:] != test.modes[:, 9:-1])
+    assert sum(len(case.jumps) for case in study.cases) == pytest.approx(changes, abs=1)
+    assert [axes.get_title() for axes in draw_edges(study).axes] == ["Guard"]
 
 
 def test_modes_are_found_in_a_run_that_is_sampled_more_coarsely():

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -17,6 +18,7 @@ from parts import changed, with_predictor
 import chyll
 from chyll import Trajectory, plots
 from chyll.analysis import sections
+from chyll.analysis.contest import Lead, find_lead
 from chyll.analysis.labels import label
 from chyll.analysis.overlap import count_trained_on
 from chyll.analysis.pieces import choose_pieces
@@ -24,9 +26,10 @@ from chyll.analysis.recordings import jumps_on_data
 from chyll.analysis.report import report
 from chyll.analysis.rivalry import time_series
 from chyll.analysis.study import Study
-from chyll.analysis.trust import TOLERANCE, error_growth
-from chyll.analysis.verdict import judge, seconds
+from chyll.analysis.trust import TOLERANCE, Growth, error_growth, seconds
+from chyll.analysis.verdict import judge
 from chyll.data.angles import Angles
+from chyll.data.origins import Origin
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
 from chyll.model.model import parts_of
@@ -108,7 +111,38 @@ def test_the_verdict_ends_where_the_recordings_part_from_the_physics(ball, ball_
     assert "beats all" in judge(Study(ball, ball_test), []).headline
     assert verdict.evaluation == chyll.evaluate(ball, shifted)
     assert verdict.coverage < 0.7
-    assert "no good" in verdict.headline and "too narrow" in verdict.cautions[1]
+    assert verdict.evaluation.lost_to and "too narrow" in verdict.cautions[0]
+    # The whole runs are lost, but the headline says what the plot shows: an early win.
+    assert re.search(r"Up to 1\.\d+ s it beats all the simple rivals; later", verdict.headline)
+    assert "--ensemble" in verdict.advice[-2] and seconds(verdict.trusted) in verdict.advice[-1]
+
+
+@pytest.mark.parametrize(
+    ("own", "lead"),
+    [
+        ([0.1, 0.1, 0.1, 0.1, 0.1], Lead(0, 5, [], [])),
+        ([0.1, 0.1, 0.1, 3, 3], Lead(0, 3, [], ["mean", "linear"])),
+        ([0.7, 0.7, 0.1, 0.1, 0.1], Lead(2, 5, [], ["linear"])),
+        ([0.1, 0.1, 0.7, 0.1, 0.1], Lead(0, 5, [], [])),
+        ([0.45, 0.55, 0.45, 0.55, 0.5], Lead(0, 5, ["linear"], [])),
+        ([0.7, 0.7, 0.7, 0.7, 0.7], Lead(0, 0, [], ["linear"])),
+    ],
+)
+def test_the_lead_is_read_from_the_curves_of_the_plot(own, lead):
+    def growth(errors):
+        return Growth(np.arange(1.0, 6), np.c_[np.zeros(5), errors])
+
+    rivals = {"mean": growth([1] * 5), "linear": growth([0.5] * 5)}
+    assert find_lead(growth(own), rivals, clearly=0.8) == lead
+
+
+def test_runs_of_unlike_length_get_the_bands_and_events_that_each_would_alone(ball, ball_test):
+    study = Study(ball, [ball_test[0][:140], ball_test[1][:250]])
+    for case in study.cases:
+        start, t = case.truth.x[0], case.truth.t
+        assert case.band == pytest.approx(np.array(ball.predict_interval(start, t)), abs=1e-4)
+        times = [event.time for event in ball.predict_events(start, t)]
+        assert [event.time for event in case.events] == pytest.approx(times)
 
 
 def test_a_ball_that_hangs_still_is_lost_to_the_mean(ball, ball_data):
@@ -209,7 +243,7 @@ def test_figures_name_runs_and_times_as_the_file_does(ball, ball_test, tmp_path)
     assert plots.predictions(ball, data[1:]).axes[0].get_title() == f"Predicted: {title}"
     assert jumps_on_data(data, []).axes[1].get_title() == title
     ticks = drawn(plots.jumps(ball, data)).axes[0].get_yticklabels()
-    assert ticks[1].get_text() == title.replace("\n", " ")
+    assert ticks[1].get_text() == title.split("\n")[0]
 
 
 def test_names_stay_text_in_the_other_figures():
@@ -223,20 +257,23 @@ def test_the_command_writes_one_closed_page(run_chyll, ball, ball_data):
     settings = parts_of(ball).settings | {"advice": ["<b>Record more.</b>"], "interrupted": True}
     scores = replace(ball.held_out, per_state=dict.fromkeys(NAMES, 0.0))
     changed(ball, state_names=NAMES, held_out=scores, settings=settings).save("<i>.chyll")
-    write(replace(ball_data[:4], state_names=NAMES), Path("<u>.parquet"))
+    origins = tuple(Origin("", f"<s>{k}") for k in range(3))
+    write(replace(ball_data[:3], state_names=NAMES, _origins=origins), Path("<u>.parquet"))
     verdict = json.loads(run_chyll("report <i>.chyll <u>.parquet --json").out)
     assert verdict["trusted"] == verdict["tested"] == 2
     page = Page(Path("<i>-report.html").read_text(encoding="utf-8"))
-    assert not page.tags & {"script", "link", "b", "i", "u"}
+    assert not page.tags & {"script", "link", "b", "i", "s", "u"}
     assert "url(" not in page.text and "\u202e" not in page.text
     pictures = [
         base64.b64decode(link.removeprefix("data:image/png;base64,")) for link in page.links
     ]
-    assert [picture[:4] for picture in pictures] == [b"\x89PNG"] * 9
+    assert [picture[:4] for picture in pictures] == [b"\x89PNG"] * 5  # and none of the latent space
+    assert page.text.split("What to try next")[1].split()[:2] == ["<b>Record", "more.</b>"]
     for words in (
         "can be trusted for 2 s ahead, as far as these runs test it.",
         "appear to be the training data",
         "Training was interrupted",
+        "run <s>1 (",
         "<b>Record more.</b>",
         "<u>.parquet",
         '_<script>alert("$x^$")</script>\\u202e\\x07www',
@@ -262,9 +299,10 @@ def test_the_output_is_checked_before_anything_is_read(run_chyll, output, messag
     assert [file.read_text() for file in files] == ["mine"] * 3
 
 
-def test_an_old_driven_model_with_history_is_reported_without_ripser(monkeypatch, blank_pictures):
+def test_an_old_latent_model_with_history_is_reported_without_ripser(monkeypatch, blank_pictures):
     monkeypatch.setitem(sys.modules, "ripser", None)
     model = chyll.load(FIXTURES / "format1-driven.chyll")
+    model = with_predictor(model, routes=(parts_of(model).latent,))
     known = json.loads((FIXTURES / "format1-driven.json").read_text())
     past = Trajectory(known["past_t"], known["past_x"], known["past_u"])
     t, u = np.arange(40) * 0.02, np.full((39, 1), past.u[-1])
@@ -272,7 +310,7 @@ def test_an_old_driven_model_with_history_is_reported_without_ripser(monkeypatch
     html, verdict = report(model, Trajectory(t, np.r_[past.x[:-1], future], u), "old", [])
     assert verdict.trusted == pytest.approx(0.6)
     assert verdict.coverage is None
-    for words in ('pip install ".[topology]"', "There is no band", "no training curve"):
+    for words in ('pip install ".[topology]"', "There is no band", "Latent trajectories"):
         assert words in Page(html).text
 
 

@@ -79,7 +79,7 @@ def test_fit_and_the_report_call_a_model_of_a_random_walk_no_good(capsys):
     assert "is no good" in printed and "like a random walk" in printed
     verdict = judge(Study(model, walks[12:], t=0.1), [])
     assert "is no good" in verdict.headline and "holding the last value" in verdict.headline
-    assert "trusted" not in verdict.headline and "--inputs" in verdict.cautions[0]
+    assert "trusted" not in verdict.headline and "--inputs" in verdict.advice[-1]
     held = np.mean((walks[12:, 1:] - walks[12:, :1]) ** 2)
     assert verdict.evaluation.rivals["last_value"] == pytest.approx(held)
 

@@ -17,7 +17,7 @@ from chyll.analysis.plots.persistence import draw_persistence
 from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
 from chyll.analysis.plots.timing import draw_timing
-from chyll.analysis.plots.training import draw_training
+from chyll.analysis.plots.training import curves_of, draw_training
 from chyll.analysis.study import Study
 from chyll.analysis.topology import topology
 from chyll.model.model import Model
@@ -83,4 +83,4 @@ def persistence(model: Model, data: Any, *, t: Any = None, u: Any = None) -> Fig
 
 def training_curve(model: Model, data: Any = None) -> Figure:
     """The loss in each stage of training. `data` is not used."""
-    return draw_training(model)
+    return draw_training(curves_of(model))

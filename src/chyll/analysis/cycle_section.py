@@ -35,13 +35,12 @@ def cycle_section(study: Study) -> Shown | None:
     if study.model.input_names:
         return None
     case = study.examples.get("Median") or study.cases[0]
-    past = case.truth if len(case.truth) >= study.model.history else case.past
     try:
-        cycle = find_cycle(study.fitted, past, None, thorough=False)
+        cycle = find_cycle(study.fitted, case.run, None, thorough=False)
     except InputError:
         return None
     tree, wrap = KDTree(cycle._path / study.deviation), study.fitted.predictor.angles.wrap
-    distances = [tree.query(wrap(own.truth.x) / study.deviation)[0] for own in study.sample]
+    distances = [tree.query(wrap(own.truth.x) / study.deviation)[0] for own in study.cases]
     first = np.median([np.median(own[: 1 + len(own) // 4]) for own in distances])
     last = np.median([np.median(own[-len(own) // 4 :]) for own in distances])
     if not cycle.stable or last > max(_NEAR, _NEARER * first):
@@ -60,7 +59,7 @@ def _drawn(study: Study, cycle: Cycle, distances: list[np.ndarray]) -> Figure:
     names = [label(study.names[column]) for column in plane]
     steps = np.linalg.norm(np.diff(path / study.deviation, axis=0), axis=1)
     points = path[:, plane] if names[1:] else np.c_[np.linspace(0, cycle.period, len(path)), path]
-    for case, distance in zip(study.sample, distances, strict=True):
+    for case, distance in zip(study.cases, distances, strict=True):
         rows = slice(_MOST_ROWS)
         recorded = nearing.plot(case.ahead[rows], distance[rows], color="0.7", linewidth=0.5)[0]
         if names[1:]:

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
+import jax
 import numpy as np
 
 from chyll.core.cycles import Orbit, Search
@@ -67,8 +68,10 @@ def find_cycle(fitted: Fitted, x0: Any, u: Any, *, thorough: bool) -> Cycle:
     step = space.clock or fitted.settings["sample_step"] / scaling.time_unit
     search = Search(space, inputs[0, 0].astype(np.float32), step, _FAINTEST + _NOISES * noise)
     found: list[Orbit] = []
+    # A batch runs on the program that predicting many runs has compiled already.
+    start, inputs, past = jax.tree.map(lambda a: a.repeat(2 - thorough, 0), (start, inputs, past))
     for rows in _HORIZONS[: None if thorough else 1]:
-        drive = np.full((1, rows), step), inputs.repeat(rows, axis=1)
+        drive = np.full((len(start), rows), step), inputs.repeat(rows, axis=1)
         states = follow(space.dynamics, start, *drive, past, internal=True)[0]
         for first in (rows // 2, 0)[: 1 + thorough]:
             for orbit in search.orbits(states[first:]):

@@ -40,6 +40,10 @@ def shortened(text: str, width: int) -> str:
     return _ends(text, keep)
 
 
+def quoted(name: str) -> str:
+    return f"“{shortened(printable(name), 60)}”"
+
+
 def label(name: str, qualifier: str = "", width: int = 26) -> str:
     """At most about `width` letters to a line. The unit is kept whole, and comes last."""
     stem, unit = map(drawable, split_unit(name))
@@ -57,6 +61,12 @@ def run_title(data: Dataset, label: str, run: int, row: int) -> str:
 def write(text: Text, content: str) -> None:
     """Set words that hold the user's text. Only `\\n` keeps its meaning."""
     text.set(text="\n".join(map(drawable, content.split("\n"))), parse_math=False, usetex=False)
+
+
+def column_title(axes: Axes, content: str) -> None:
+    """Small enough for a date above one of three columns."""
+    write(axes.title, content)
+    axes.title.set_fontsize("medium")
 
 
 def label_axes(axes: Axes, across: str | None = None, up: str | None = None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from chyll.analysis.drawing import BLUE, ORANGE, TIME
-from chyll.analysis.labels import label, label_axes, run_title, write
+from chyll.analysis.labels import column_title, label, label_axes, run_title
 from chyll.data.jumps import Jump
 from chyll.data.origins import run_labels
 from chyll.data.trajectory import Dataset
@@ -30,7 +30,7 @@ def jumps_on_data(data: Dataset, jumps: Sequence[Jump]) -> Figure:
                 rows = slice(start, stop + 1)
                 panel.plot(run.t[rows], values[rows], "o-", color=ORANGE, markersize=4)
         cut = f", first {len(run)} rows" if len(run) < len(data[index]) else ""
-        write(panels[0].title, run_title(data, labels[index], index, 0) + cut)
+        column_title(panels[0], run_title(data, labels[index], index, 0) + cut)
         panels[-1].set_xlabel(TIME)
     for name, panel in zip(names, grid[:, 0], strict=True):
         label_axes(panel, up=label(name, width=20))

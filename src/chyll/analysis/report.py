@@ -2,25 +2,29 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from threadpoolctl import threadpool_limits
 
 from chyll.analysis.labels import shortened, split_unit
 from chyll.analysis.sections import sections
 from chyll.analysis.study import Study
-from chyll.analysis.trust import TOLERANCE
-from chyll.analysis.verdict import Verdict, judge, seconds
+from chyll.analysis.trust import TOLERANCE, seconds
+from chyll.analysis.verdict import Verdict, judge
 from chyll.automaton.equations.markup import to_html
 from chyll.errors import InputError
+from chyll.latent.latent import Latent
 from chyll.model.explaining import followed_system
 from chyll.model.model import Model
 from chyll.model.summary import ROUTES
 from chyll.wording import counted, printable
 
 _SETTINGS = ("recipe", "effort", "seed")
+_UNUSED_LATENT = "not used by predictions; `chyll topology` and chyll.plots show it"
 _MOST_LISTED = 10
 _LONGEST_NAME = 400
 
@@ -28,13 +32,17 @@ _LONGEST_NAME = 400
 def report(model: Model, data: Any, name: str, sources: Sequence[str]) -> tuple[str, Verdict]:
     """The page, and the verdict that it leads with. `name` and `sources` are the files' names."""
     study = Study(model, data)
-    with warnings.catch_warnings(record=True) as remarks:
+    with (
+        warnings.catch_warnings(record=True) as remarks,
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(1) as second_core,
+    ):
         warnings.simplefilter("always", UserWarning)
-        study.cases  # noqa: B018 (the first use makes the predictions, and so their warnings)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # bands and events would repeat them
+        calibration = second_core.submit(lambda: study.fitted.timing)
+        study.evaluation, study.cases  # noqa: B018 (they make the predictions, and any warnings)
+        calibration.result()
         verdict = judge(study, [str(r.message) for r in remarks if r.category is UserWarning][:1])
-        figures = list(sections(study))
+        figures = list(sections(study, second_core))
     pages = Environment(
         loader=PackageLoader("chyll.analysis", "."),
         autoescape=True,
@@ -94,7 +102,9 @@ def _facts(study: Study, sources: Sequence[str]) -> dict[str, list[str]]:
         "Inputs": _listed(model.input_names),
         "Reading": _listed(study.data.notes),
         "Predictions follow": [ROUTES[model.route]],
-        "Fitted to": [f"{settings['rows']:,} rows with {counted(settings['jumps'], 'jump')}"],
+        "Latent space": [_UNUSED_LATENT]
+        * bool(model.route != "latent" and study.fitted.predictor.find(Latent)),
+        "Fitted to": [f"{settings['rows']:,} rows"],
         "Settings": [", ".join(f"{k} {settings.get(k)}" for k in _SETTINGS if k in settings)],
     }
     return {title: lines for title, lines in facts.items() if lines}

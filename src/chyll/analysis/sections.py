@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ from chyll.analysis.plots.persistence import draw_persistence
 from chyll.analysis.plots.portraits import draw_portraits
 from chyll.analysis.plots.predictions import draw_predictions
 from chyll.analysis.plots.timing import NO_JUMPS, delays, draw_timing, has_jumps
-from chyll.analysis.plots.training import NO_CURVES, curves_of, draw_training
+from chyll.analysis.plots.training import draw_training, followed_curves
 from chyll.analysis.study import LEVEL, Study
 from chyll.analysis.topology import Topology, topology
 from chyll.errors import InputError
@@ -46,7 +47,7 @@ _CAPTIONS = {
     ),
     cycle.TITLE: cycle.CAPTION,
     "Latent trajectories": (
-        "The model also gives each state a latent code, drawn here along the directions in which "
+        "The model gives each state a latent code, drawn here along the directions in which "
         "the codes vary most. The states may leap at a jump, but the codes should pass through "
         "it unbroken, and the blue flow should follow them."
     ),
@@ -57,7 +58,7 @@ _CAPTIONS = {
     "Guard and reset": (
         "The guard is where the model jumps from, and the reset is where it lands: coloured marks "
         "should lie among the recorded rings, which are up to a sample from the true jump. "
-        "In a reset panel, the diagonal means no change."
+        "In a reset panel, the diagonal means no change. Switches that move no state have none."
     ),
     "Gluing": (
         "In a well-glued latent space a jump is about one ordinary step long, and the encoder "
@@ -86,27 +87,23 @@ class Section:
     caption: str = ""
 
 
-def sections(study: Study) -> Iterator[Section]:
-    yield _drawn("Truth against prediction", draw_predictions(study), _coverage(study))
+def sections(study: Study, second_core: Executor) -> Iterator[Section]:
+    """Only what predictions depend on is drawn."""
+    finding = f"{_examples(study)} {_coverage(study)}"
+    search = second_core.submit(cycle.cycle_section, study)
     yield _drawn("Error against horizon", draw_horizon(study))
+    yield _drawn("Truth against prediction", draw_predictions(study), finding)
     yield _drawn("Phase portraits", draw_portraits(study))
     if not why_no_modes(study):
         yield _drawn("Modes", draw_modes(study))
-    if shown := cycle.cycle_section(study):
+    yield from _jumps(study)
+    if shown := search.result():
         yield _drawn(cycle.TITLE, *shown)
-    try:
-        study.fitted.latent  # noqa: B018
-    except InputError as missing:
-        yield Section("Latent trajectories", str(missing))
-        yield from _jumps(study)
-    else:
-        yield _drawn("Latent trajectories", draw_latent(study), _role_of_latent(study))
-        yield from _jumps(study)
+    if study.model.route == "latent":
+        yield _drawn("Latent trajectories", draw_latent(study))
         yield from _shape(study)
-    if curves_of(study.model):
-        yield _drawn("Training curve", draw_training(study.model))
-    else:
-        yield Section("Training curve", NO_CURVES)
+    if curves := followed_curves(study.model):
+        yield _drawn("Training curve", draw_training(curves))
 
 
 def _drawn(title: str, figure: Figure, finding: str = "") -> Section:
@@ -124,24 +121,27 @@ def _coverage(study: Study) -> str:
 
 
 def _runs(study: Study, count: int) -> str:
-    whole = counted(len(study.cases), "prediction")
-    return f"the {whole}" if count == len(study.cases) else f"{count} of the {whole}"
+    whole = counted(len(study.runs), "prediction")
+    return f"the {whole}" if count == len(study.runs) else f"{count} of the {whole}"
 
 
-def _role_of_latent(study: Study) -> str:
-    if study.model.route == "latent":
-        return "This model's predictions follow the latent flow."
-    return "This model's predictions do not use the latent flow, so its faults do not affect them."
+def _examples(study: Study) -> str:
+    shown = (
+        f"{case.name} ({rank.lower()})" if rank else case.name
+        for rank, case in study.examples.items()
+    )
+    return f"Shown: {'; '.join(shown)}."
 
 
 def _jumps(study: Study) -> Iterator[Section]:
     if not has_jumps(study):
         yield Section("Jumps", NO_JUMPS)
         return
-    cases = study.sample
+    cases = study.cases
+    modes = "" if why_no_modes(study) else ", switches of mode included,"
     finding = (
         f"In {_runs(study, len(cases))}, the recordings have "
-        f"{counted(sum(len(case.jumps) for case in cases), 'jump')} and the model has "
+        f"{counted(sum(len(case.jumps) for case in cases), 'jump')}{modes} and the model has "
         f"{sum(len(case.events) for case in cases)}."
     )
     if len(late := delays(cases)[1]):

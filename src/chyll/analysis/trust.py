@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
@@ -29,6 +30,11 @@ class Growth:
         return np.r_[0, self.ends][good]
 
     @property
+    def worst(self) -> np.ndarray:
+        """In each stretch, the error of the state that is off by most."""
+        return self.errors.max(axis=1)
+
+    @property
     def weakest(self) -> int:
         """The state that fails first or, of several, by most."""
         row = min(np.searchsorted(self.ends, self.trusted.min(), "right"), len(self.ends) - 1)
@@ -46,6 +52,12 @@ def error_growth(times: Sequence[np.ndarray], misses: np.ndarray) -> Growth:
     stops = _stretches(ahead)
     errors = [np.quantile(part, SHARE, axis=0) for part in np.split(sizes, stops[:-1])]
     return Growth(np.minimum(ahead[stops - 1], reach), np.array(errors))
+
+
+def seconds(value: float) -> str:
+    """Rounded down to three digits, so that no more is claimed than was seen."""
+    floored = Context(3, ROUND_FLOOR).create_decimal(f"{value:.6g}")
+    return f"{float(floored):g} s"
 
 
 def _stretches(ahead: np.ndarray) -> np.ndarray:

@@ -1,17 +1,17 @@
 """In plain words: how far ahead a model can be trusted, and whether it beats the rivals."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR, Context
 
-from chyll.analysis.labels import shortened
-from chyll.analysis.overlap import count_trained_on
+from chyll.analysis.advice import next_steps
+from chyll.analysis.contest import Lead, find_lead
+from chyll.analysis.labels import quoted
 from chyll.analysis.study import LEVEL, Study
-from chyll.analysis.trust import SHARE, TOLERANCE
-from chyll.scoring.evaluation import RIVALS, Evaluation, rival_name
-from chyll.wording import counted, printable
+from chyll.analysis.trust import SHARE, TOLERANCE, seconds
+from chyll.scoring.evaluation import RIVALS, Evaluation, clear_share, rival_name
+from chyll.wording import counted
 
 _FEW = 10  # predictions
-_LOW_COVERAGE = 0.8
 _RULE = f"{SHARE:.0%} of its predicted values are within {TOLERANCE} standard deviations"
 
 
@@ -19,7 +19,8 @@ _RULE = f"{SHARE:.0%} of its predicted values are within {TOLERANCE} standard de
 class Verdict:
     """The model is `trusted` for so many of the seconds that were `tested`.
 
-    `coverage` is the share of recorded values inside the band. `cautions` qualify all of it.
+    `coverage` is the share of recorded values inside the band. `cautions` qualify all of it, and
+    `advice` says what to try next.
     """
 
     trusted: float
@@ -29,40 +30,40 @@ class Verdict:
     headline: str
     reasons: list[str]
     cautions: list[str]
+    advice: list[str]
 
     def __str__(self) -> str:
-        return "\n".join([self.headline, *self.reasons, *self.cautions])
+        steps = (f"- {step}" for step in self.advice)
+        return "\n".join(
+            [self.headline, *self.reasons, *self.cautions, "What to try next:", *steps]
+        )
 
 
 def judge(study: Study, remarks: list[str]) -> Verdict:
     """`remarks` are the warnings that the predictions gave."""
     trusted, tested = float(study.growth.trusted.min()), float(study.growth.ends[-1])
-    coverage = None if study.coverage is None else float(study.coverage.mean())
+    evaluation = study.evaluation
+    lead = find_lead(study.growth, study.rival_growth, clear_share(evaluation.runs) ** 0.5)
+    # A horizon is no merit where a trivial rival has much the same.
+    trivial = [name for name in evaluation.no_better_than if name in lead.ties or not lead.stop]
+    headline = f"{_trust(trusted, tested)} {_rivalry(lead, tested)}"
     return Verdict(
         trusted,
         tested,
-        coverage,
-        study.evaluation,
-        _headline(study, trusted, tested),
-        [_rule(study, trusted, tested), _errors(study.evaluation)],
-        _cautions(study, coverage) + remarks,
+        None if study.coverage is None else float(study.coverage.mean()),
+        evaluation,
+        _no_good(trusted, trivial) if trivial else headline,
+        [_rule(study, trusted, tested), _errors(evaluation)],
+        [*_cautions(study), *remarks],
+        list(next_steps(study, no_good=bool(trivial))),
     )
 
 
-def seconds(value: float) -> str:
-    """Rounded down to three digits, so that no more is claimed than was seen."""
-    floored = Context(3, ROUND_FLOOR).create_decimal(f"{value:.6g}")
-    return f"{float(floored):g} s"
-
-
-def _headline(study: Study, trusted: float, tested: float) -> str:
-    """A horizon is no merit where a trivial rival has much the same."""
-    evaluation = study.evaluation
-    if not (trivial := evaluation.no_better_than):
-        return f"{_trust(trusted, tested)} {_rivalry(evaluation)}"
-    if trusted <= 2 * max(study.rival_growth[name].trusted.min() for name in trivial):
-        return evaluation.finding
-    return f"{_trust(trusted, tested)} Over whole runs it is no good. {_rivalry(evaluation)}"
+def _no_good(trusted: float, trivial: list[str]) -> str:
+    horizon = f"The model stays within tolerance for about {seconds(trusted)}, but it"
+    horizon = horizon if trusted else "The model is out of tolerance from the start, and it"
+    rivals = " or ".join(RIVALS[name] for name in trivial)
+    return f"{horizon} is no good on these runs: it does not clearly beat {rivals}."
 
 
 def _trust(trusted: float, tested: float) -> str:
@@ -75,16 +76,23 @@ def _trust(trusted: float, tested: float) -> str:
     return "The model cannot be trusted at any horizon: at least one state is off from the start."
 
 
-def _rivalry(evaluation: Evaluation) -> str:
-    if evaluation.lost_to:
-        return f"It loses to {_named(evaluation.lost_to)}."
-    if ties := [name for name in evaluation.rivals if not evaluation.beats(name)]:
-        return f"It does about as well as {_named(ties)}."
-    return "It beats all the simple rivals."
+def _rivalry(lead: Lead, tested: float) -> str:
+    if not lead.stop:
+        return f"At every horizon it loses to {_named(lead.winners, 'or')}."
+    how = "beats all the simple rivals"
+    if lead.ties:
+        how = f"does about as well as {_named(lead.ties, 'and')}"
+    if not lead.winners:
+        return f"It {how}."
+    span = f"From {seconds(lead.start)} to" if lead.start else "Up to"
+    rest = "later" if not lead.start else "earlier" if lead.stop == tested else "at other times"
+    winners = _named(lead.winners, "or")
+    return f"{span} {seconds(lead.stop)} it {how}; {rest}, {winners} can do better."
 
 
-def _named(rivals: list[str]) -> str:
-    return " and ".join(f"the {rival_name(name)}" for name in rivals)
+def _named(rivals: list[str], joint: str) -> str:
+    *others, last = (f"the {rival_name(name)}" for name in rivals)
+    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def _rule(study: Study, trusted: float, tested: float) -> str:
@@ -92,13 +100,9 @@ def _rule(study: Study, trusted: float, tested: float) -> str:
     if trusted == tested:
         return f"{rule} Every state stays so. The runs say nothing of longer horizons."
     lasting = study.growth.trusted
-    weakest, best = (_name(study, k) for k in (study.growth.weakest, int(lasting.argmax())))
+    weakest, best = (quoted(study.names[k]) for k in (study.growth.weakest, lasting.argmax()))
     rest = f", while {best} lasts {seconds(lasting.max())}" if lasting.max() > trusted else ""
     return f"{rule} The first to fail is {weakest}{rest}. The runs test up to {seconds(tested)}."
-
-
-def _name(study: Study, state: int) -> str:
-    return f"“{shortened(printable(study.names[state]), 60)}”"
 
 
 def _errors(evaluation: Evaluation) -> str:
@@ -106,26 +110,23 @@ def _errors(evaluation: Evaluation) -> str:
         f"{mse:.3g} by {RIVALS[name]}" for name, mse in evaluation.standardised_rivals.items()
     )
     return (
-        f"Over whole runs, its standardised mean squared error is "
-        f"{evaluation.standardised_mse:.3g}. The rivals get {'; '.join(rivals)}."
+        "Over whole runs, where the largest errors count most, its standardised mean squared error "
+        f"is {evaluation.standardised_mse:.3g}. The rivals get {'; '.join(rivals)}."
     )
 
 
-def _cautions(study: Study, coverage: float | None) -> list[str]:
-    settings, count = study.fitted.settings, len(study.runs)
-    cautions = [advice] if (advice := study.evaluation.advice) else []
-    if seen := count_trained_on(study.model, study.runs):
-        cautions.append(
-            f"These appear to be the training data: the model was fitted to at least {seen} of the "
-            f"{counted(count, 'run')} predicted here, so these figures may flatter it, and "
-            "the nearest increment rule merely replays them. Report on other runs for a fair test."
+def _cautions(study: Study) -> Iterator[str]:
+    count = len(study.runs)
+    if study.trained_on:
+        yield (
+            "These appear to be the training data: the model was fitted to at least "
+            f"{study.trained_on} of the {counted(count, 'run')} predicted here, so these figures "
+            "may flatter it, and the nearest increment rule merely replays them."
         )
-    if settings.get("interrupted"):
-        cautions.append("Training was interrupted. A fit that runs to its end may do better.")
+    if study.fitted.settings.get("interrupted"):
+        yield "Training was interrupted."
     if count < _FEW:
-        cautions.append(f"This rests on only {counted(count, 'prediction')}, so it is rough.")
-    if coverage is not None and coverage < _LOW_COVERAGE:
-        cautions.append(
-            f"The {LEVEL:.0%} band is too narrow here: it holds {coverage:.0%} of the values."
-        )
-    return cautions + list(settings.get("advice", []))
+        yield f"This rests on only {counted(count, 'prediction')}, so it is rough."
+    if study.coverage is not None and study.band_is_narrow:
+        share = study.coverage.mean()
+        yield f"The {LEVEL:.0%} band is too narrow here: it holds {share:.0%} of the values."

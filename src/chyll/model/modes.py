@@ -1,5 +1,6 @@
 """The modes of a recorded run, as a model's automaton sees them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jax
@@ -45,13 +46,25 @@ def edge_ends(predictor: Predictor) -> np.ndarray:
     return np.indices([len(mode_names(predictor))] * 2).reshape(2, -1)
 
 
+def only_switches(predictor: Predictor) -> bool:
+    """Whether it follows several modes, and no edge of theirs moves a state."""
+    dynamics = predictor.dynamics
+    if isinstance(dynamics, Written):
+        return bool(dynamics.labels[1:]) and not any(own.reset for own in dynamics.system.edges)
+    if isinstance(dynamics, Automaton):
+        return bool(dynamics.modes[1:]) and not any(np.any(e.reset.linear) for e in dynamics.edges)
+    return isinstance(dynamics, Piecewise)
+
+
 def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
     """For each row. The run may be noisier than the training data were."""
     automaton, scaling = predictor.automaton, predictor.scaling
     if isinstance(automaton, Piecewise) and len(automaton.regions) > 1 and len(run) > 1:
         return _regions_along(predictor, automaton, run)
     if isinstance(automaton, Written) and automaton.labels[1:]:
-        return _modes_followed(predictor, automaton, run)
+        if len(run) == 1:
+            return _first_mode(predictor, automaton, run)
+        return _modes_followed(predictor, automaton, [run])[0]
     if not (isinstance(automaton, Automaton) and automaton.sampling and automaton.modes[1:]):
         return np.zeros(len(run), int)
     x = scaling.to_standard(predictor.angles.wrap(run.x)).clip(-FAR, FAR)
@@ -67,27 +80,41 @@ def mode_numbers(predictor: Predictor, run: Trajectory) -> np.ndarray:
     return modes_along(parts, dt, x, predictor.inputs(predictor.acting(step_inputs(run))))
 
 
-def _modes_followed(predictor: Predictor, written: Written, run: Trajectory) -> np.ndarray:
-    """Those of the simulation that best suits the rows."""
-    if len(run) == 1:
-        u = predictor.inputs(np.zeros((1, 0)) if run.u is None else run.u[:1])
-        x = predictor.scaling.to_standard(
-            np.c_[run.x, predictor.scaling.mean[None, run.x.shape[1] :]]
-        )
-        return in_batches(Written.first_mode, written, x, u).astype(int)
-    u = predictor.acting(step_inputs(run))
+def switches(predictor: Predictor, runs: Sequence[Trajectory]) -> list[np.ndarray]:
+    """For each step of runs that have steps, whether the mode changes in it."""
+    if isinstance(written := predictor.automaton, Written) and written.labels[1:]:
+        modes = _modes_followed(predictor, written, runs)
+    else:
+        modes = [mode_numbers(predictor, run) for run in runs]
+    return [np.diff(own) != 0 for own in modes]
+
+
+def _first_mode(predictor: Predictor, written: Written, run: Trajectory) -> np.ndarray:
+    u = predictor.inputs(np.zeros((1, 0)) if run.u is None else run.u[:1])
+    x = predictor.scaling.to_standard(np.c_[run.x, predictor.scaling.mean[None, run.x.shape[1] :]])
+    return in_batches(Written.first_mode, written, x, u).astype(int)
+
+
+def _modes_followed(
+    predictor: Predictor, written: Written, runs: Sequence[Trajectory]
+) -> list[np.ndarray]:
+    """Those of the simulation that best suits the rows. Many runs take little longer than one."""
+    inputs = (predictor.acting(step_inputs(run)) for run in runs)
     data = recorded(
         written.columns,
-        predictor.angles.wrap(run.x),
-        np.vstack([u, u[-1:]]),
-        np.diff(run.t, append=run.t[-1]),
+        predictor.angles.wrap(np.vstack([run.x for run in runs])),
+        np.vstack([np.vstack([u, u[-1:]]) for u in inputs]),
+        np.concatenate([np.diff(run.t, append=run.t[-1]) for run in runs]),
         deviation=predictor.scaling.deviation,
-        noise=noise_deviations([run]),
+        noise=noise_deviations(runs),
         angles=predictor.angles,
-        known=known_cells(run),
+        known=np.vstack([known_cells(run) for run in runs]),
     )
-    modes = followed(written.system, data, np.zeros(0), rounds=2).rows[1]
-    return modes[np.searchsorted(data.rows, np.arange(len(run)))]
+    modes, ends = (
+        followed(written.system, data, np.zeros(0), rounds=2).rows[1],
+        np.cumsum([len(run) for run in runs]),
+    )
+    return np.split(modes[np.searchsorted(data.rows, np.arange(ends[-1]))], ends[:-1])
 
 
 def _regions_along(predictor: Predictor, automaton: Piecewise, run: Trajectory) -> np.ndarray:
@@ -122,9 +149,3 @@ def hides_modes(predictor: Predictor, samples: Samples) -> bool:
     walls = [np.asarray(mode.walls) for mode in automaton.modes]
     within = [(points @ own[:, own.any(axis=0)] < -samples.usual_step).all(axis=1) for own in walls]
     return bool(np.mean(np.sum(within, axis=0) > 1) > _AMBIGUOUS)
-
-
-def switch_times(predictor: Predictor, run: Trajectory) -> np.ndarray:
-    """Midway between the rows on either side."""
-    steps = np.flatnonzero(np.diff(mode_numbers(predictor, run)))
-    return (run.t[steps] + run.t[steps + 1]) / 2

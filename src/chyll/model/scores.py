@@ -70,14 +70,24 @@ def score(
     predictor: Predictor,
     memory: Memory,
 ) -> Evaluation:
-    history, angles = predictor.history, predictor.angles
-    deviation = predictor.scaling.deviation[: len(names)]
-    runs = [run[history - 1 :] for run in whole]
     with ThreadPoolExecutor(1) as second_core:
         by_rivals = second_core.submit(rival_paths, whole, predictor, memory)
-        predicted = predict_runs(forecast, whole, history)
+        predicted = predict_runs(forecast, whole, predictor.history)
+    runs = [run[predictor.history - 1 :] for run in whole]
+    return compare(runs, predicted, by_rivals.result(), names, predictor)
+
+
+def compare(
+    runs: Sequence[Trajectory],
+    predicted: list[np.ndarray],
+    by_rivals: dict[str, list[np.ndarray]],
+    names: list[str],
+    predictor: Predictor,
+) -> Evaluation:
+    """The `runs` start where the paths do."""
+    angles, deviation = predictor.angles, predictor.scaling.deviation[: len(names)]
     own = errors(runs, predicted, angles)
-    rivals = {name: errors(runs, paths, angles) for name, paths in by_rivals.result().items()}
+    rivals = {name: errors(runs, paths, angles) for name, paths in by_rivals.items()}
     evaluation = Evaluation(
         mse=_mean_square(own),
         median_abs=float(np.median(np.abs(own))),

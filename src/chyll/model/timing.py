@@ -13,7 +13,7 @@ import numpy as np
 
 from chyll.model.events import Event, Jumps, predicted_jumps
 from chyll.model.intervals import by_members, shuffled_normal
-from chyll.model.modes import switch_times
+from chyll.model.modes import switches
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
 from chyll.scoring.forecasting import requests
@@ -130,11 +130,12 @@ def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: 
     timing = Timing(members, trials, step)
     if trials is None:
         return timing
-    history, rows = members[0].history, []
+    history, rows, switched = members[0].history, [], switches(members[0], trials.runs)
     for indices, request in requests(trials.runs, history):
         for index, (own, spread) in zip(indices, timing.with_spread(*request), strict=True):
-            elapsed, (first, last) = own.time, trials.runs[index].t[[history - 1, -1]]
-            real = np.union1d(trials.jumps[index], switch_times(members[0], trials.runs[index]))
+            elapsed, t = own.time, trials.runs[index].t
+            first, last = t[[history - 1, -1]]
+            real = np.union1d(trials.jumps[index], (t[:-1] + t[1:])[switched[index]] / 2)
             # A jump that is predicted just before a run's end may really have come just after it.
             off = _distance(elapsed, np.r_[real, last + step / 2] - first)
             found = np.c_[elapsed, spread, timing.sizes(own), off, np.full(len(off), index)]

@@ -60,8 +60,7 @@ class Evaluation:
 
     @property
     def _tie(self) -> float:
-        """Of two MSEs, the lower must be under this share of the other. Few runs prove little."""
-        return 0.9 / (1 + max(self.runs, 1) ** -0.5)
+        return clear_share(self.runs)
 
     @property
     def finding(self) -> str:
@@ -119,6 +118,11 @@ class Evaluation:
                 "Long forecasts are poor: over whole runs, a rival does as well or better."
             )
         return "\n".join(lines)
+
+
+def clear_share(runs: int) -> float:
+    """Of two MSEs, the lower must be under this share of the other. Few runs prove little."""
+    return 0.9 / (1 + max(runs, 1) ** -0.5)
 
 
 def rival_name(name: str) -> str:

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 
 from chyll.analysis.anomalies import Checked
 from chyll.analysis.drawing import BLUE, ORANGE, TIME
-from chyll.analysis.labels import label, label_axes, run_title, write
+from chyll.analysis.labels import column_title, label, label_axes, run_title
 from chyll.analysis.plots.layout import key, new_figure
 from chyll.data.origins import run_labels
 from chyll.data.trajectory import known_cells
@@ -38,7 +38,7 @@ def draw_anomalies(checked: Checked) -> Figure:
             for panel in panels if stop > start else ():
                 panel.axvspan(t[max(start - 1, first)], t[stop - 1], color=ORANGE, alpha=_SHADE)
         part = "Part of " * (len(run) > _MOST_ROWS)
-        write(panels[0].title, part + run_title(data, labels[index], index, 0))
+        column_title(panels[0], part + run_title(data, labels[index], index, 0))
         panels[-1].set(xlabel=TIME, ylim=(0, 1.6))
     for name, panel in zip(names, grid[:, 0], strict=False):
         label_axes(panel, up=label(name, width=16))

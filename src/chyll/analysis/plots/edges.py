@@ -19,17 +19,18 @@ from chyll.automaton.written import Written
 from chyll.core.batching import in_batches
 from chyll.core.geometry import Guard
 from chyll.model.model import Model, parts_of
+from chyll.model.modes import only_switches
 
 _MOST_RESETS = 2
 _MOST_JUMPS = 1000
 _GRID = 64
-_NEAR = 0.5  # deviations from a jump seen in training, beyond which a guard is mere extrapolation
+_NEAR = 0.5  # deviations from a jump, beyond which a guard is mere extrapolation
 
 
 def draw_edges(study: Study) -> Figure:
     if not has_jumps(study):
         return remark_alone(NO_JUMPS)
-    phases, cases = phases_of(study), study.sample
+    phases, cases = phases_of(study), study.cases
     paths = [phases.path(case.truth.t, case.truth.x, case.jumps) for case in cases]
     cloud = _some(paths, 8000)
     recorded = _some([p[case.jumps] for p, case in zip(paths, cases, strict=True)], _MOST_JUMPS)
@@ -42,11 +43,13 @@ def draw_edges(study: Study) -> Figure:
     moved = np.mean(np.abs(jumps[:, 1] - jumps[:, 0]), axis=0) / scale * has_state
     resets = [k for k in np.argsort(-moved)[:_MOST_RESETS] if moved[k] >= 0.2 * moved.max()]
     plane = _plane(jumps[:, 0] / scale, np.isfinite(scale) & has_state, resets[0])
+    if only_switches(study.fitted.predictor.sharp):
+        resets = []
 
     figure, (first, *rest) = panels(1 + len(resets), height=3.9)
     entries = _guard(first, cloud[:, plane], recorded[..., plane], predicted[..., plane])
     label_axes(first, *map(phases.label, plane))
-    entries |= _surfaces(first, study.model, plane)
+    entries |= _surfaces(first, study.model, plane, predicted[:, 0, plane])
     for axes, column in zip(rest, resets, strict=True):
         _reset(axes, recorded[..., column], predicted[..., column])
         label_axes(axes, phases.label(column, "before"), phases.label(column, "after"))
@@ -86,8 +89,8 @@ def _guard(
     entries: dict[str, Artist] = {
         "recorded states": Line2D([], [], color="0.85", marker=".", linestyle=""),
         "recorded jump, either end": _rings(axes, recorded.reshape(-1, 2)),
-        "predicted jump, before": axes.plot(*predicted[:, 0].T, ">", color=ORANGE, ms=3.5)[0],
-        "predicted jump, after": axes.plot(*predicted[:, 1].T, "s", color=BLUE, ms=3)[0],
+        "predicted jump, before": axes.plot(*predicted[:, 0].T, ">", color=ORANGE, ms=5)[0],
+        "predicted jump, after": axes.plot(*predicted[:, 1].T, "s", color=BLUE, ms=2)[0],
     }
     seen = np.concatenate([cloud, recorded.reshape(-1, 2)])
     axes.set(xlim=around(seen[:, 0], 0.1), ylim=around(seen[:, 1], 0.1), title="Guard")
@@ -107,8 +110,11 @@ def _reset(axes: Axes, recorded: np.ndarray, predicted: np.ndarray) -> None:
     axes.set(xlim=limits, ylim=limits, title="Reset")
 
 
-def _surfaces(axes: Axes, model: Model, plane: list[int]) -> dict[str, Artist]:
-    """The automaton's guards, if the events come from them, with other columns at their medians."""
+def _surfaces(axes: Axes, model: Model, plane: list[int], starts: np.ndarray) -> dict[str, Artist]:
+    """The automaton's guards, if the events come from them, with other columns at their medians.
+
+    Equations keep no jumps from training, so theirs are drawn near the `starts` of predicted ones.
+    """
     predictor = parts_of(model).predictor.sharp
     if not isinstance(automaton := predictor.dynamics, Automaton | Written):
         return {}
@@ -122,7 +128,9 @@ def _surfaces(axes: Axes, model: Model, plane: list[int]) -> dict[str, Artist]:
     if isinstance(automaton, Written):
         x, u = (np.zeros((len(shown), len(own))) for own in (scaling.mean, scaling.input_mean))
         x[:, columns] = shown
-        depths = list(in_batches(Written.depths, automaton, x, u).T)
+        starts = (starts[:, own] - scaling.mean[columns]) / scaling.deviation[columns]
+        near = KDTree(starts).query(shown)[0] < _NEAR
+        depths = list(np.where(near, in_batches(Written.depths, automaton, x, u).T, np.nan))
     else:
         depths = [_depth_near(edge, shown, columns) for edge in automaton.edges]
     for depth in (own.reshape(_GRID, _GRID) for own in depths):

@@ -37,6 +37,6 @@ def draw_horizon(study: Study) -> Figure:
 
 
 def _curve(axes: Axes, growth: Growth, colour: str, style: str) -> Artist:
-    worst = growth.errors.max(axis=1).clip(_FLOOR, _CEILING)
+    worst = growth.worst.clip(_FLOOR, _CEILING)
     steps = np.r_[0, growth.ends], np.r_[worst[0], worst]
     return axes.step(*steps, color=colour, linestyle=style, linewidth=1.8)[0]

@@ -77,7 +77,7 @@ def planes(study: Study, phases: Phases) -> list[tuple[int, int]]:
 
 def _likeness(study: Study, phases: Phases) -> np.ndarray:
     """The correlation of each column's slope with each other column."""
-    cases = study.sample
+    cases = study.cases
     x = np.concatenate([case.truth.x for case in cases])
     slopes = np.concatenate([phases.slopes(c.truth.t, c.truth.x, c.jumps) for c in cases])
     smooth, size = np.isfinite(slopes[:, 0]), x.shape[1]

@@ -10,6 +10,7 @@ from chyll.analysis.labels import label_axes
 from chyll.analysis.plots.layout import broken, key, panels, wrap_rows
 from chyll.analysis.plots.phases import Phases, event_rows, phases_of, planes
 from chyll.analysis.study import Study
+from chyll.model.modes import only_switches
 
 _MOST_PLANES = 9
 
@@ -19,7 +20,7 @@ def draw_portraits(study: Study) -> Figure:
     phases = phases_of(study)
     every = planes(study, phases)
     case = study.examples.get("Median") or list(study.examples.values())[-1]
-    others = np.concatenate([_line(phases, c.truth.t, c.truth.x, c.jumps) for c in study.sample])
+    others = np.concatenate([_line(phases, c.truth.t, c.truth.x, c.jumps) for c in study.cases])
     recorded = _line(phases, case.truth.t, case.truth.x, case.jumps)
     # The direct route's path is blurred, and has no jumps to draw.
     jumps = case.jumps[:0] if study.model.route == "direct" else event_rows(case)
@@ -36,7 +37,8 @@ def draw_portraits(study: Study) -> Figure:
         axes.set(xlim=_limits(others, recorded, plane[0]), ylim=_limits(others, recorded, plane[1]))
         label_axes(axes, *map(phases.label, plane))
     if len(sides):
-        entries["predicted jump"] = Line2D([], [], linestyle=":", color=ORANGE)
+        kind = "switch" if only_switches(study.fitted.predictor) else "jump"
+        entries[f"predicted {kind}"] = Line2D([], [], linestyle=":", color=ORANGE)
     key(figure, entries)
     if len(grid) < len(every):
         figure.supxlabel(f"The first {len(grid)} of {len(every)} pairs of states", size="medium")

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from chyll.analysis.drawing import BLUE, room_for, truth_line
-from chyll.analysis.labels import label, label_axes, write
+from chyll.analysis.labels import column_title, label, label_axes
 from chyll.analysis.plots.layout import AHEAD, key, new_figure
 from chyll.analysis.study import LEVEL, Case, Study
 
@@ -24,7 +24,7 @@ def draw_predictions(study: Study) -> Figure:
     for (rank, case), column in zip(examples.items(), grid.T, strict=True):
         for state, axes in zip(shown, column, strict=True):
             entries = _panel(axes, case, state)
-        write(column[0].title, f"{rank or 'Predicted'}: {case.title}")
+        column_title(column[0], f"{rank or 'Predicted'}: {case.title}")
         column[-1].set_xlabel(AHEAD)
     for state, axes in zip(shown, grid[:, 0], strict=True):
         label_axes(axes, up=label(study.names[state], width=20))
@@ -53,5 +53,6 @@ def _panel(axes: Axes, case: Case, state: int) -> dict[str, Artist]:
 
 def _limits(cases: list[Case], state: int) -> tuple[float, float]:
     recorded = np.concatenate([case.truth.x[:, state] for case in cases])
-    guessed = [path[:, state] for case in cases for path in (case.predicted, *(case.band or ()))]
+    guessed = [case.predicted[:, state] for case in cases]
+    guessed += [case.band[..., state].ravel() for case in cases if case.band is not None]
     return room_for(recorded, *guessed)

@@ -10,7 +10,6 @@ from chyll.analysis.labels import drawable
 from chyll.analysis.pieces import spread
 from chyll.analysis.plots.layout import AHEAD, key, new_figure, remark, remark_alone
 from chyll.analysis.study import LEVEL, Case, Study
-from chyll.model.model import parts_of
 from chyll.scoring.measures import nearest
 
 NO_JUMPS = "No jumps are recorded in these runs, and none are predicted."
@@ -20,11 +19,11 @@ _PALE_ORANGE = "#f5d0b5"
 
 
 def has_jumps(study: Study) -> bool:
-    return any(len(case.jumps) or case.events for case in study.sample)
+    return any(len(case.jumps) or case.events for case in study.cases)
 
 
 def draw_timing(study: Study) -> Figure:
-    cases = [case for case in study.sample if len(case.jumps) or case.events]
+    cases = [case for case in study.cases if len(case.jumps) or case.events]
     if not cases:
         return remark_alone(NO_JUMPS)
     figure = new_figure(4.2)
@@ -62,7 +61,7 @@ def _timelines(axes: Axes, cases: list[Case]) -> dict[str, Artist]:
         "recorded": axes.plot(*recorded, "|", color="black", markersize=12)[0],
         "predicted": axes.plot(*predicted, "o", color=ORANGE, markersize=4)[0],
     }
-    if parts_of(cases[0].model).trials is not None and len(predicted[0]):
+    if cases[0].study.fitted.trials is not None and len(predicted[0]):
         spans = [
             np.clip([event.earliest, event.latest] - case.truth.t[0], 0, case.ahead[-1])
             for case in cases
@@ -71,14 +70,15 @@ def _timelines(axes: Axes, cases: list[Case]) -> dict[str, Artist]:
         entries[f"{LEVEL:.0%} interval"] = axes.hlines(
             predicted[1], *np.transpose(spans), color=_PALE_ORANGE, linewidth=7, zorder=1.5
         )
-    names = [drawable(case.name) for case in cases]
-    axes.set_yticks(range(len(cases)), names, parse_math=False, usetex=False)
+    runs = [case.title.split("\n")[0] for case in cases]
+    names = runs if len(set(runs)) == len(runs) else [case.name for case in cases]
+    axes.set_yticks(range(len(cases)), list(map(drawable, names)), parse_math=False, usetex=False)
     axes.set(xlabel=AHEAD, ylim=(len(cases) - 0.5, -0.5), title="When jumps happen")
     return entries
 
 
 def _errors(axes: Axes, cases: list[Case]) -> None:
-    axes.set_title("Error of the nearest predicted jump")
+    axes.set_title("Nearest predicted jump")
     times, late = delays(cases)
     if not len(times):
         remark(axes, "No run has both a recorded\nand a predicted jump.")

@@ -9,19 +9,27 @@ from chyll.analysis.plots.layout import panels, remark_alone
 from chyll.core.training.loop import UPDATES_PER_CALL
 from chyll.model.model import Model, parts_of
 
-NO_CURVES = "This model's file holds no training curve."
+Curves = list[tuple[str, list[float]]]
 
 _MOST_STAGES = 15
 
 
-def curves_of(model: Model) -> dict[str, list[float]]:
-    return {stage: losses for stage, losses in parts_of(model).curves.items() if losses}
+def curves_of(model: Model) -> Curves:
+    return [(stage, losses) for stage, losses in parts_of(model).curves.items() if losses]
 
 
-def draw_training(model: Model) -> Figure:
-    curves = list(curves_of(model).items())
+def followed_curves(model: Model) -> Curves:
+    """Those of the route that predictions follow. An automaton is learned without any."""
+    return [
+        (stage, losses)
+        for stage, losses in curves_of(model)
+        if model.route == ("direct" if stage == "direct" else "latent")
+    ]
+
+
+def draw_training(curves: Curves) -> Figure:
     if not curves:
-        return remark_alone(NO_CURVES)
+        return remark_alone("This model's file holds no training curve.")
     figure, grid = panels(min(len(curves), _MOST_STAGES), height=2.3)
     for axes, (stage, losses) in zip(grid, curves, strict=False):
         updates = UPDATES_PER_CALL * np.arange(1, len(losses) + 1)
