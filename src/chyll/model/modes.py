@@ -118,18 +118,22 @@ def _modes_followed(
 
 
 def _regions_along(predictor: Predictor, automaton: Piecewise, run: Trajectory) -> np.ndarray:
-    """Each row is judged by a free run that is fitted to the rows around it."""
-    length = min(len(run), 2 * predictor.history)
+    """Each row is judged by a free run that is fitted to the rows around it.
+
+    A short run repeats its rows, so that all compile to one program.
+    """
+    length, places = min(len(run), 2 * predictor.history), 2 * predictor.history
     firsts = np.unique(np.arange(0, len(run), length // 2).clip(0, len(run) - length))
-    rows, scaling = firsts[:, None] + np.arange(length), predictor.scaling
-    u = predictor.inputs(predictor.acting(step_inputs(run)))[rows[:, :-1]]
+    offsets, scaling = np.arange(places) * length // places, predictor.scaling
+    rows = firsts[:, None] + offsets
+    u = predictor.inputs(predictor.acting(step_inputs(run)))[rows[:, :-1].clip(max=len(run) - 2)]
     t = (run.t[rows] - run.t[rows[:, -1:]]) / scaling.time_unit
     modes = in_batches(
         _regions, automaton, Past(t, scaling.to_standard(run.x[rows]), u), sizes=(64,)
     )
     every = np.arange(len(run))
     window = np.searchsorted((firsts[1:] + firsts[:-1] + length) / 2, every)
-    return modes[window, every - firsts[window]].astype(int)
+    return modes[window, np.searchsorted(offsets, every - firsts[window])].astype(int)
 
 
 def _regions(automaton: Piecewise, past: Past) -> Array:
