@@ -10,6 +10,7 @@ import chyll
 from chyll.analysis import landmarks
 from chyll.analysis.gluing import gluing
 from chyll.analysis.persistence import before_collapse, read_betti
+from chyll.analysis.plots.persistence import draw_persistence
 from chyll.bench.topology import SHAPES, Finding, TopologyReport
 from chyll.core.maps import Network, single
 from chyll.model.model import parts_of
@@ -66,6 +67,7 @@ def test_clouds_of_known_shape(name, over_2, over_3, surface):
     found = chyll.topology(None, known_clouds()[name])
     assert (found.betti, found.surface) == ({2: over_2, 3: over_3}, surface)
     assert ("unclear" in str(found)) == (over_2 is None)
+    assert draw_persistence(found).axes[1].get_title() == f"Over Z/3: {over_3 or 'unclear'}"
 
 
 @pytest.mark.parametrize(

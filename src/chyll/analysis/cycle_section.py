@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from scipy.spatial import KDTree
 
 from chyll.analysis.cycles import Cycle, find_cycle
@@ -15,7 +17,7 @@ from chyll.errors import InputError
 
 TITLE = "Limit cycle"
 CAPTION = (
-    "The model settles into this repeating motion, and the recorded runs draw near it. Each "
+    "The model settles into this repeating motion, and the recorded runs draw near it. Any "
     "multiplier is the share of one kind of disturbance that is left after a period: inside the "
     "circle it dies away, and the nearer to the centre, the sooner."
 )
@@ -53,7 +55,7 @@ def cycle_section(study: Study) -> Shown | None:
 
 def _drawn(study: Study, cycle: Cycle, distances: list[np.ndarray]) -> Figure:
     """The two columns that move most, or a lone one against time."""
-    figure, (shape, nearing, circle) = panels(3)
+    figure, (shape, nearing, *circle) = panels(3 if len(cycle.multipliers) else 2)
     path, spans = cycle._path, np.ptp(cycle._path, axis=0) / study.deviation
     plane = np.sort(np.argsort(-spans)[:2])
     names = [label(study.names[column]) for column in plane]
@@ -68,11 +70,15 @@ def _drawn(study: Study, cycle: Cycle, distances: list[np.ndarray]) -> Figure:
     line = shape.plot(*broken(points, leaps).T, color=BLUE, linewidth=1.8)[0]
     label_axes(shape, *(names if names[1:] else [TIME, *names]))
     nearing.set(xlabel=AHEAD, ylabel="distance from the cycle (deviations)", ylim=(0, None))
-    turn = np.exp(2j * np.pi * np.linspace(0, 1, 100))
-    circle.plot(turn.real, turn.imag, color="0.3", linewidth=0.8)
-    marks = circle.plot(cycle.multipliers.real, cycle.multipliers.imag, "x", color=BLUE)[0]
-    circle.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
-    if not len(cycle.multipliers):
-        circle.text(0, 0, "One state:\nno multipliers", ha="center", va="center", color="0.3")
-    key(figure, {"recorded": recorded, "the model's cycle": line, "multipliers": marks})
+    entries = {"recorded": recorded, "the model's cycle": line}
+    if circle:
+        entries["multipliers"] = _multipliers(circle[0], cycle)
+    key(figure, entries)
     return figure
+
+
+def _multipliers(axes: Axes, cycle: Cycle) -> Line2D:
+    turn = np.exp(2j * np.pi * np.linspace(0, 1, 100))
+    axes.plot(turn.real, turn.imag, color="0.3", linewidth=0.8)
+    axes.set(xlabel="real part", ylabel="imaginary part", aspect="equal")
+    return axes.plot(cycle.multipliers.real, cycle.multipliers.imag, "x", color=BLUE)[0]

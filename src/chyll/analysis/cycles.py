@@ -68,8 +68,9 @@ def find_cycle(fitted: Fitted, x0: Any, u: Any, *, thorough: bool) -> Cycle:
     step = space.clock or fitted.settings["sample_step"] / scaling.time_unit
     search = Search(space, inputs[0, 0].astype(np.float32), step, _FAINTEST + _NOISES * noise)
     found: list[Orbit] = []
-    # A batch runs on the program that predicting many runs has compiled already.
-    start, inputs, past = jax.tree.map(lambda a: a.repeat(2 - thorough, 0), (start, inputs, past))
+    if predictor.route == "automaton" and not thorough:
+        # Its steps cost less than compiling them, which predicting has done for a batch of runs.
+        start, inputs, past = jax.tree.map(lambda own: own.repeat(2, 0), (start, inputs, past))
     for rows in _HORIZONS[: None if thorough else 1]:
         drive = np.full((len(start), rows), step), inputs.repeat(rows, axis=1)
         states = follow(space.dynamics, start, *drive, past, internal=True)[0]

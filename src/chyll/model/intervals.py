@@ -37,7 +37,7 @@ class Rollouts:
     def reach(self, level: float, path: np.ndarray, *request: np.ndarray) -> np.ndarray:
         """(2, N, T, n): how far the middle `level` of the cloud lies below and above `path`."""
         reach = np.zeros((2, *path.shape))
-        if len(self.members) == 1 and not self.drift and not self.noise.any():
+        if len(self.members) == 1 and not self.drift and not is_felt(self.noise, self.members[0]):
             return reach
         size = max(1, _MOST_NUMBERS // (_ROLLOUTS * path[0].size))
         for first in range(0, len(path), size):
@@ -147,6 +147,11 @@ class Intervals:
                 reaches |= {i: reach[:, k, 1 : len(paths[k])] for k, i in enumerate(indices)}
             self._reaches[level] = np.hstack([reaches[index] for index in sorted(reaches)])
         return self._reaches[level]
+
+
+def is_felt(noise: np.ndarray, predictor: Predictor) -> bool:
+    """Rollouts from starts that differ only by rounding would all be the same."""
+    return bool((noise > _least(predictor)).any())
 
 
 def _least(predictor: Predictor) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chyll.model.events import Event, Jumps, predicted_jumps
-from chyll.model.intervals import by_members, shuffled_normal
+from chyll.model.intervals import by_members, is_felt, shuffled_normal
 from chyll.model.modes import switches
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
@@ -86,7 +86,7 @@ class Timing:
     def with_spread(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> list[tuple]:
         """The first member's jumps in each run, and how far off other rollouts usually put them."""
         starts = np.repeat(x[None], len(self.members), axis=0)
-        if self.trials and self.trials.noise.any():
+        if self.trials and is_felt(self.trials.noise, self.members[0]):
             rng, count = np.random.default_rng(0), max(_ROLLOUTS, len(self.members))
             noise = self.trials.noise * shuffled_normal(rng, count, (1, *x.shape[1:]))
             starts = np.concatenate([x[None], x + noise])
