@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
+import jax
 import numpy as np
 
 from chyll.core.cycles import Orbit, Search
@@ -51,6 +52,8 @@ def find_cycle(fitted: Fitted, x0: Any, u: Any, *, thorough: bool) -> Cycle:
         len(fitted.state_names),
         one_input(u, fitted.input_names),
     )
+    if predictor.history > 1:
+        x0 = fitted.asking.as_run(x0, "The past", driven=True)
     t = (x0.t[-1] if isinstance(x0, Trajectory) else 0.0) + np.zeros(1)
     request = fitted.asking.from_either(x0, t, None if u is None else held[None])
     if request.several:
@@ -65,8 +68,11 @@ def find_cycle(fitted: Fitted, x0: Any, u: Any, *, thorough: bool) -> Cycle:
     step = space.clock or fitted.settings["sample_step"] / scaling.time_unit
     search = Search(space, inputs[0, 0].astype(np.float32), step, _FAINTEST + _NOISES * noise)
     found: list[Orbit] = []
+    if predictor.route == "automaton" and not thorough:
+        # Its steps cost less than compiling them, which predicting has done for a batch of runs.
+        start, inputs, past = jax.tree.map(lambda own: own.repeat(2, 0), (start, inputs, past))
     for rows in _HORIZONS[: None if thorough else 1]:
-        drive = np.full((1, rows), step), inputs.repeat(rows, axis=1)
+        drive = np.full((len(start), rows), step), inputs.repeat(rows, axis=1)
         states = follow(space.dynamics, start, *drive, past, internal=True)[0]
         for first in (rows // 2, 0)[: 1 + thorough]:
             for orbit in search.orbits(states[first:]):

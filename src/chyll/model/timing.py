@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chyll.model.events import Event, Jumps, predicted_jumps
-from chyll.model.intervals import by_members, shuffled_normal
-from chyll.model.modes import switch_times
+from chyll.model.intervals import by_members, is_felt, shuffled_normal
+from chyll.model.modes import switches
 from chyll.model.predictor import Predictor
 from chyll.model.trials import Trials, cautious_level
 from chyll.scoring.forecasting import requests
@@ -86,7 +86,7 @@ class Timing:
     def with_spread(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> list[tuple]:
         """The first member's jumps in each run, and how far off other rollouts usually put them."""
         starts = np.repeat(x[None], len(self.members), axis=0)
-        if self.trials and self.trials.noise.any():
+        if self.trials and is_felt(self.trials.noise, self.members[0]):
             rng, count = np.random.default_rng(0), max(_ROLLOUTS, len(self.members))
             noise = self.trials.noise * shuffled_normal(rng, count, (1, *x.shape[1:]))
             starts = np.concatenate([x[None], x + noise])
@@ -130,11 +130,12 @@ def calibrate_timing(members: Sequence[Predictor], trials: Trials | None, step: 
     timing = Timing(members, trials, step)
     if trials is None:
         return timing
-    history, rows = members[0].history, []
+    history, rows, switched = members[0].history, [], switches(members[0], trials.runs)
     for indices, request in requests(trials.runs, history):
         for index, (own, spread) in zip(indices, timing.with_spread(*request), strict=True):
-            elapsed, (first, last) = own.time, trials.runs[index].t[[history - 1, -1]]
-            real = np.union1d(trials.jumps[index], switch_times(members[0], trials.runs[index]))
+            elapsed, t = own.time, trials.runs[index].t
+            first, last = t[[history - 1, -1]]
+            real = np.union1d(trials.jumps[index], (t[:-1] + t[1:])[switched[index]] / 2)
             # A jump that is predicted just before a run's end may really have come just after it.
             off = _distance(elapsed, np.r_[real, last + step / 2] - first)
             found = np.c_[elapsed, spread, timing.sizes(own), off, np.full(len(off), index)]
