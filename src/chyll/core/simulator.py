@@ -89,7 +89,7 @@ def follow(
     internal: bool = False,
 ) -> np.ndarray:
     """The full or `internal` states (N, T, n) after the `intervals` (N, T), with their `inputs`."""
-    states = in_batches(type(dynamics).init, dynamics, starts, past)
+    states = _initial(dynamics, starts, past)
     path = np.empty((*intervals.shape, (states if internal else starts).shape[1]), np.float32)
     for place, part, _ in _in_chunks(dynamics, states, intervals, inputs, advance):
         rows = np.concatenate(part)
@@ -109,7 +109,7 @@ def follow_events(
     counts = step_counts(intervals.max(axis=0), float(dynamics.largest_step)).astype(int)
     steps, inputs = (np.repeat(values, counts, axis=1) for values in (intervals / counts, inputs))
     begins, found = np.cumsum(steps, axis=1) - steps, []
-    states = in_batches(type(dynamics).init, dynamics, starts, past)
+    states = _initial(dynamics, starts, past)
     for place, _, slots in _in_chunks(dynamics, states, steps, inputs, take_step):
         used = np.isfinite(slots.time)
         timed = slots._replace(time=begins[place][..., None] + slots.time)
@@ -118,6 +118,11 @@ def follow_events(
     order = np.argsort(run, kind="stable")
     owns = np.split(order, np.searchsorted(run[order], np.arange(1, len(starts))))
     return [Events._make(field[own] for field in fields) for own in owns]
+
+
+def _initial(dynamics: Dynamics, starts: np.ndarray, past: Past | None) -> np.ndarray:
+    """A start from a past is a search, which is costly to compile, and to run on padding."""
+    return in_batches(type(dynamics).init, dynamics, starts, past, sizes=_BATCH_SIZES[1:])
 
 
 def _in_chunks(
