@@ -41,9 +41,11 @@ def assembled(
         if name in data.columns:
             column = data.columns.index(name)
             mean[k], deviation[k] = scaling.mean[column], scaling.deviation[column]
-    stepper = Stepper(
-        fit.system, NUMPY, rk4, fit.values[:, None, None], data.u[rows - 1].T[..., None]
-    )
+    # The text is what predicts. Rounding may have made two of the fit's comparisons one in it.
+    text = _text(replace(system, delays={}, notes=()))
+    values, errors = np.reshape(list(system.parameters.values()), (-1, 2)).T
+    u = data.u[rows - 1].T[..., None]
+    stepper = Stepper(parsed(text), NUMPY, rk4, values[:, None, None], u)
     points, standard = x.T[..., None], (x - mean) / deviation
     with np.errstate(all="ignore"):
         later = points + _NUDGE * data.step * stepper.velocity(points, modes[:, None])
@@ -56,9 +58,8 @@ def assembled(
     bounds += np.outer([-0.25, 0.25], np.ptp(bounds, axis=0))
     bounds[:, :read] = bounds[:, :read] if system.sensors else samples.bounds[:, :read]
     ends = np.c_[samples.angles.low, samples.angles.low + samples.angles.period]
-    values, errors = np.reshape(list(system.parameters.values()), (-1, 2)).T
     return Written(
-        text=_text(replace(system, delays={}, notes=())),
+        text=text,
         columns=data.columns,
         rated=samples.rated,
         labels=labels or tuple(system.modes),
