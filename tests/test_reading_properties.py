@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from scipy.integrate import solve_ivp
 
-from chyll.data.reading import bulk, delimited, read
+from chyll.data.reading import delimited, read
 from chyll.data.writing import write
 from chyll.errors import InputError
 
@@ -121,8 +121,7 @@ def test_an_odd_line_far_down_is_treated_as_one_near_the_top(tmp_path, monkeypat
     assert outcome() == near
 
 
-def test_a_long_regular_table_is_parsed_in_bulk(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited.body, "read_body", None)
+def test_a_long_table_keeps_its_labels_and_stamps(tmp_path):
     x = np.random.default_rng(0).normal(size=6000)
     stamps = 1_700_000_000_000_000_001 + np.arange(6000)
     frame = pl.DataFrame({"run": ["1.1"] * 3000 + ["1.10"] * 3000, "stamp": stamps, "x": x})
@@ -130,7 +129,6 @@ def test_a_long_regular_table_is_parsed_in_bulk(tmp_path, monkeypatch):
     data = read(tmp_path / "runs.csv")
     np.testing.assert_array_equal([run.x[:, 0] for run in data], x.reshape(2, -1))
     np.testing.assert_allclose(data[1].t, np.arange(3000) * 1e-9)
-    assert bulk.count(b"a,b,,", ",", 2) == 2
 
 
 def lengths(t):

@@ -2,25 +2,32 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
+from chyll.data.reading import names
+
 # A space stands for any run of spaces and tabs.
 SEPARATORS = ("\t", ";", "|", ",", " ")
-COMMENT = r"^\s*(?:#|%|//)"
 # Spreadsheets write error values, and people number runs, with the sign that starts a comment.
-_NO_COMMENT = r"^\s*#(?:N/A|[A-Z/0]+[!?]|\d+[,;|\t])"
+COMMENT, NO_COMMENT = r"^\s*(?:#|%|//)", r"^\s*#(?:N/A|[A-Z/0]+[!?]|\d+[,;|\t])"
 _NUMBER = (
     r"[-+\u2212]?(?:(?:\d{1,3}(?:[.,'\u2019\u00a0\u202f ]\d{3})+|\d+)(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed][-+\u2212]?\d+)?|[-+]?inf(?:inity)?"
 )
-_DATE = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -][a-z]{3,9}[ -]\d{4})"
-_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?(?:[ap]m|z|utc|[-+][\d:]+))?"
-_VALUE = re.compile(rf"{_NUMBER}|{_DATE}|(?:{_DATE}[t ]|\d+ days? )?{_CLOCK}", re.IGNORECASE)
+DATE = (
+    r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -][a-z]{3,9}[ -]\d\d(?:\d\d)?"
+    r"|(?:[a-z]{3},? )?[a-z]{3,9} \d\d?,? \d{4})"
+)
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:;]\d+)?(?: ?(?:[ap]\.?m\.?|z|utc|gmt|[-+][\d:]+))*"
+_VALUE = re.compile(rf"{_NUMBER}|{DATE}|(?:{DATE},?[t ]|\d+ days?,? )?{_CLOCK}", re.IGNORECASE)
+_QUANTITY = re.compile(
+    rf"(?P<number>(?i:{_NUMBER}))\s?(?P<unit>(?:[^\W\d]|[%\u00b0])[^\s,;|]{{0,11}})"
+)
 _MANGLED = re.compile(r"(?=.*\d)(?=.*[,;|\s])[-+.\deE,;|\s]+")
-_SLICE = 2**24
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Row:
     index: int  # of its first line, from 0
     cells: list[str]
     text: str = ""  # of its first line
+    height: int = 1  # in lines
 
     @property
     def filled(self) -> int:
@@ -47,8 +55,22 @@ def is_value(cell: str) -> bool:
     return len(cell) < 400 and bool(_VALUE.fullmatch(cell))
 
 
+def unit_in(cell: str) -> str:
+    """The unit of a cell such as "0.01 sec" or "90%". In "3rd" or "2 balls", there is none."""
+    found = _QUANTITY.fullmatch(cell[:400])
+    if not found or is_value(cell) or found["number"][-1].isalpha():
+        return ""
+    labels = found["number"].isdigit()
+    return "" if labels and not names.is_unit(found["unit"]) else found["unit"]
+
+
+def is_reading(cell: str) -> bool:
+    """As `is_value`, but with units too, which titles and names may also hold."""
+    return is_value(cell) or bool(unit_in(cell))
+
+
 def is_comment(line: str) -> bool:
-    return bool(re.match(COMMENT, line)) and not re.match(_NO_COMMENT, line)
+    return bool(re.match(COMMENT, line)) and not re.match(NO_COMMENT, line)
 
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
@@ -56,7 +78,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
 
     def faults(separator: str) -> tuple[bool, bool, float]:
         rows = [split(line, separator) for line in lines]
-        good = [row for row in rows if len(row) > 1 and any(map(is_value, row))]
+        good = [row for row in rows if len(row) > 1 and any(map(is_reading, row))]
         cells = [cell for row in good for cell in row]
         mangled = sum(not is_value(cell) and bool(_MANGLED.fullmatch(cell)) for cell in cells)
         return not good, len(good) * 2 < len(numeric), round(mangled / max(len(cells), 1), 1)
@@ -70,64 +92,19 @@ def split(line: str, separator: str) -> list[str]:
     return next(rows([line], separator)).cells
 
 
-def rows(lines: list[str], separator: str, start: int = 0) -> Iterator[Row]:
+def rows(lines: list[str] | pl.Series, separator: str, start: int = 0) -> Iterator[Row]:
     """The rows from line `start` on. A quoted cell may span lines; a stray quote spoils one."""
-    index = start
-    while index < len(lines):
-        line, used = lines[index], 1
-        if '"' not in line or is_comment(line):
-            cells = line.split(None if separator == " " else separator)
-        else:
-            following = (lines[k] + "\n" for k in range(index, len(lines)))
-            try:
-                cells, used = _quoted_row(following, separator, strict=True)
-            except csv.Error:
-                cells, _ = _quoted_row([line[: csv.field_size_limit()]], separator, strict=False)
-        yield Row(index, [cell if cell[:1] == "'" else cell.strip() for cell in cells], line)
-        index += used
-
-
-def _quoted_row(lines: Iterable[str], separator: str, *, strict: bool) -> tuple[list[str], int]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    return next(reader), reader.line_num
-
-
-def escaped(separator: str) -> str:
-    return rf"\x{ord(separator):02x}"
-
-
-def trimmed(text: pl.Series, separator: str) -> pl.Series:
-    """Lines without the padding around cells, and without empty cells at the end."""
-    padded = rf" *{escaped(separator)} *"
-    return (
-        text.str.strip_chars(" ").str.replace_all(padded, separator).str.strip_chars_end(separator)
-    )
-
-
-def plain_lines(content: bytes, start: int, separator: str) -> tuple[pl.DataFrame, str]:
-    """The rows from line `start` on, as columns `index` and `text`, and the mark between cells.
-
-    Quotes are resolved and comments are blank.
-    """
-    parts, position = [], 0
-    while position <= len(content):  # in slices, to hold no second copy of the whole
-        stop = content.find(b"\n", position + _SLICE)
-        stop = len(content) if stop < 0 else stop
-        parts.append(pl.Series(content[position:stop].decode().split("\n"), dtype=pl.String))
-        position = stop + 1
-    lines = pl.concat(parts)[start:]
-    text = lines.set(lines.str.contains(COMMENT) & ~lines.str.contains(_NO_COMMENT), "")
-    if text.str.contains('"', literal=True).any():
-        mark = escaped(separator)
-        cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'
-        if not text.str.contains(f"^{cell}(?:{mark}{cell})*$").all():
-            # Polars' CSV reader is faster, but cannot say on which line a row stood.
-            joined = [
-                (start + row.index, "" if is_comment(row.text) else "\0".join(row.cells))
-                for row in rows(lines.to_list(), separator)
-            ]
-            return pl.DataFrame(joined, schema=["index", "text"], orient="row"), "\0"
-        text = text.str.replace_all('"', "", literal=True)
-    return text.to_frame("text").with_row_index("index", start), separator
+    while start < len(lines):
+        following = (lines[k] + "\n" for k in range(start, len(lines)))
+        if separator == " ":
+            following = (line.replace("\t", " ").strip() for line in following)
+        first, used = next(following), 1
+        try:
+            source = [first] if is_comment(first) else chain([first], following)
+            reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+            cells, used = next(reader), reader.line_num
+        except csv.Error:
+            clipped = [first[: csv.field_size_limit()]]
+            cells = next(csv.reader(clipped, delimiter=separator, skipinitialspace=True))
+        yield Row(start, [c if c[:1] == "'" else c.strip() for c in cells], lines[start], used)
+        start += used

@@ -7,18 +7,23 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from chyll.data.reading import names
+from chyll.data.reading import dialect, names
+from chyll.data.reading.markers import empty_hidden_markers
 from chyll.data.reading.table import Column, Table
+from chyll.data.reading.units import is_day_number
 from chyll.wording import counted, listing
 
 _RUN_TAG = re.compile(r"(?i)(?<![a-z])(?:(?:run|trial|take|data ?set)[ _]?#?\d+|latest)(?![a-z\d])")
+_DATE = re.compile(rf"(?i){dialect.DATE}|20\d{{6}}")
 
 
 def fold(table: Table) -> None:
     """Bring `table` to one row for each sample, with its time in one column."""
     if table.time is None:
         _join_clocks(table)
+        _join_date(table)
         _stack_runs(table)
+        empty_hidden_markers(table)
 
 
 def _join_clocks(table: Table) -> None:
@@ -38,6 +43,28 @@ def _join_clocks(table: Table) -> None:
             joined = replace(coarse, cells=count, numbers=count, unit=unit)
             table.columns = [joined if c is coarse else c for c in table.columns if c is not fine]
             table.note(f"Counted {fine.label} as a part of {coarse.label}.")
+
+
+def _join_date(table: Table) -> None:
+    """A date and a time of day, as one time."""
+    columns = [c for c in table.columns if c.name not in table.options.data_names]
+    for date, time in (*pairwise(columns), *pairwise(columns[::-1])):
+        if date.name == table.options.trajectory or not (
+            len(date.text_rows) or "date" in date.name.lower()
+        ):
+            continue
+        if date.cells.dtype.is_nested() or time.cells.dtype.is_nested() or not len(time.text_rows):
+            continue
+        days, clock = date.cells.cast(pl.String), time.cells.cast(pl.String)
+        if date.count and is_day_number(date):
+            days = (date.numbers.cast(pl.Int32) - 25569).cast(pl.Date).cast(pl.String)
+        days = days.replace("", None).forward_fill().str.replace(r"[T ]00:00[:.0]*$", "")
+        if _DATE.fullmatch(days[-1] or "") and re.match(
+            r"\d\d?:\d\d", clock[int(time.text_rows[0])]
+        ):
+            joined = replace(time, cells=(days + " " + clock.replace("", None)).rename("cells"))
+            table.columns = [joined if c is time else c for c in table.columns if c is not date]
+            return table.note(f"Read {date.label} and {time.label} together, as one time.")
 
 
 def _stack_runs(table: Table) -> None:

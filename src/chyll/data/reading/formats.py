@@ -97,10 +97,7 @@ _LOADERS: dict[bytes | tuple[bytes, ...], Loader] = {
     b"\x93NUMPY": load_npy,
     (b"PK\x03\x04", b"PK\x05\x06"): _load_zip,
     b"\xd0\xcf\x11\xe0": load_workbook,
-    b"MATLAB 5.0 MAT": load_mat,
-    b"MATLAB 7.3 MAT": _refusal(
-        "a MATLAB file of version 7.3", "Load it in MATLAB, then run save('runs.mat', '-v7')."
-    ),
+    (b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT"): load_mat,
     (b"# Created by Octave", b"Octave-1-"): _refusal(
         "Octave's own format", "Save it with save('-v7', 'runs.mat')."
     ),

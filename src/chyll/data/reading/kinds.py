@@ -90,6 +90,8 @@ def why_no_state(column: Column, table: Table, counters: list[Column], time: Col
         return column.spare
     if not has_content(column):
         return "an empty clock" if hints_time(column) else "empty"
+    if column.count and not np.isfinite(column.values).any():
+        return "infinite throughout"
     if holds_dates(column):
         return "dates"
     if column.cells.dtype.is_nested():
@@ -107,14 +109,15 @@ def why_no_state(column: Column, table: Table, counters: list[Column], time: Col
 
 
 def _is_clock(column: Column, time: Column | None) -> bool:
-    if names.time_rank(column.name) in (0, 1):
-        return rises(column, 0.8) or not np.nan_to_num(column.values).any()
-    if time is None or not hints_time(column):
-        return False
-    # A timer that a jump resets is a state.
-    return (
-        rises(column, 0.8) and not ((np.diff(column.values) < 0) & (np.diff(time.values) > 0)).any()
-    )
+    if names.time_rank(column.name) in (0, 1) or "timestamp" in column.name.lower():
+        return rises(column, 0.8) or bool((_steps(column) >= 0).all())
+    return time is not None and hints_time(column) and keeps_pace(column, time)
+
+
+def keeps_pace(column: Column, time: Column) -> bool:
+    """Whether `column` rises, and goes back only when `time` does. A timer that is reset doesn't."""
+    back = (np.diff(column.values) < 0) & (np.diff(time.values) > 0)
+    return rises(column, 0.8) and not back.any()
 
 
 def looks_like_counter(column: Column, table: Table) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from chyll.data.reading import dialect, limits, timebase
-from chyll.data.reading.dialect import Row, is_comment, is_value
+from chyll.data.reading.dialect import Row, is_comment, is_reading, is_value
 from chyll.data.reading.header import Header, Shape, find_header, given_header, names_time
 from chyll.data.reading.table import Table
 from chyll.wording import counted, flag
@@ -24,6 +24,11 @@ class Layout:
     @property
     def start(self) -> int:
         return self.sample[0].index
+
+    @property
+    def width(self) -> int:
+        names = self.header.names
+        return max(len(names), self.shape.needed) if names else self.shape.width
 
 
 def find_layout(lines: list[str], table: Table, separator: str | None) -> Layout:
@@ -91,7 +96,7 @@ def _rows_above(lines: list[str], separator: str, stop: int, start: int = 0) -> 
 
 
 def _shape(rows: list[Row], separator: str, table: Table) -> Shape:
-    numeric = [row for row in rows if any(map(is_value, row.cells))]
+    numeric = [row for row in rows if any(map(is_reading, row.cells))]
     if not numeric:
         skipped = f" after {flag('skip')}" if table.options.skip else ""
         raise table.fault(
@@ -102,7 +107,7 @@ def _shape(rows: list[Row], separator: str, table: Table) -> Shape:
     named = [row.index for row in rows if not any(map(is_value, row.cells)) and names_time(row)]
     below = [row for row in numeric if named and row.index > named[-1]]
     tail = (below or numeric[len(numeric) // 2 :])[-_TAIL_ROWS:]
-    counts = Counter(k for row in tail for k, cell in enumerate(row.cells) if is_value(cell))
+    counts = Counter(k for row in tail for k, cell in enumerate(row.cells) if is_reading(cell))
     most = max(counts.values())
     columns = sorted(k for k, count in counts.items() if count * 2 >= most)
     width = Counter(len(row.cells) for row in tail).most_common(1)[0][0]
@@ -114,7 +119,8 @@ def _shape(rows: list[Row], separator: str, table: Table) -> Shape:
 def _first_numbers(rows: list[Row], shape: Shape) -> int:
     """The first complete row of numbers, or the first of the faulty rows just above it."""
     cut = [Row(row.index, [row.cell(k) for k in shape.columns]) for row in rows]
-    found = [sum(map(is_value, row.cells)) for row in cut]
+    units = {"", *map(dialect.unit_in, cut[-1].cells)}
+    found = [sum(is_reading(c) and dialect.unit_in(c) in units for c in row.cells) for row in cut]
     clean = [not any(row.cell(k) for k in shape.blank) for row in rows]
 
     def numeric(i: int) -> bool:

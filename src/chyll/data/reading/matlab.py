@@ -1,9 +1,12 @@
-"""MATLAB files up to version 7: from their variables to one record of arrays for each run."""
+"""MATLAB files: from their variables to one record of arrays for each run."""
 
 import io
-import struct
+import math
+import tempfile
 import warnings
-import zlib
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,8 @@ import numpy as np
 from chyll.data.reading import limits, names
 from chyll.data.reading.records import Record, load_records
 from chyll.data.reading.table import Table
+from chyll.errors import InputError
 from chyll.wording import flag, listing
-
-_COMPRESSED = 15
-_DEEPEST = 8
 
 
 def load_mat(content: bytes, table: Table) -> None:
@@ -46,43 +47,61 @@ def load_mat(content: bytes, table: Table) -> None:
     if not any(map(_has_series, records)):
         raise table.fault(
             f"there is no array of real numbers in {listing(data) or 'the file'}. Tables, "
-            "timeseries and other objects can be read only by MATLAB: save their arrays, such as "
-            "t = ts.Time and x = ts.Data, or export them with writetable."
+            "timeseries and other objects can be read only by MATLAB, and complex or sparse arrays "
+            "are not used: save plain ones, such as ts.Data, real(z) or full(s), or use writetable."
         )
     load_records(records, table)
 
 
 def _variables(content: bytes, table: Table) -> dict[str, Any]:
-    from scipy.io import loadmat
+    hdf5, lost = content.startswith(b"MATLAB 7.3"), list[str]()
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        try:
+            library = import_module("pymatreader" if hdf5 else "scipy.io")
+            source: Any = Path(folder, "runs.mat") if hdf5 else io.BytesIO(content)
+            if hdf5:
+                source.write_bytes(content)
+            listed = library.whosmat(source)
+            sizes = (math.prod(s) * {"double": 8, "sparse": 0}.get(c, 1) for _, s, c in listed)
+            limits.check_bytes(table, sum(sizes), len(content))
+            read = library.read_mat if hdf5 else partial(library.loadmat, simplify_cells=True)
+            found = {k: v for k, v in read(source).items() if not k.startswith(("__", "#"))}
+            found = {k: _plain(found[k], k, hdf5, lost) for k in (sorted(found) if hdf5 else found)}
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # the parsers fail in a dozen ways
+            fault = (
+                "needs pymatreader" if isinstance(error, ImportError) else "is damaged or cut off"
+            )
+            raise table.fault(f"the MATLAB file {fault}. Save it again, with '-v7'.") from None
+    if lost:
+        lost = list(dict.fromkeys(lost))
+        table.note(f"Left out {listing(lost)}: complex, sparse or an object.", loses_data=True)
+    # The parsers drop axes of length one, but (N, T, 1) is not (n, T).
+    stacks = {
+        k: s for k, s, _ in listed if s[2:] == (1,) and s[1] > 1 and _is_numeric(found.get(k))
+    }
+    return found | {name: np.reshape(found[name], shape) for name, shape in stacks.items()}
 
-    limits.check_bytes(table, _expanded_size(content), len(content))
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            found = loadmat(io.BytesIO(content), simplify_cells=True)
-    except Exception:  # SciPy's parser fails in a dozen ways
-        raise table.fault("the MATLAB file is damaged or cut off. Save or copy it again.") from None
-    return {name: value for name, value in found.items() if not name.startswith("__")}
 
-
-def _expanded_size(content: bytes) -> int:
-    """The sizes that the variables declare, read without expanding them."""
-    if content[126:128] not in (b"IM", b"MI"):
-        return len(content)
-    tag = struct.Struct("<II" if content[126:128] == b"IM" else ">II")
-    total, position = 0, 128
-    try:
-        while position < len(content):
-            kind, size = tag.unpack_from(content, position)
-            position += tag.size
-            head = content[position : position + min(size, 4096)]
-            position += size
-            if kind == _COMPRESSED:
-                _, size = tag.unpack(zlib.decompressobj().decompress(head, tag.size))
-            total += size
-    except (struct.error, zlib.error):
-        pass  # the parser reports the damage
-    return total
+def _plain(value: Any, name: str, hdf5: bool, lost: list[str]) -> Any:
+    """Structs as dicts, and arrays of structs or cells as lists. Notes what is `lost`."""
+    if hasattr(value, "_fieldnames"):
+        value = {key: getattr(value, key) for key in value._fieldnames}
+    if isinstance(value, dict):
+        keys = sorted(value) if hdf5 else value
+        value = {key: _plain(value[key], f"{name}.{key}", hdf5, lost) for key in keys}
+        counts = {len(_items(item)) for item in value.values()}
+        # Version 7.3 has one list for each field of an array of structs.
+        if hdf5 and len(value) > 1 and len(counts) == 1 and 0 not in counts:
+            return [
+                dict(zip(value, entry, strict=True)) for entry in zip(*value.values(), strict=True)
+            ]
+    elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return [_plain(item, name, hdf5, lost) for item in getattr(value, "flat", value)]
+    elif not _is_numeric(value) and np.asarray(value).dtype.kind not in "US":
+        lost.append(name)
+    return value
 
 
 def _is_setting(name: str, value: Any) -> bool:
@@ -99,9 +118,6 @@ def _has_series(record: Record) -> bool:
 
 
 def _items(value: Any) -> list[Any]:
-    """The entries of a cell array or a struct array."""
-    if isinstance(value, np.ndarray):
-        return list(value.ravel()) if value.dtype == object else []
     return value if isinstance(value, list) else []
 
 
@@ -133,9 +149,6 @@ def _runs(value: Any) -> list[Record]:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    """SciPy leaves structs as objects where they lie in an array of several dimensions."""
-    if hasattr(value, "_fieldnames"):
-        return {name: getattr(value, name) for name in value._fieldnames}
     return value if isinstance(value, dict) else {}
 
 
@@ -152,6 +165,6 @@ def _flattened(fields: dict[str, Any], prefix: str = "") -> Record:
                 if not (isinstance(label, str) and label) or prefix + label in record:
                     label = f"{name}{k}"
                 record |= _flattened({label: signal["values"]}, prefix)
-        elif prefix.count(".") < _DEEPEST:
+        else:
             record |= _flattened(_fields(value), f"{prefix}{name}.")
     return record

@@ -22,9 +22,15 @@ _SECONDS = {
     }.items()
     for spelling in spellings.split()
 }
+_BASE_UNIT = (
+    r"(?:[kcmu\u00b5\u03bcn]?(?:m|s|g|V|A|N|Pa|Hz|W|J|rad|Nm|Nmm)|deg|sec|rpm|bar|psi|lux|\u00b0[CF]?|%"
+    r"|(?i:volts?|amps?|amperes?|degrees?|radians?|met(?:er|re)s?|newtons?|pixels?|px))"
+    r"(?:\^?-?\d|[\u00b2\u00b3])?"
+)
+UNIT = rf"{_BASE_UNIT}(?:[./*\u00b7]{_BASE_UNIT})*"
 _TIME = re.compile(
-    r"(?:(?:elapsed|sim|simulation|rel|relative|unix|epoch|sample) ?)?"
-    r"(?P<stem>t|time ?stamps?|times?|date ?time|date|stamp|ts|elapsed|epoch|tout"
+    r"(?:(?:elapsed|sim|simulation|rel|relative|unix|epoch|sample|serial) ?)?"
+    r"(?P<stem>t|time ?stamps?|times?|date ?time|date ?num|date|stamp|ts|elapsed|epoch|tout"
     r"|temps|zeit|tiempo|tempo|tijd|tid|czas|время|时间|時間)"
     r"(?: elapsed)?(?: in)?(?: (?P<unit>.+))?"
 )
@@ -40,7 +46,9 @@ _COUNTER = re.compile(
     rf"|iter|iteration|count|counter|seq|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
 )
 _FRAME = re.compile(rf"(?:frame|sample)s?{_NUMBERED}")
-_QUALITY = re.compile(r"\b(?:quality|likelihood|confidence|residual$|covariance\d*|error per)\b")
+_QUALITY = re.compile(
+    r"\b(?:quality|likelihood|confidence|residual$|covariance\d*|error per|(?:marker|reprojection) error)\b"
+)
 _PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|#")
 
 
@@ -53,6 +61,10 @@ def words(name: str) -> str:
 def seconds_in(unit: str) -> Fraction | None:
     """The length of a unit of time such as "ms" or "(s)"; None if it is no such unit."""
     return _SECONDS.get(words(unit))
+
+
+def is_unit(text: str) -> bool:
+    return bool(re.fullmatch(UNIT, text)) or (len(text) > 1 and text in _SECONDS)
 
 
 def unit_of(name: str) -> str:
@@ -68,7 +80,7 @@ def time_rank(name: str) -> int | None:
     spelled = words(name)
     match = _TIME.fullmatch(spelled)
     if not match:
-        return 1 if _SPELLED_UNIT.fullmatch(spelled) or _STAMP.search(spelled) else None
+        return 1 if _SPELLED_UNIT.fullmatch(spelled) or means_stamp(name) else None
     if match["unit"] and match["unit"] not in (*_SECONDS, "utc"):
         return None
     if re.match(r"T(_|$)", name) or spelled in ("date", "epoch", "ts"):
@@ -76,9 +88,13 @@ def time_rank(name: str) -> int | None:
     return 0 if match["stem"] in ("t", "time") else 1
 
 
+def means_stamp(name: str) -> bool:
+    return bool(_STAMP.search(words(name)))
+
+
 def hints_time(name: str) -> bool:
     """Whether `name` could be a clock's, as "Latest: Time (s)" and a plot's "x-axis" could."""
-    pattern = r"\b(?:time|timestamp|clock)\b|^[mun]s$|^x (?:value|axis)(?: \d+)?$"
+    pattern = r"\b(?:time|timestamp|timecode|uptime|clock)\b|^[mun]s$|^x (?:value|axis)(?: \d+)?$"
     return bool(re.search(pattern, words(name)) or re.search(r" t(?: \(\w+\))?$", name))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from chyll.data.reading import limits, names
-from chyll.data.reading.table import Column, Table
+from chyll.data.reading import dialect, limits, names
+from chyll.data.reading.table import MISSING, Column, Table
 from chyll.wording import listing
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -26,9 +26,11 @@ def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> Non
     limits.check_shape(table, len(cells[0]) if cells else 0, len(cells))
     table.decimal = table.options.decimal or table.decimal
     cells = [_plain(column) for column in cells]
-    numbers = [_cast(column) for column in cells]
-    if table.decimal == "," or any(map(_has_leftovers, cells, numbers)):
-        numbers = _respelled(table, cells, numbers)
+    units = [_unit(column) for column in cells]
+    bare = [_without(unit, c) if unit else c for c, unit in zip(cells, units, strict=True)]
+    numbers = [_cast(column) for column in bare]
+    if table.decimal == "," or any(map(_has_leftovers, bare, numbers)):
+        numbers = _respelled(table, bare, numbers)
     if table.decimal == "," and not table.options.decimal:
         table.note("Read commas in numbers as decimal marks.")
     standard = tuple(header[:2]) == names.STANDARD
@@ -36,7 +38,7 @@ def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> Non
     for k, name in enumerate(header):
         literal = name.startswith("'" if standard else _ESCAPED_FORMULAS)
         column = Column(name[1:] if literal else names.tidy(name), k + 1, cells[k], numbers[k])
-        column.literal = literal
+        column.literal, column.unit = literal, units[k]
         if (truth := _truth(column)) is not None:
             column.numbers = truth
             truths.append(column.name)
@@ -52,6 +54,24 @@ def _plain(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.Categorical, pl.Enum):
         cells = cells.cast(pl.String)
     return cells.str.strip_chars() if cells.dtype == pl.String else cells
+
+
+def _unit(cells: pl.Series) -> str:
+    """The unit that most cells carry, as in "0.01 sec" or "90%"."""
+    sample = cells.drop_nulls()[:30] if cells.dtype == pl.String else []
+    units = [dialect.unit_in(cell) for cell in sample if cell.lower() not in MISSING]
+    return (
+        max(sorted(units, key=len, reverse=True), key=units.count)
+        if sum(map(bool, units)) * 2 > len(units)
+        else ""
+    )
+
+
+def _without(unit: str, cells: pl.Series) -> pl.Series:
+    spelled = (
+        f"{unit.removesuffix('s')}s?" if unit[2:] and unit.isalpha() else pl.escape_regex(unit)
+    )
+    return cells.str.replace(rf"\s*{spelled}$", "")
 
 
 def _cast(cells: pl.Series) -> pl.Series:

@@ -75,10 +75,14 @@ def _clock(record: Record) -> str | None:
 
 def _unstacked(record: Record, table: Table) -> list[Record]:
     """One record for each run of states with the shape (N, T, n)."""
-    name = next((n for n, a in record.items() if a.ndim == 3 and names.means_state(n)), None)
+    clock = _clock(record)
+    stacks = [n for n, a in record.items() if a.ndim == 3 or (n == clock and a.ndim == 2)]
+    name = next((n for n in stacks if names.means_state(n) or n == clock), None)
+    if name is None and clock:  # under any other name, only the times show that it holds runs
+        name = next((n for n in stacks if record[n].shape[1:] == (record[clock].size, 1)), None)
     if name is None:
         return [record]
-    shape, clock = record[name].shape, _clock(record)
+    shape = record[name].shape
     if clock and record[clock].shape[-1] != shape[1]:
         raise table.fault(
             f"{quote(name)} has shape {shape}, but {quote(clock)} has {record[clock].shape}. "

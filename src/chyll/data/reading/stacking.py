@@ -8,12 +8,7 @@ from chyll.data.reading import names
 from chyll.data.reading.dialect import Row, is_value
 
 _TALLEST = 8
-_BASE_UNIT = (
-    r"(?:[kcmu\u00b5\u03bcn]?(?:m|s|g|V|A|N|Pa|Hz|W|J|rad|Nm|Nmm)|deg|sec|\u00b0C?|%"
-    r"|(?i:volts?|amps?|amperes?|degrees?|radians?|met(?:er|re)s?|newtons?|pixels?|px))"
-    r"(?:\^?-?\d|[\u00b2\u00b3])?"
-)
-_UNIT = re.compile(rf"-|\(.*\)|\[.*\]|(?i:sequence)|{_BASE_UNIT}(?:[./*\u00b7]{_BASE_UNIT})*")
+_NO_NAME = re.compile(r"-|\(.*\)|\[.*\]|(?i:sequence)|" + names.UNIT)
 
 
 def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
@@ -45,7 +40,7 @@ def are_units(row: Row, header: Row) -> bool:
 
 def _all_units(row: Row, start: int) -> bool:
     cells = [cell for cell in row.cells[start:] if cell and not is_value(cell)]
-    return bool(cells) and all(map(_UNIT.fullmatch, cells)) and not is_value(row.cell(0))
+    return bool(cells) and all(map(_NO_NAME.fullmatch, cells)) and not is_value(row.cell(0))
 
 
 def _is_key(name: str) -> bool:

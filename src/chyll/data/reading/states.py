@@ -35,6 +35,8 @@ def default_states(
 
 def _too_sparse(columns: list[Column]) -> list[Column]:
     """The emptiest columns, without which at least half the rows can be completed."""
+    if not any(column.numbers.has_nulls() for column in columns):
+        return []
     ordered = sorted(columns, key=lambda column: -column.count)
     sparse, complete = [], None
     for column in ordered:

@@ -12,6 +12,7 @@ from chyll.errors import InputError
 from chyll.wording import flag, listing, quote
 
 MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--"]
+_NOTHING = f"(?i)^(?:{'|'.join(MISSING)})$"
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class Column:
         """The rows that hold something, but no number."""
         rows = (self.numbers.is_null() & self.cells.is_not_null()).arg_true()
         if self.cells.dtype == pl.String:
-            rows = rows.filter(~self.cells.gather(rows).str.to_lowercase().is_in(MISSING))
+            rows = rows.filter(~self.cells.gather(rows).str.contains(_NOTHING))
         elif self.cells.dtype.is_float():
             rows = rows.clear()
         return rows.to_numpy()

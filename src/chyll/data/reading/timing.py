@@ -26,6 +26,11 @@ def guess_time(table: Table, columns: list[Column], options: Options) -> Column 
             f"there is no time column among {known}. "
             f"Name it with {flag('time')}, or give the step in seconds with {flag('dt')}."
         )
+    # A ROS message says when it was measured. The log's own time is that of its arrival.
+    for stamp in (c for c in ranks if time and names.means_stamp(c.name) and c is not time):
+        if time and stamp.count >= time.count and kinds.keeps_pace(stamp, time):
+            table.note(f"Took {stamp.label} for the time, and {time.label} for that of arrival.")
+            return stamp
     if time and time.name != "t" and ranks.get(time) != 0:
         table.note(f"Took {time.label} for the time.")
     return time
@@ -40,6 +45,9 @@ def _rank(column: Column, table: Table, options: Options) -> int | None:
         rank = 2
     if rank is None:
         hinted = kinds.hints_time(column) and (options.dt is None or column.position == 1)
+        # Alone, s, h and d are as often lengths.
+        bare = names.seconds_in(column.name) and (len(column.name) > 1 or column.position == 1)
+        hinted = hinted or bool(bare and not (options.dt or table.steps))
         return 3 if hinted and kinds.rises(column, 0.8) else None
     doubtful = options.dt or (table.steps and column.count and not kinds.rises(column, 0.8))
     return None if rank == 2 and doubtful else rank

@@ -3,12 +3,14 @@
 from fractions import Fraction
 
 import numpy as np
+import polars as pl
 
 from chyll.data.reading import names
 from chyll.data.reading.table import Column, Table
 from chyll.wording import flag, quote
 
-_SHEET_DAYS = (36526, 73050)  # a spreadsheet's numbers for the years 2000 to 2099
+_DAY_NUMBERS = ((36526, 73050), (730486, 767010))  # 2000 to 2099, in Excel and in MATLAB
+_LOGGED_MINUTES = np.array([2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1440])
 _LONG_STEP = 1000  # seconds; no recording of motion is this slow
 _CALENDAR = (1e9, 4e9)  # seconds since 1970 of the years 2001 to 2096
 
@@ -31,7 +33,7 @@ def tick_length(table: Table, column: Column, size: float) -> Fraction:
 
 
 def _unstated(table: Table, column: Column, size: float) -> Fraction:
-    steps = np.diff(column.values[~np.isnan(column.values)][:10_000])
+    steps = np.diff(column.numbers.drop_nulls()[:10_000].cast(pl.Float64))
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
     if table.steps and column.whole and (step == 1 or names.means_counter(column.name)):
         if table.line and not names.means_counter(column.name) and set(table.steps) != {1}:
@@ -45,12 +47,10 @@ def _unstated(table: Table, column: Column, size: float) -> Fraction:
         if _CALENDAR[0] < size / ticks < _CALENDAR[1] and step / ticks < _LONG_STEP:
             table.note(f"Took {column.label} for {word}seconds since 1970, by its size.")
             return Fraction(1, ticks)
-    like_days = "date" in column.name.lower() or 0 < step < 1 / 1200
-    if _SHEET_DAYS[0] < size < _SHEET_DAYS[1] and names.time_rank(column.name) != 0 and like_days:
-        raise table.fault(
-            f"{column.label} reaches {size}, which could be seconds or a spreadsheet's date "
-            f"in days. Set {flag('time_unit')} to s or d."
-        )
+    if names.means_stamp(column.name) and column.whole and step >= _LONG_STEP:
+        return Fraction(1, 10**9)  # a simulator's ROS clock starts at zero
+    if column is not table.time and step and is_day_number(column):
+        return _day_or_second(table, column, float(steps[abs(steps - step) < step].mean()))
     if names.means_frame(column.name):
         raise table.fault(
             f"{column.label} counts frames. Give the seconds for each with {flag('dt')}."
@@ -67,6 +67,26 @@ def _unstated(table: Table, column: Column, size: float) -> Fraction:
                 f"If it is not, use {flag('time_unit')}."
             )
     return Fraction(1)
+
+
+def is_day_number(column: Column) -> bool:
+    return any(column.numbers.is_between(*days).all() for days in _DAY_NUMBERS)
+
+
+def _day_or_second(table: Table, column: Column, step: float) -> Fraction:
+    """Seconds since midnight are as large as days since 1900. The name or the step may tell."""
+    logged = np.isclose(step * 1440, _LOGGED_MINUTES, rtol=1e-3).any()
+    rounded = abs(float(f"{step:.3g}") / step - 1) < 1e-6
+    named = "date" in column.name.lower()
+    if logged and rounded and not named:
+        raise table.fault(
+            f"{column.label} rises by {step:g} from {column.numbers.min()!s}, which could be seconds "
+            f"or a spreadsheet's date in days. Set {flag('time_unit')} to s or d."
+        )
+    days = named or logged or (step < 1 / 1200 and not rounded)
+    meant = "dates, in days as Excel or MATLAB count them" if days else "seconds, and not for days"
+    table.note(f"Took {column.label} for {meant}. If that is wrong, use {flag('time_unit')}.")
+    return Fraction(86400 if days else 1)
 
 
 def stated_step(table: Table, use: str) -> Fraction:

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
@@ -11,26 +11,18 @@ from chyll.data.reading.delimited import load_lines
 from chyll.data.reading.table import Table
 from chyll.wording import flag, listing, quote
 
-# Cells with content; a tag that closes itself only carries a style.
-_FAR_ROW = re.compile(rb" r=[\"'][A-Z]{1,7}(\d{5,12})[\"'][^<>/]{0,99}>")
-_FAR_COLUMN = re.compile(rb" r=[\"']([A-Z]{2,7})\d{1,12}[\"'][^<>/]{0,99}>")
+# Cells with content, beyond row 9,999 or column Z.
+_FAR_CELL = re.compile(rb" r=.(?=\w[A-Z]|\w\d{5})([A-Z]{1,7})(\d{1,12})[^<>/]{1,99}>\s*<\w")
 
 
 def check_extent(archive: zipfile.ZipFile, table: Table) -> None:
-    """One stray cell far from the others would make the parser allocate all that lies between."""
+    """The parser allocates all that lies before a stray cell, and aborts if it cannot."""
     for member in archive.namelist():
-        rows, columns, tail = 1, 1, b""
-        with archive.open(member) as stream:
-            while chunk := stream.read(2**24):
-                text, tail = tail + chunk, chunk[-200:]
-                rows = max([rows, *map(int, _FAR_ROW.findall(text))])
-                letters = set(_FAR_COLUMN.findall(text))
-                columns = max([columns, *map(_column_number, letters)])
-                limits.check_shape(table, rows, columns, limits.MAX_SHEET_CELLS)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
+        rows, last = 1, (1, b"A")
+        for cell in _FAR_CELL.finditer(archive.read(member)):
+            rows, last = max(rows, int(cell[2])), max(last, (len(cell[1]), cell[1]))
+        columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last[1])))
+        limits.check_shape(table, rows, columns, limits.MAX_SHEET_CELLS)
 
 
 def load_workbook(content: bytes, table: Table) -> None:
@@ -38,14 +30,10 @@ def load_workbook(content: bytes, table: Table) -> None:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(content)
-
-        def cells(name: str, kind: str) -> pl.DataFrame:
-            dtype: fastexcel.DType = "float" if kind == "float" else "string"
-            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-
-        name, floats = _choose(book.sheet_names, lambda name: cells(name, "float"), table)
-        text = cells(name, "string")
+        # Without its styles, a workbook gives times as the numbers that they are, not rounded.
+        plain = fastexcel.read_excel(content.replace(b"xl/styles.xml", b"xl/styles.off"))
+        name, floats = _choose(plain, table)
+        text = _cells(fastexcel.read_excel(content), name, "string")
     except (fastexcel.FastExcelError, pl.exceptions.PanicException):
         raise table.fault(
             "the workbook is damaged, cut off or protected by a password. Save it again as xlsx."
@@ -57,15 +45,18 @@ def load_workbook(content: bytes, table: Table) -> None:
     load_lines(lines.encode(), table, "\t")
 
 
-def _choose(
-    sheets: list[str], floats_of: Callable[[str], pl.DataFrame], table: Table
-) -> tuple[str, pl.DataFrame]:
+def _cells(book: Any, name: str, kind: str = "float") -> pl.DataFrame:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+
+
+def _choose(book: Any, table: Table) -> tuple[str, pl.DataFrame]:
+    sheets = book.sheet_names
     if table.options.sheet is not None or len(sheets) < 2:
         name = table.chosen_sheet(sheets)
-        return name, floats_of(name)
+        return name, _cells(book, name)
     sizes = {}
     for name in sheets:
-        floats = floats_of(name)
+        floats = _cells(book, name)
         sizes[name] = max((column.count() for column in floats), default=0)
         if sizes[name] == max(sizes.values()):
             best = name, floats
@@ -82,7 +73,14 @@ def _choose(
 
 
 def _exact(text: pl.Series, floats: pl.Series) -> pl.Series:
-    """The parser's text keeps only nine decimals, and its floats lose dates and long integers."""
+    """The parser's text keeps nine decimals, or milliseconds; its floats lose long integers."""
+    times = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ns", strict=False)
+    if times.count():
+        daily = (times.dt.year() < 1900).all()  # a time of day; a date leaves it fewer digits
+        rest = (floats * 864e5 - times.dt.millisecond() + 500) % 1000 - 500
+        rest = rest.round(6 if daily else 2).fill_null(0)
+        times += (rest * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("ns"))
+        text = times.dt.to_string("%T%.f" if daily else "%F %T%.f").fill_null(text)
     rounded = (text.cast(pl.Float64, strict=False) != floats).fill_null(False)
     text = floats.cast(pl.String).zip_with(rounded, text)
     # A fourth decimal keeps 1.234 from being taken for thousands beside cells such as "0,5".
