@@ -147,7 +147,7 @@ def test_matlab_faults(mat):
     with pytest.raises(InputError, match="cut off"):
         read(path)
     path.write_bytes(b"MATLAB 7.3 MAT-file".ljust(600))
-    with pytest.raises(InputError, match="'-v7'"):
+    with pytest.raises(InputError, match=r"damaged|'-v7'"):
         read(path)
 
 

@@ -73,20 +73,7 @@ def read(
     Raises:
         InputError: If a source is faulty, too large, or can be read in more than one way.
     """
-    options = checked(
-        time=time,
-        states=states,
-        inputs=inputs,
-        trajectory=trajectory,
-        dt=dt,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        skip=skip,
-        header_rows=header_rows,
-        time_unit=time_unit,
-        sheet=sheet,
-    )
+    options = checked(locals())
     sources, notes = find_sources(source)
     data, notes = _read_all(sources, options, notes)
     for note in notes:

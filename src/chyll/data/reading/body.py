@@ -28,8 +28,7 @@ def find_rows(lines: pl.Series, layout: Layout, table: Table) -> np.ndarray:
     for row in layout.header.rows:
         cells = (pl.escape_regex(cell) for cell in row.cells if cell)
         repeats = matching(f"^{gap}*{f'{gap}+'.join(cells)}{gap}*$").tolist()
-        if repeats:
-            count = len(repeats)
+        if count := len(repeats):
             table.note(f"Skipped {counted(count, 'repeat')} of {table.line} {row.index + 1}.")
         for k in repeats:
             gaps[k] = True
@@ -40,10 +39,8 @@ def find_rows(lines: pl.Series, layout: Layout, table: Table) -> np.ndarray:
     alone = matching(f'^(?:"[^"]*"|[^{mark}]*){mark}*$').tolist() if layout.shape.needed > 1 else []
     if headings := [k for k in alone if k < end and not gaps[k] and _is_text(lines[k], layout)]:
         gaps[headings] = True
-        table.note(
-            f"Skipped {counted(len(headings), table.line)} of text among the rows, "
-            f"first at {table.line} {layout.start + headings[0] + 1}."
-        )
+        first = f"first at {table.line} {layout.start + headings[0] + 1}"
+        table.note(f"Skipped {counted(len(headings), table.line)} of text among the rows, {first}.")
     rows = np.flatnonzero((~gaps & lines.is_not_null().to_numpy())[:end])
     table.blocks = np.cumsum(gaps)[rows] if gaps.any() else None
     return rows
@@ -78,11 +75,8 @@ def _end_of_table(
         ):
             index = layout.start + k
             if table.options.skip is None:
-                raise table.fault_above(
-                    index,
-                    f"a second table seems to start here. Set {flag('skip')} to 0 to read the "
-                    f"first, or to {index} to read this one.",
-                )
+                remedy = f"Set {flag('skip')} to 0 to read the first, or to {index} to read this."
+                raise table.fault_above(index, f"a second table seems to start here. {remedy}")
             table.note(f"Left out the next table, from {table.line} {index + 1} on.")
             return k
     for k in np.flatnonzero(~gaps[end:])[:1]:

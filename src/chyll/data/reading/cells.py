@@ -14,95 +14,81 @@ from chyll.data.reading.table import Table
 from chyll.wording import counted, flag, quote
 
 _CUT_OFF = "The file seems cut off: copy it again, or remove this line."
+_FRACTION = r"^(?:[-+]?\d*[.,]?\d*(?:[eE][-+]?\d+)?|(?i:nan))$"
 
 
-def read_cells(content: bytes, layout: Layout, table: Table, *, long: bool) -> list[pl.Series]:
-    """The columns, as text. In a `long` table, those that plainly hold fractions are numbers."""
-    separator, text = layout.shape.separator, {str(k): pl.String for k in range(layout.width)}
-    content, skip = _only_rows(content, layout, table)
-    parse = partial(pl.read_csv, content, has_header=False, skip_lines=skip, separator=separator)
-    parse = partial(parse, missing_columns="insert", extra_columns="ignore")
-    sample = pl.DataFrame(
-        [[r.cell(int(k)) for k in text] for r in layout.sample], text, orient="row"
-    )
-    vote = numerals.vote(pl.concat(sample.get_columns())) if long else 0
-    mark = table.options.decimal or ("," if vote > 0 else ".")
-    # With decimal commas, the parser would take 1.200 for a fraction.
-    if vote and (mark == "." or content.rfind(b".") < content.find(layout.sample[0].text.encode())):
-        floats = {c.name: pl.Float64 for c in sample if _are_fractions(c, mark, layout, table)}
-        nulls = dict.fromkeys(floats, "NA")
-        with suppress(pl.exceptions.ComputeError):  # text among the numbers, to be quoted
-            frame = parse(schema=text | floats, decimal_comma=mark == ",", null_values=nulls)
-            table.decimal = mark
-            return frame.get_columns()
-    return parse(schema=text).get_columns()
+def read_cells(content: bytes, layout: Layout, table: Table, long: int) -> list[pl.Series]:
+    """The columns, as text. In a table that is so many lines `long`, fractions are numbers."""
+    separator, width = layout.shape.separator, len(layout.names)
+    types, mark = _types(content, layout, table) if long else ({}, "")
+    if separator == " ":
+        codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
+        content = codes[(codes != 32) | (np.roll(codes, -1) > 32)].tobytes().replace(b"\n ", b"\n")
+    text = {str(k): pl.String for k in range(width)}
+    parse = partial(pl.read_csv, has_header=False, separator=separator, decimal_comma=mark == ",")
+    with suppress(pl.exceptions.PolarsError):
+        if types:  # the parser refuses any line that is no row, or leaves a null in it
+            cells = parse(content, skip_lines=layout.start, schema=text | types).get_columns()
+            odd = any(c.has_nulls() for c in (cells if separator == " " else cells[-1:]))
+            comments = "0" not in types and cells[0].str.contains(dialect.COMMENT).any()
+            if len(cells[0]) == long and not (odd or comments):
+                table.decimal, table.place = mark, lambda k: f"{table.line} {layout.start + k + 1}"
+                return cells
+    rows, cells = _only_rows(content.removeprefix(b" "), layout, table), []
+    parse = partial(parse, rows, missing_columns="insert", extra_columns="ignore")
+    with suppress(pl.exceptions.ComputeError):  # text among the numbers, to be quoted
+        cells, table.decimal = parse(schema=text | types).get_columns(), mark or None
+    return cells or parse(schema=text).get_columns()
 
 
-def _are_fractions(cells: pl.Series, mark: str, layout: Layout, table: Table) -> bool:
-    """As labels of runs, 1.1 and 1.10 differ, and a float would round a stamp."""
-    k, given = int(cells.name), (table.options.trajectory or "").strip().lower()
-    name = [*layout.header.names[k:], ""][0]
-    if (
-        names.means_run(name)
-        or names.may_mean_run(name)
-        or given in (name.lower() or 0, f"{k + 1}")
-    ):
-        return False
-    plain = cells.str.contains(rf"^(?:[-+]?\d*[{mark}]?\d*(?:[eE][-+]?\d+)?|NA|(?i:nan))$")
-    return plain.all() and cells.str.contains(mark, literal=True).any()
+def _types(content: bytes, layout: Layout, table: Table) -> tuple[dict, str]:
+    """The columns of fractions, and their mark. As labels of runs, 1.1 and 1.10 differ."""
+    sample = [pl.Series([row.cell(k) for row in layout.sample]) for k in range(len(layout.names))]
+    vote, given = numerals.vote(pl.concat(sample)), (table.options.trajectory or "?").lower()
+    mark = table.options.decimal or ("," if vote > 0 else "." if vote else "")
+    start = content.find(layout.sample[0].text.encode())
+    if not mark or (mark == "," and content.find(b".", start) > 0):  # 1.200 would be a fraction
+        return {}, ""
+    return {
+        str(k): pl.Float64
+        for k, (name, cells) in enumerate(zip(layout.names, sample, strict=True))
+        if cells.str.contains(_FRACTION).all() and cells.str.contains(f"[{mark}]").any()
+        if not (names.labels(name) or given.strip() in (name.lower(), str(k + 1)))
+    }, mark
 
 
-def _only_rows(content: bytes, layout: Layout, table: Table) -> tuple[bytes, int]:
-    """Text in which every line is a sound row, after so many lines."""
-    if layout.shape.separator == " ":
-        codes = np.frombuffer(content.replace(b"\t", b" ") + b"\n", np.uint8)
-        content = codes[:-1][(codes[:-1] != ord(" ")) | (codes[1:] > ord(" "))].tobytes()
-        content = content.replace(b"\n ", b"\n").removeprefix(b" ")
-    given = pl.read_lines(content).to_series()[layout.start :]
-    lines = _well_quoted(given, layout, table) if b'"' in content else given
-    rows = find_rows(lines, layout, table)
-    table.place = lambda row: f"{table.line} {layout.start + rows[row] + 1}"
-    lines = lines.gather(rows) if len(rows) < len(lines) else lines
-    _check_widths(lines, layout, table, quoted=b'"' in content)
-    if lines is given:
-        return content, layout.start
-    text = io.BytesIO()
-    lines.to_frame().write_csv(text, include_header=False, quote_style="never")
-    return text.getvalue(), 0
-
-
-def _well_quoted(lines: pl.Series, layout: Layout, table: Table) -> pl.Series:
-    """Polars refuses padded and stray quotes. A row of several lines goes into its first."""
-    separator, mended = layout.shape.separator, dict[int, str | None]()
-    mark = rf"\x{ord(separator):02x}"
+def _only_rows(content: bytes, layout: Layout, table: Table) -> bytes:
+    """Just the rows, one to a line. Polars refuses padded and stray quotes, so these are mended."""
+    lines, separator = pl.read_lines(content).to_series()[layout.start :], layout.shape.separator
+    mark, mended = rf"\x{ord(separator):02x}", dict[int, str | None]()
     cell = f'(?:(?:"[^"]*")+|[^"{mark}]*)'
     for k in (~lines.str.contains(f"^{cell}(?:{mark}{cell})*$")).arg_true():
         if k not in mended and not dialect.is_comment(lines[k]):
-            if k == len(lines) - 1 and lines[k].rpartition(separator + '"')[2].count('"') == 0:
+            if k == len(lines) - 1 and '"' not in lines[k].rpartition(separator + '"')[2]:
                 raise table.fault_above(layout.start + k, f"a quote is not closed. {_CUT_OFF}")
             row = next(dialect.rows(lines, separator, k))
             mended[k] = separator.join('"' + c.replace('"', '""') + '"' for c in row.cells)
             mended |= dict.fromkeys(range(k + 1, k + row.height))
-    return lines.clone().scatter(list(mended), list(mended.values())) if mended else lines
+    lines = lines.scatter(list(mended), list(mended.values())) if mended else lines
+    rows, text = find_rows(lines, layout, table), io.BytesIO()
+    table.place, lines = lambda row: f"{table.line} {layout.start + rows[row] + 1}", lines[rows]
+    bare = lines.str.replace_all(f'"([^"{mark}]*)[^"]*"', "$1") if b'"' in content else lines
+    _check_widths(bare, layout, table)
+    lines.to_frame().write_csv(text, include_header=False, quote_style="never")
+    return text.getvalue()
 
 
-def _check_widths(lines: pl.Series, layout: Layout, table: Table, *, quoted: bool) -> None:
+def _check_widths(lines: pl.Series, layout: Layout, table: Table) -> None:
     """A row with a cell too many or too few would put numbers under the wrong names."""
-    separator, width = layout.shape.separator, layout.width
+    separator, width = layout.shape.separator, len(layout.names)
     lengths = lines.str.count_matches(separator, literal=True) + 1
-    if quoted and (lengths != width).any():
-        lines = lines.str.replace_all('""', "", literal=True).str.replace_all('"[^"]*"', "_")
-        lengths = lines.str.count_matches(separator, literal=True) + 1
     if (long := lengths > width).any():
         filled = lines.str.strip_chars_end(separator + " \t")
         long = filled.str.count_matches(separator, literal=True) >= width
     # Rows may leave out remarks at their end, as long as some row shows that these are remarks.
     needed = layout.shape.needed if (lengths >= width).any() and separator != " " else width
     for row in (long | (lengths < needed)).arg_true().head(1):
-        remedy = (
-            "Give every row one cell for each column; a cell may be empty. If the table is laid "
-            f"out otherwise, say so with {flag('separator')} or {flag('skip')}."
-        )
-        remedy = _CUT_OFF if row == len(lines) - 1 and not long[row] else remedy
-        count = counted(lengths[row], "cell")
-        raise table.fault(f"{quote(lines[row])} has {count}, not {width}. {remedy}", row)
+        fault = f"{quote(lines[row])} has {counted(lengths[row], 'cell')}, not {width}."
+        remedy = f"Give each column a cell, or check {flag('separator')} and {flag('skip')}."
+        cut = row == len(lines) - 1 and not long[row]
+        raise table.fault(f"{fault} {_CUT_OFF if cut else remedy}", row)

@@ -21,8 +21,7 @@ _RETURN, _FEED = "\ufdd0", "\ufdd1"
 
 def load_text(content: bytes, table: Table) -> None:
     """Fill `table` from the bytes of a text file."""
-    table.layout["Format"] = "delimited text"
-    table.line = "line"
+    table.layout["Format"], table.line = "delimited text", "line"
     if (own := _OWN_HEADER.match(content)) and re.search(rb"[\r\n]", own[0]):
         flat = own[0].replace(b"\r", _RETURN.encode()).replace(b"\n", _FEED.encode())
         content = flat + b"\n" * own[0].count(b"\n") + content[own.end() :]
@@ -41,10 +40,10 @@ def load_lines(content: bytes, table: Table, separator: str | None) -> None:
     if separator not in (":", "=") and pairs.are_pairs(head[table.options.skip :]):
         return pairs.load_pairs(content, table)
     layout = find_layout(head, table, separator)
-    limits.check_shape(table, total - layout.start, layout.width)
+    limits.check_shape(table, total - layout.start, len(layout.names))
     _describe(layout, table)
-    cells = read_cells(content, layout, table, long=total > len(head))
-    numerals.fill(table, (layout.header.names + [""] * layout.width)[: layout.width], cells)
+    long = total + (content[-1:] != b"\n") - layout.start if total > len(head) else 0
+    numerals.fill(table, layout.names, read_cells(content, layout, table, long))
     table.layout["Decimal mark"] = "comma" if table.decimal == "," else "point"
     table.time_may_lead = True
     for column, unit in zip(table.columns, layout.header.units, strict=False):
@@ -65,12 +64,9 @@ def _head(content: bytes, table: Table) -> list[str]:
 
 
 def _describe(layout: Layout, table: Table) -> None:
+    separator, numbers = layout.shape.separator, [row.index + 1 for row in layout.header.rows]
     if table.line == "line":
-        separator = layout.shape.separator
         table.layout["Separator"] = SEPARATOR_NAMES.get(separator, quote(separator))
-    numbers = [row.index + 1 for row in layout.header.rows]
-    if numbers[1:]:
-        header = f"{table.line}s {numbers[0]} to {numbers[-1]}"
-    else:
-        header = f"{table.line} {numbers[0]}" if numbers else "none"
+    header = f"{table.line} {numbers[0]}" if numbers else "none"
+    header = f"{table.line}s {numbers[0]} to {numbers[-1]}" if numbers[1:] else header
     table.layout["Header"] = f"{header}; numbers from {table.line} {layout.start + 1}"

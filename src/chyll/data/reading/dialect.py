@@ -24,9 +24,7 @@ DATE = (
 )
 _CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:;]\d+)?(?: ?(?:[ap]\.?m\.?|z|utc|gmt|[-+][\d:]+))*"
 _VALUE = re.compile(rf"{_NUMBER}|{DATE}|(?:{DATE},?[t ]|\d+ days?,? )?{_CLOCK}", re.IGNORECASE)
-_QUANTITY = re.compile(
-    rf"(?P<number>(?i:{_NUMBER}))\s?(?P<unit>(?:[^\W\d]|[%\u00b0])[^\s,;|]{{0,11}})"
-)
+_QUANTITY = re.compile(rf"((?i:{_NUMBER}))\s?((?:[^\W\d]|[%\u00b0])[^\s,;|]{{0,11}})")
 _MANGLED = re.compile(r"(?=.*\d)(?=.*[,;|\s])[-+.\deE,;|\s]+")
 
 
@@ -58,10 +56,10 @@ def is_value(cell: str) -> bool:
 def unit_in(cell: str) -> str:
     """The unit of a cell such as "0.01 sec" or "90%". In "3rd" or "2 balls", there is none."""
     found = _QUANTITY.fullmatch(cell[:400])
-    if not found or is_value(cell) or found["number"][-1].isalpha():
+    if not found or is_value(cell) or found[1][-1].isalpha():
         return ""
-    labels = found["number"].isdigit()
-    return "" if labels and not names.is_unit(found["unit"]) else found["unit"]
+    known = re.fullmatch(names.UNIT, unit := found[2]) or (unit[1:] and names.seconds_in(unit))
+    return unit if known or not found[1].isdigit() else ""
 
 
 def is_reading(cell: str) -> bool:

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from chyll.data.reading import dialect, names
+from chyll.data.reading.clock import is_day_number
 from chyll.data.reading.markers import empty_hidden_markers
 from chyll.data.reading.table import Column, Table
-from chyll.data.reading.units import is_day_number
 from chyll.wording import counted, listing
 
 _RUN_TAG = re.compile(r"(?i)(?<![a-z])(?:(?:run|trial|take|data ?set)[ _]?#?\d+|latest)(?![a-z\d])")
-_DATE = re.compile(rf"(?i){dialect.DATE}|20\d{{6}}")
+_MIDNIGHT = r"(?:[T ]00:00[:.0]*)?$"
+_DATE = re.compile(rf"(?i)(?:{dialect.DATE}|20\d{{6}}){_MIDNIGHT}")
 
 
 def fold(table: Table) -> None:
@@ -49,20 +50,15 @@ def _join_date(table: Table) -> None:
     """A date and a time of day, as one time."""
     columns = [c for c in table.columns if c.name not in table.options.data_names]
     for date, time in (*pairwise(columns), *pairwise(columns[::-1])):
-        if date.name == table.options.trajectory or not (
-            len(date.text_rows) or "date" in date.name.lower()
-        ):
+        clocks = time.cells.gather(time.text_rows[:1])
+        if not any(re.match(r"\d\d?:\d\d", str(cell)) for cell in clocks) or not date.cells.count():
             continue
-        if date.cells.dtype.is_nested() or time.cells.dtype.is_nested() or not len(time.text_rows):
-            continue
-        days, clock = date.cells.cast(pl.String), time.cells.cast(pl.String)
-        if date.count and is_day_number(date):
-            days = (date.numbers.cast(pl.Int32) - 25569).cast(pl.Date).cast(pl.String)
-        days = days.replace("", None).forward_fill().str.replace(r"[T ]00:00[:.0]*$", "")
-        if _DATE.fullmatch(days[-1] or "") and re.match(
-            r"\d\d?:\d\d", clock[int(time.text_rows[0])]
-        ):
-            joined = replace(time, cells=(days + " " + clock.replace("", None)).rename("cells"))
+        days = date.cells
+        if "date" in date.name.lower() and is_day_number(date):
+            days = (date.numbers.cast(pl.Int32) - 25569).cast(pl.Date)
+        if _DATE.match(str(days.drop_nulls()[0])) and date.name != table.options.trajectory:
+            days = days.cast(str).replace("", None).forward_fill().str.replace(_MIDNIGHT, "")
+            joined = replace(time, cells=days + " " + time.cells.cast(str).replace("", None))
             table.columns = [joined if c is time else c for c in table.columns if c is not date]
             return table.note(f"Read {date.label} and {time.label} together, as one time.")
 
@@ -81,15 +77,10 @@ def _stack_runs(table: Table) -> None:
         return
 
     length, place = len(table), table.place
-    stacked = {name: [run[name] for run in runs.values()] for name in first}
-    numbers = {name: _stacked([c.numbers for c in group]) for name, group in stacked.items()}
-    cells = {name: _stacked([c.cells for c in group]) for name, group in stacked.items()}
-    filled = [(part.cast(pl.String).fill_null("") != "").to_numpy() for part in cells.values()]
+    stacked = [_stacked(name, [run[name] for run in runs.values()]) for name in first]
+    filled = [(c.cells.cast(pl.String).fill_null("") != "").to_numpy() for c in stacked]
     rows = np.flatnonzero(np.any(filled, axis=0))  # shorter runs end in empty rows
-    table.columns = [
-        replace(column, name=name, cells=cells[name][rows], numbers=numbers[name][rows])
-        for name, column in first.items()
-    ]
+    table.columns = [replace(c, cells=c.cells[rows], numbers=c.numbers[rows]) for c in stacked]
     labels = pl.Series(rows // length)
     table.run = Column("trajectory", len(first) + 1, labels, labels)
     table.columns.append(table.run)
@@ -97,5 +88,7 @@ def _stack_runs(table: Table) -> None:
     table.note(f"Read {counted(len(runs), 'run')} that stand side by side: {listing(runs)}.")
 
 
-def _stacked(parts: list[pl.Series]) -> pl.Series:
-    return pl.concat([part.to_frame("cells") for part in parts], how="vertical_relaxed").to_series()
+def _stacked(name: str, parts: list[Column]) -> Column:
+    frames = (pl.DataFrame({"cells": part.cells, "numbers": part.numbers}) for part in parts)
+    cells, numbers = pl.concat(frames, how="vertical_relaxed")
+    return replace(parts[0], name=name, cells=cells, numbers=numbers.rename("cells"))

@@ -22,16 +22,13 @@ def find_gaps(ticks: np.ndarray, starts: np.ndarray) -> np.ndarray:
     pieces = list(zip(firsts[uneven], np.append(firsts[1:], len(ticks))[uneven], strict=True))
     while pieces:
         first, stop = pieces.pop()
-        cuts = first + 1 + _long_steps(steps[first + 1 : stop])
-        if cuts.size:
+        if stop - first > 3 and (cuts := first + 1 + _long_steps(steps[first + 1 : stop])).size:
             gaps[cuts] = True
             pieces += zip([first, *cuts], [*cuts, stop], strict=True)
     return gaps
 
 
 def _long_steps(steps: np.ndarray) -> np.ndarray:
-    if len(steps) < 3:
-        return np.zeros(0, dtype=int)
     ordered = np.sort(steps)
     median, long = ordered[(len(steps) - 1) // 2], ordered[(len(steps) - 1) * 9 // 10]
     if np.mean(np.abs(steps - median) <= median / 4) >= 2 / 3:

@@ -18,11 +18,7 @@ class Shape:
     blank: list[int]  # those before them that hold nothing
     width: int  # cells in a row
     span: int  # the same without empty cells at the end
-
-    @property
-    def needed(self) -> int:
-        """A row with fewer cells lacks a number."""
-        return self.columns[-1] + 1
+    needed: int  # a row with fewer cells lacks a number
 
 
 @dataclass(frozen=True)
@@ -49,15 +45,12 @@ def find_header(above: list[Row], sample: list[Row], shape: Shape, table: Table)
     comments = [fit for row in above if is_comment(row.text) and (fit := _fitted(row, shape))]
     rows = _header_rows(plain, comments, shape)
     if not rows:
-        _refuse_numbered(sample, table)
-        if plain and shape.separator == "," and shape.width == 2 and not table.options.separator:
-            _refuse_halved(plain[-1], sample, table)
+        _refuse_doubtful(plain, sample, shape, table)
     header = _header(rows, shape, table, every_row=False)
     if rows and is_comment(header.rows[0].text):
         table.note(f"Took the column names from the comment on line {header.rows[0].index + 1}.")
-    if rows and len(header.names) < shape.needed:
-        return _with_row_names(header, sample[0], shape, table)
-    return header
+    short = rows and len(header.names) < shape.needed
+    return _with_row_names(header, sample[0], shape, table) if short else header
 
 
 def _header(rows: list[Row], shape: Shape, table: Table, *, every_row: bool) -> Header:
@@ -81,13 +74,11 @@ def _header_rows(plain: list[Row], comments: list[Row], shape: Shape) -> list[Ro
         if len(comments) > 1 and stacking.are_units(comments[-1], comments[-2]):
             return comments[-2:]
         return ([row for row in comments if names_time(row)] or comments)[-1:]
-    last = block[-1]
-    if comments and comments[-1].index > last.index:
-        if stacking.are_units(comments[-1], last):
-            return [*block, comments[-1]]
-        if last.width != shape.span and names_time(comments[-1]) and not names_time(last):
-            return comments[-1:]
-    return block
+    last, below = block[-1], [row for row in comments[-1:] if row.index > block[-1].index]
+    if below and stacking.are_units(below[0], last):
+        return block + below
+    timed = below and names_time(below[0]) and not names_time(last)
+    return below if timed and last.width != shape.span else block
 
 
 def _is_title(block: list[Row], shape: Shape) -> bool:
@@ -110,12 +101,8 @@ def _fitted(row: Row, shape: Shape) -> Row | None:
         cuts.insert(0, cuts.pop(1))  # np.savetxt(header="t, x, v") keeps its spaces below
     elif not is_comment(row.text):
         return row
-    for cells in cuts:
-        fitted = replace(row, cells=cells)
-        fits = shape.span <= fitted.width <= max(shape.span, shape.width)
-        if fits and not any(map(is_value, cells)):
-            return fitted
-    return None
+    fitted = (replace(row, cells=cells) for cells in cuts if not any(map(is_value, cells)))
+    return next((r for r in fitted if shape.span <= r.width <= max(shape.span, shape.width)), None)
 
 
 def _with_row_names(header: Header, first: Row, shape: Shape, table: Table) -> Header:
@@ -131,24 +118,15 @@ def _with_row_names(header: Header, first: Row, shape: Shape, table: Table) -> H
     )
 
 
-def _refuse_halved(title: Row, rows: list[Row], table: Table) -> None:
-    """Under a single name, 0,5 may be one number."""
-    if all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", row.text) for row in rows):
-        raise table.fault_above(
-            rows[0].index,
-            f"{quote(rows[0].text)} could be one number under {quote(title.cells[0])}, or two. "
-            f"Name the comma with {flag('decimal')} or with {flag('separator')}.",
-        )
-
-
-def _refuse_numbered(rows: list[Row], table: Table) -> None:
-    """pandas calls unnamed columns 0, 1, 2, which look like a row of data."""
-    cells = rows[0].cells[not rows[0].cells[0] :]
-    if cells != [str(k) for k in range(len(cells))]:
-        return
-    if not rows[0].cells[0] or not any(cell.isdigit() for row in rows[1:] for cell in row.cells):
-        raise table.fault_above(
-            rows[0].index,
-            f"{quote(','.join(rows[0].cells))} could be column names or data. "
-            f"Set {flag('header_rows')} to 1 for names, or to 0 for data.",
-        )
+def _refuse_doubtful(above: list[Row], rows: list[Row], shape: Shape, table: Table) -> None:
+    """pandas' names 0, 1, 2 look like data. And under a single name, 0,5 may be one number."""
+    first, cells = rows[0], rows[0].cells[not rows[0].cells[0] :]
+    alone = not first.cells[0] or not any(cell.isdigit() for row in rows[1:] for cell in row.cells)
+    if alone and cells == [str(k) for k in range(len(cells))]:
+        fault = f"{quote(first.text)} could be names or data. Set {flag('header_rows')}"
+        raise table.fault_above(first.index, f"{fault} to 1 for names, or to 0 for data.")
+    halves = above and (shape.separator, shape.width, table.options.separator) == (",", 2, None)
+    if halves and all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", row.text) for row in rows):
+        fault = f"{quote(first.text)} could be one number under {quote(above[-1].cell(0))}, or two."
+        remedy = f"Name the comma with {flag('decimal')} or with {flag('separator')}."
+        raise table.fault_above(first.index, f"{fault} {remedy}")

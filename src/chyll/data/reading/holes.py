@@ -9,18 +9,14 @@ from chyll.data.filling import fill
 from chyll.data.reading.clock import Clock
 from chyll.data.reading.gaps import find_gaps
 from chyll.data.reading.roles import Roles
-from chyll.data.reading.table import Column
+from chyll.data.reading.table import Column, Marks, Rows
 from chyll.data.record import Record
-from chyll.data.trajectory import Filled, Trajectory, with_record
+from chyll.data.trajectory import Trajectory, with_record
+
+Runs = dict[Trajectory, Rows]  # each with its rows in the table
 
 
-def carry_incomplete(
-    runs: dict[Trajectory, np.ndarray],
-    roles: Roles,
-    clock: Clock,
-    rows: np.ndarray,
-    starts: np.ndarray,
-) -> None:
+def carry_incomplete(runs: Runs, roles: Roles, clock: Clock, rows: Rows, starts: Marks) -> None:
     """Give each of the `runs` the rows around its own.
 
     `rows` are all that have a time and a value, with the `starts` of the table's runs. Where one
@@ -42,27 +38,21 @@ def carry_incomplete(
             with_record(run, record)
 
 
-def filled_runs(
-    roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
-) -> dict[Trajectory, np.ndarray]:
+def filled_runs(roles: Roles, clock: Clock, rows: Rows, starts: Marks) -> Runs:
     """Runs with interpolated values, and their rows, for sensors that share no rows."""
     bounds = np.append(np.flatnonzero(starts), len(rows))
     sources = [rows[first:stop] for first, stop in pairwise(bounds)]
     logged = [_record(roles, clock, own, origin=own[0]) for own in sources]
-    runs: dict[Trajectory, np.ndarray] = {}
+    runs: Runs = {}
     for run, (_, own) in zip(fill([r for r, _ in logged]) if logged else [], logged, strict=True):
         if run:
-            for piece, kept in _between_gaps(run, own[run.rows]):
-                runs[replace(piece, t=clock.seconds(kept))] = kept
+            gaps = np.flatnonzero(find_gaps(run.t, np.arange(len(run)) == 0))
+            for a, b in (ends for ends in pairwise([0, *gaps, len(run)]) if ends[1] - ends[0] > 1):
+                runs[replace(run[a:b], t=clock.seconds(own[run.rows[a:b]]))] = own[run.rows[a:b]]
     return runs
 
 
-def _between_gaps(run: Filled, rows: np.ndarray) -> list[tuple[Filled, np.ndarray]]:
-    cuts = [0, *np.flatnonzero(find_gaps(run.t, np.arange(len(run)) == 0)), len(run)]
-    return [(run[a:b], rows[a:b]) for a, b in pairwise(cuts) if b - a > 1]
-
-
-def _record(roles: Roles, clock: Clock, rows: np.ndarray, origin: int) -> tuple[Record, np.ndarray]:
+def _record(roles: Roles, clock: Clock, rows: Rows, origin: int) -> tuple[Record, np.ndarray]:
     """Rows with the same time become one, with each column's first value. Also their first rows."""
     t, cells = clock.seconds(np.r_[origin, rows])[1:], matrix(roles.states + roles.inputs, rows)
     firsts = np.flatnonzero(np.diff(t, prepend=-np.inf) > 0)
@@ -73,8 +63,5 @@ def _record(roles: Roles, clock: Clock, rows: np.ndarray, origin: int) -> tuple[
     return Record(t[firsts], *np.hsplit(cells, [len(roles.states)])), rows[firsts]
 
 
-def matrix(columns: list[Column], rows: np.ndarray) -> np.ndarray:
-    cells = np.empty((len(rows), len(columns)))
-    for k, column in enumerate(columns):
-        cells[:, k] = column.values[rows]
-    return cells
+def matrix(columns: list[Column], rows: Rows) -> np.ndarray:
+    return np.column_stack([c.values[rows] for c in columns] or [np.empty((len(rows), 0))])

@@ -1,22 +1,28 @@
 """What a column's values say about its role."""
 
+import re
+
 import numpy as np
 import polars as pl
 
-from chyll.data.reading import names
-from chyll.data.reading.clock import holds_dates
+from chyll.data.reading import dialect, names
 from chyll.data.reading.table import Column, Table
 
 # In a shorter table, a column can count up by chance.
 _LONG = 20
 # Such as "1.5 m", "12%" or "1,234": numbers that failed to parse, not labels.
-_MEASUREMENT = (
-    r"^['=\"]*[-+\u2212$\u20ac\u00a3]?\d+(?:\.\d+|(?:,\d+)+(?:\.\d+)?|[ %\u00b0])\D{0,8}$"
-)
+_MEASUREMENT = r"^['=\"]*[-+\u2212\p{Sc}]?\d+(?:\.\d+|(?:,\d+)+(?:\.\d+)?|[ %\u00b0])\D{0,8}$"
 
 
 def has_content(column: Column) -> bool:
     return bool(column.count or len(column.text_rows) or column.literal)
+
+
+def holds_dates(column: Column) -> bool:
+    first = "".join(map(str, column.cells.gather(column.text_rows[: not column.count])))
+    clock = re.match(r"(?:[\w.,/-]+[ T]+){0,4}\d+:\d\d(:\d\d)?", first[:99])
+    timed = column.cells.dtype.is_temporal() or (clock and (clock[1] or dialect.is_value(first)))
+    return bool(first and timed)
 
 
 def _steps(column: Column) -> np.ndarray:
@@ -25,17 +31,16 @@ def _steps(column: Column) -> np.ndarray:
 
 
 def counts_rows(column: Column) -> bool:
-    return column.whole and column.count > 1 and bool(np.mean(_steps(column) == 0.5) >= 0.8)
+    return column.whole and steps_by(column, 1)
 
 
 def rises(column: Column, share: float = 1.0) -> bool:
-    steps = _steps(column)
-    return steps.size > 0 and bool(np.mean(steps > 0) >= share)
+    return column.count > 1 and bool((_steps(column) > 0).sum() >= share * (column.count - 1))
 
 
 def steps_by(column: Column, step: float) -> bool:
-    steps = _steps(column)
-    return steps.size > 0 and bool(np.mean(np.abs(2 * steps - step) < step / 10) >= 0.8)
+    near = np.abs(_steps(column) - step / 2) < step / 20
+    return column.count > 1 and bool(near.sum() >= 0.8 * (column.count - 1))
 
 
 def hints_time(column: Column) -> bool:
@@ -82,20 +87,14 @@ def is_setting(column: Column, table: Table, time: Column | None) -> bool:
 
 
 def why_no_state(column: Column, table: Table, counters: list[Column], time: Column | None) -> str:
-    if column.literal:
-        return ""
-    if column in counters:
-        return "row counter"
-    if column.spare:
-        return column.spare
+    if column.literal or column in counters or column.spare:
+        return "" if column.literal else "row counter" if column in counters else column.spare
     if not has_content(column):
         return "an empty clock" if hints_time(column) else "empty"
     if column.count and not np.isfinite(column.values).any():
         return "infinite throughout"
-    if holds_dates(column):
-        return "dates"
-    if column.cells.dtype.is_nested():
-        return "lists"
+    if holds_dates(column) or column.cells.dtype.is_nested():
+        return "dates" if holds_dates(column) else "lists"
     if is_setting(column, table, time):
         return "settings beside the table"
     if column.cells.dtype == pl.String and len(column.text_rows) > 9 * column.count:
@@ -105,17 +104,13 @@ def why_no_state(column: Column, table: Table, counters: list[Column], time: Col
         return ""
     if names.means_quality(column.name):
         return "quality of a measurement"
-    return "another clock" if _is_clock(column, time) else ""
-
-
-def _is_clock(column: Column, time: Column | None) -> bool:
     if names.time_rank(column.name) in (0, 1) or "timestamp" in column.name.lower():
-        return rises(column, 0.8) or bool((_steps(column) >= 0).all())
-    return time is not None and hints_time(column) and keeps_pace(column, time)
+        return "another clock" if rises(column, 0.8) or (_steps(column) >= 0).all() else ""
+    return "another clock" if time and hints_time(column) and keeps_pace(column, time) else ""
 
 
 def keeps_pace(column: Column, time: Column) -> bool:
-    """Whether `column` rises, and goes back only when `time` does. A timer that is reset doesn't."""
+    """Whether `column` rises, and unlike a timer goes back only when `time` does."""
     back = (np.diff(column.values) < 0) & (np.diff(time.values) > 0)
     return rises(column, 0.8) and not back.any()
 

@@ -20,15 +20,8 @@ class Layout:
     shape: Shape
     header: Header
     sample: list[Row]  # the first rows of numbers
-
-    @property
-    def start(self) -> int:
-        return self.sample[0].index
-
-    @property
-    def width(self) -> int:
-        names = self.header.names
-        return max(len(names), self.shape.needed) if names else self.shape.width
+    start: int  # the line of the first of them, from 0
+    names: list[str]  # one for each column, empty if need be
 
 
 def find_layout(lines: list[str], table: Table, separator: str | None) -> Layout:
@@ -37,18 +30,19 @@ def find_layout(lines: list[str], table: Table, separator: str | None) -> Layout
     if separator is None:
         content = (s for s in lines[skip:] if re.search(r"[^\s,;|]", s) and not is_comment(s))
         sample = list(islice(content, _SAMPLE_ROWS))[-_TAIL_ROWS // 3 :]
-        widths = (len(re.findall(r"[^\s,;|]+", line)) for line in sample)
         # Trying separators on a vast row is slow. A decimal comma makes two parts of one cell.
-        if (widest := min(widths, default=0)) > 3 * limits.MAX_COLUMNS:
-            limits.check_shape(table, 0, widest)
+        parts = min((len(re.findall(r"[^\s,;|]+", line)) for line in sample), default=0)
+        limits.check_shape(table, 0, parts if parts > 3 * limits.MAX_COLUMNS else 0)
         separator = dialect.find_separator(sample, table.options.decimal)
     header = None
     if count is not None and table.options.skip is not None:
         filled = (row for row in dialect.rows(lines, separator, skip) if row.filled)
         header = list(islice(filled, count))
         skip = header[-1].index + 1 if header else skip
-    rows = _sample(lines, separator, skip, table)
-    shape = _shape(rows, separator, table)
+    every = (r for r in dialect.rows(lines, separator, skip) if r.filled and not is_comment(r.text))
+    rows = list(islice(every, _SAMPLE_ROWS))
+    limits.check_shape(table, 0, max((row.width for row in rows), default=0))
+    shape = _shape(rows := rows[: _end_of_table(rows)], separator, table)
     first = 0 if header is not None else _first_numbers(rows, shape)
     if header is None and count is not None:
         above = _rows_above(lines, separator, rows[first].index, skip)
@@ -61,24 +55,14 @@ def find_layout(lines: list[str], table: Table, separator: str | None) -> Layout
         found = find_header([row for row in above if row.index >= skip], rows[first:], shape, table)
     else:
         found = given_header(header, shape, table)
-    used = [row.index for row in found.rows]
-    if titles := sum(row.index >= (table.options.skip or 0) for row in above) - len(used):
+    if titles := sum(row.index >= (table.options.skip or 0) for row in above) - len(found.rows):
         table.note(f"Skipped {counted(titles, table.line)} of text above the table.")
     # The rate of an earlier table does not hold for this one.
-    earlier = _end_of_table(above)
-    while earlier < len(above):
+    while (earlier := _end_of_table(above)) < len(above):
         above = above[earlier:]
-        earlier = _end_of_table(above)
     timebase.read_timebase(above[-_SAMPLE_ROWS:], found.names, table)
-    return Layout(shape, found, rows[first:])
-
-
-def _sample(lines: list[str], separator: str, start: int, table: Table) -> list[Row]:
-    """The first rows, up to the end of the first table."""
-    every = (row for row in dialect.rows(lines, separator, start) if row.filled)
-    rows = list(islice((row for row in every if not is_comment(row.text)), _SAMPLE_ROWS))
-    limits.check_shape(table, 0, max((row.width for row in rows), default=0))
-    return rows[: _end_of_table(rows)]
+    names = found.names + [""] * (shape.needed - len(found.names)) if found.names else []
+    return Layout(shape, found, rows[first:], rows[first].index, names or [""] * shape.width)
 
 
 def _end_of_table(rows: list[Row]) -> int:
@@ -100,9 +84,8 @@ def _shape(rows: list[Row], separator: str, table: Table) -> Shape:
     if not numeric:
         skipped = f" after {flag('skip')}" if table.options.skip else ""
         raise table.fault(
-            f"the file has no rows of numbers{skipped}. Give a table with names in its first "
-            "line, such as t,x,v, and at least 2 rows under them. If the table starts far down or "
-            f"has an unusual separator, use {flag('skip')} or {flag('separator')}."
+            f"the file has no rows of numbers{skipped}. Give names, such as t,x,v, and at "
+            f"least 2 rows under it; or point to them with {flag('skip')} or {flag('separator')}."
         )
     named = [row.index for row in rows if not any(map(is_value, row.cells)) and names_time(row)]
     below = [row for row in numeric if named and row.index > named[-1]]
@@ -113,7 +96,7 @@ def _shape(rows: list[Row], separator: str, table: Table) -> Shape:
     width = Counter(len(row.cells) for row in tail).most_common(1)[0][0]
     span = Counter(row.width for row in tail).most_common(1)[0][0]
     blank = [k for k in range(columns[0]) if sum(bool(row.cell(k)) for row in tail) * 2 < most]
-    return Shape(separator, columns, blank, width, max(span, columns[-1] + 1))
+    return Shape(separator, columns, blank, width, max(span, columns[-1] + 1), columns[-1] + 1)
 
 
 def _first_numbers(rows: list[Row], shape: Shape) -> int:
@@ -124,20 +107,15 @@ def _first_numbers(rows: list[Row], shape: Shape) -> int:
     clean = [not any(row.cell(k) for k in shape.blank) for row in rows]
 
     def numeric(i: int) -> bool:
-        if found[i] == len(shape.columns):
-            return True
-        row = rows[i]
-        setting = bool(row.cell(0)) and not is_value(row.cell(0)) and 0 in shape.columns
-        if setting and (row.width < shape.needed or timebase.kind_of(row.cell(0))):
-            return False
-        blank = all(cell.lower() == "nan" for cell in cut[i].cells)
-        return (found[i] > 0 or blank) and not names_time(cut[i])
+        key, blank = rows[i].cell(0), all(cell.lower() == "nan" for cell in cut[i].cells)
+        keyed = key and not is_reading(key) and 0 in shape.columns
+        setting = keyed and (rows[i].width < shape.needed or timebase.kind_of(key))
+        faulty = (found[i] > 0 or blank) and not setting and not names_time(cut[i])
+        return found[i] == len(shape.columns) or faulty
 
     # A title can look like a row of numbers, but not many titles do.
     complete = [i for i, count in enumerate(found) if count == len(shape.columns) and clean[i]]
     reach = complete[min(3, len(complete) - 1)] if complete else 0
     header = next((i for i in range(reach) if not found[i] and names_time(cut[i])), 0)
     first = max(range(header, len(rows)), key=lambda i: (numeric(i), clean[i], found[i]))
-    while first and numeric(first - 1):
-        first -= 1
-    return first
+    return next((i for i in range(first, 0, -1) if not numeric(i - 1)), 0)

@@ -13,31 +13,23 @@ from chyll.wording import counted, listing
 
 _AXIS = re.compile(r"\b[xyz](?=\d*\b)")
 # These are rightly zero at rest, or in the air.
-_NO_PLACE = re.compile(
-    r"\b(?:[vafw]\b|vel|speed|acc|force|moment|torque|gyr|rot|ang|twist|cop|grf)"
-)
+_NO_PLACE = r"\b(?:[vafw]\b|vel|speed|acc|force|moment|torque|gyr|rot|ang|twist|cop|grf)"
 
 
 def empty_hidden_markers(table: Table) -> None:
     """Empty the cells of a point that leaps to (0, 0, 0), and never moves there or from there."""
     spelled = [names.words(column.name) for column in table.columns]
     for k, name in enumerate(spelled):
-        if spelled[k : k + 3] != [_AXIS.sub(axis, name) for axis in "xyz"] or _NO_PLACE.search(
-            name
-        ):
+        axes, point = table.columns[k : k + 3], [_AXIS.sub(axis, name) for axis in "xyz"]
+        if spelled[k : k + 3] != point or point[0] == point[1] or re.search(_NO_PLACE, name):
             continue
-        axes = table.columns[k : k + 3]
-        hidden = np.logical_and.reduce([column.values == 0 for column in axes])
-        if not (_AXIS.search(name) and hidden.any()):
+        if not (hidden := np.all([column.values == 0 for column in axes], axis=0)).any():
             continue
         steps = np.linalg.norm([np.diff(column.values) for column in axes], axis=0)
-        leaps, usual = steps[hidden[1:] != hidden[:-1]], steps[~hidden[1:] & ~hidden[:-1]]
-        usual = usual[np.isfinite(usual)]
+        leaps, usual = steps[np.diff(hidden)], steps[~hidden[1:] & ~hidden[:-1] & (steps < np.inf)]
         if usual.size and (leaps > 0).any() and not (leaps <= LONGEST_STEP * usual.mean()).any():
-            rows = pl.Series(hidden)
-            table.columns[k : k + 3] = [
-                replace(c, cells=c.cells.set(rows, None), numbers=c.numbers.set(rows, None))
-                for c in axes
-            ]
+            for j, c in enumerate(axes, k):
+                cells, numbers = (s.set(pl.Series(hidden), None) for s in (c.cells, c.numbers))
+                table.columns[j] = replace(c, cells=cells, numbers=numbers)
             where = f"{listing(c.name for c in axes)} on {counted(int(hidden.sum()), 'row')}"
             table.note(f"Took (0, 0, 0) in {where} for a hidden marker.", loses_data=True)

@@ -1,6 +1,7 @@
 """What a column's name says about its role and its unit."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
 
 # A table that starts with exactly these columns needs no guessing. It is what chyll writes.
@@ -34,21 +35,10 @@ _TIME = re.compile(
     r"|temps|zeit|tiempo|tempo|tijd|tid|czas|время|时间|時間)"
     r"(?: elapsed)?(?: in)?(?: (?P<unit>.+))?"
 )
-_STAMP = re.compile(r"\bheader stamp(?: secs?)?$")  # of a ROS message
 _SPELLED_UNIT = re.compile(r"((?:milli|micro|nano)?seconds|secs?|millis|micros|nanos)(?: elapsed)?")
 _NUMBERED = r"(?: ?(?:id|idx|index|no|nr|num|number|name|label))?"
-_RUN = re.compile(rf"(?:trajectory|traj|run|episode|ep|trial|rollout|experiment){_NUMBERED}")
-_MAYBE_RUN = re.compile(
-    rf"id|(?:track|take|shot|segment|sequence|series|recording|subject|particle){_NUMBERED}"
-)
-_COUNTER = re.compile(
-    rf"(?:.*header )?(?:index|idx|row|line|(?:sub ?)?frame|sample|(?:time ?)?step|tick"
-    rf"|iter|iteration|count|counter|seq|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
-)
-_FRAME = re.compile(rf"(?:frame|sample)s?{_NUMBERED}")
-_QUALITY = re.compile(
-    r"\b(?:quality|likelihood|confidence|residual$|covariance\d*|error per|(?:marker|reprojection) error)\b"
-)
+_RUN = "(?:trajectory|traj|run|episode|ep|trial|rollout|experiment)"
+_MAYBE_RUN = "(?:track|take|shot|segment|sequence|series|recording|subject|particle)"
 _PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__|#")
 
 
@@ -63,10 +53,6 @@ def seconds_in(unit: str) -> Fraction | None:
     return _SECONDS.get(words(unit))
 
 
-def is_unit(text: str) -> bool:
-    return bool(re.fullmatch(UNIT, text)) or (len(text) > 1 and text in _SECONDS)
-
-
 def unit_of(name: str) -> str:
     """The unit in a name such as "Time (ms)" or "clock_us", or "" if it shows none."""
     if bracket := re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", name):
@@ -78,18 +64,13 @@ def unit_of(name: str) -> str:
 def time_rank(name: str) -> int | None:
     """How surely `name` means time: 0 surely, 1 probably, 2 for want of better, None not."""
     spelled = words(name)
-    match = _TIME.fullmatch(spelled)
-    if not match:
+    if not (match := _TIME.fullmatch(spelled)):
         return 1 if _SPELLED_UNIT.fullmatch(spelled) or means_stamp(name) else None
     if match["unit"] and match["unit"] not in (*_SECONDS, "utc"):
         return None
     if re.match(r"T(_|$)", name) or spelled in ("date", "epoch", "ts"):
         return 2  # T, T_min and Ts are as often temperatures
     return 0 if match["stem"] in ("t", "time") else 1
-
-
-def means_stamp(name: str) -> bool:
-    return bool(_STAMP.search(words(name)))
 
 
 def hints_time(name: str) -> bool:
@@ -111,36 +92,29 @@ def means_input(name: str) -> bool:
     return name in ("u", "U") or bool(re.match(r"(?:input|control|action)s?\b", words(name)))
 
 
-def means_frame(name: str) -> bool:
-    return bool(_FRAME.fullmatch(words(name)))
+def _called(pattern: str) -> Callable[[str], bool]:
+    return lambda name: bool(re.fullmatch(pattern, words(name)))
 
 
-def means_quality(name: str) -> bool:
-    """Whether the column says how well others were measured."""
-    return bool(_QUALITY.search(words(name)))
-
-
-def means_remark(name: str) -> bool:
-    return words(name) in ("comment", "comments", "note", "notes", "remark", "remarks")
-
-
-def means_run(name: str) -> bool:
-    return bool(_RUN.fullmatch(words(name)))
-
-
-def may_mean_run(name: str) -> bool:
-    return bool(_MAYBE_RUN.fullmatch(words(name)))
-
-
-def means_counter(name: str) -> bool:
-    return bool(_COUNTER.fullmatch(words(name)))
+means_stamp = _called(r"(?:.* )?header stamp(?: secs?)?")  # of a ROS message
+means_frame = _called(rf"(?:frame|sample)s?{_NUMBERED}")
+means_remark = _called(r"(?:comment|note|remark)s?")
+means_run = _called(_RUN + _NUMBERED)
+may_mean_run = _called(f"id|{_MAYBE_RUN}{_NUMBERED}")
+labels = _called(f"id|(?:{_RUN}|{_MAYBE_RUN}){_NUMBERED}")
+means_counter = _called(
+    rf"(?:.*header )?(?:index|idx|row|line|(?:sub ?)?frame|sample|(?:time ?)?step|tick"
+    rf"|iter|iteration|count|counter|seq|sequence|record|id|no|nr|n|i|k|level 0)s?{_NUMBERED}"
+)
+means_quality = _called(  # how well other columns were measured
+    r".*\b(?:quality|likelihood|confidence|residual$|covariance\d*|error per|marker error)\b.*"
+)
 
 
 def tidy(name: str) -> str:
     """`name` without padding or single quotes; "" for a placeholder that pandas made up."""
     name = name.strip()
-    if len(name) > 2 and name[0] == name[-1] == "'":
-        name = name[1:-1]
+    name = name[1:-1] if len(name) > 2 and name[0] == name[-1] == "'" else name
     return "" if _PLACEHOLDER.fullmatch(name) else name
 
 

@@ -1,33 +1,30 @@
 """Cells to numbers, with a decimal point or a decimal comma."""
 
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from chyll.data.reading import dialect, limits, names
 from chyll.data.reading.table import MISSING, Column, Table
-from chyll.wording import listing
+from chyll.wording import flag, listing, quote
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _DIGITS = r"^[-+\u2212.,]*\d[-+\u2212.,\d'\u2019\seEdD]*$"
 _ESCAPED_FORMULAS = tuple(f"'{start}" for start in names.FORMULA_STARTS)
-
-
-def _spelling(decimal: str, group: str) -> str:
-    digits = rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group} '\u2019\u00a0\u202f]\d{{3}})+)"
-    return rf"^[-+]?{digits}(?:[{decimal}]\d*)?{_EXPONENT}$"
-
-
-_WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
+_WITH_POINT, _WITH_COMMA = (
+    rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{group}'\u2019\s]\d{{3}})+)(?:[{mark}]\d*)?{_EXPONENT}$"
+    for mark, group in (".,", ",.")
+)
 
 
 def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> None:
     """Give `table` its columns. Text is read as numbers where that can be done in only one way."""
-    limits.check_shape(table, len(cells[0]) if cells else 0, len(cells))
+    limits.check_shape(table, len(cells[0]) if cells else 0, len(header))
     table.decimal = table.options.decimal or table.decimal
-    cells = [_plain(column) for column in cells]
-    units = [_unit(column) for column in cells]
-    bare = [_without(unit, c) if unit else c for c, unit in zip(cells, units, strict=True)]
+    cells = [_plain(column) for column in cells[: len(header)]]
+    units, bare = zip(*map(_without_unit, cells), strict=True) if cells else ((), ())
     numbers = [_cast(column) for column in bare]
     if table.decimal == "," or any(map(_has_leftovers, bare, numbers)):
         numbers = _respelled(table, bare, numbers)
@@ -49,29 +46,33 @@ def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> Non
         table.note(f"Read true and false in {listing(truths)} as 1 and 0.")
 
 
+def check_numbers(table: Table, column: Column, remedy: str = "") -> None:
+    """Refuse the first cell of `column` that is text or infinite."""
+    for row in map(int, [*column.text_rows[:1], *np.flatnonzero(np.isinf(column.values))[:1]]):
+        cell, kind = column.cells[row], "infinite" if column.numbers[row] else "not a number"
+        fault = f"which is {kind}. Correct or empty that cell"
+        if re.fullmatch(r"[-+]?[0-9]+(,[0-9]+)+", str(cell)):
+            fault = f"whose comma could mark decimals or thousands. Give {flag('decimal')}"
+        if row == 0 and table.line:
+            remedy += f". If this is the header, give {flag('skip')} and {flag('header_rows')}"
+        raise table.fault(f"{column.label} holds {quote(cell)}, {fault}{remedy}.", row)
+
+
 def _plain(cells: pl.Series) -> pl.Series:
-    cells = cells.rename("cells")  # Polars takes some names for patterns
-    if cells.dtype in (pl.Categorical, pl.Enum):
-        cells = cells.cast(pl.String)
-    return cells.str.strip_chars() if cells.dtype == pl.String else cells
+    """Without padding, and without a name that Polars could take for a pattern."""
+    cells, texts = cells.rename("cells"), (pl.String, pl.Categorical, pl.Enum)
+    return cells.cast(pl.String).str.strip_chars() if cells.dtype in texts else cells
 
 
-def _unit(cells: pl.Series) -> str:
-    """The unit that most cells carry, as in "0.01 sec" or "90%"."""
-    sample = cells.drop_nulls()[:30] if cells.dtype == pl.String else []
+def _without_unit(cells: pl.Series) -> tuple[str, pl.Series]:
+    """The unit that most cells carry, as in "0.01 sec" or "90%", and the cells without it."""
+    sample: list[str] = cells.drop_nulls()[:30].to_list() if cells.dtype == pl.String else []
     units = [dialect.unit_in(cell) for cell in sample if cell.lower() not in MISSING]
-    return (
-        max(sorted(units, key=len, reverse=True), key=units.count)
-        if sum(map(bool, units)) * 2 > len(units)
-        else ""
-    )
-
-
-def _without(unit: str, cells: pl.Series) -> pl.Series:
-    spelled = (
-        f"{unit.removesuffix('s')}s?" if unit[2:] and unit.isalpha() else pl.escape_regex(unit)
-    )
-    return cells.str.replace(rf"\s*{spelled}$", "")
+    if sum(map(bool, units)) * 2 <= len(units):
+        return "", cells
+    unit = max(units, key=lambda unit: (units.count(unit), len(unit)))
+    plural = unit[2:] and unit.isalpha() and f"{unit.removesuffix('s')}s?"
+    return unit, cells.str.replace(rf"\s*{plural or pl.escape_regex(unit)}$", "")
 
 
 def _cast(cells: pl.Series) -> pl.Series:
@@ -81,8 +82,7 @@ def _cast(cells: pl.Series) -> pl.Series:
     floats = cells.cast(pl.Float64, strict=False).fill_nan(None)
     if (cells.dtype == pl.String and (floats == floats.round()).all()) or cells.dtype.is_integer():
         integers = cells.cast(pl.Int64, strict=False)
-        if integers.count() == floats.count():
-            return integers
+        return integers if integers.count() == floats.count() else floats
     return floats
 
 
@@ -90,12 +90,11 @@ def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:
     return cells.dtype == pl.String and cells.filter(numbers.is_null()).str.contains(_DIGITS).any()
 
 
-def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -> list[pl.Series]:
+def _respelled(table: Table, cells: Sequence[pl.Series], numbers: list) -> list[pl.Series]:
     """Decide each column's decimal mark by its own cells, or else by those of the other columns."""
     given = {",": 1, ".": -1, None: 0}[table.decimal]
     votes = {k: given or vote(text) for k, text in enumerate(cells) if text.dtype == pl.String}
     leanings = {count > 0 for count in votes.values() if count}
-    numbers = list(numbers)
     for k, count in votes.items():
         text, comma = cells[k], count > 0 if count else leanings == {True}
         if not count and leanings != {comma}:
@@ -105,8 +104,7 @@ def _respelled(table: Table, cells: list[pl.Series], numbers: list[pl.Series]) -
             numbers[k] = _cast(swapped)
         if _has_leftovers(text, numbers[k]):
             numbers[k] = _cast(_plain_digits(text, comma))
-    if True in leanings:
-        table.decimal = ","
+    table.decimal = "," if True in leanings else table.decimal
     return numbers
 
 
@@ -128,9 +126,8 @@ def _plain_digits(text: pl.Series, comma: bool) -> pl.Series:
 
 
 def _truth(column: Column) -> pl.Series | None:
-    if column.cells.dtype != pl.String or column.count:
-        return None
-    if not column.cells.str.contains("^(?i:true|false)$").any():
+    text = column.cells.dtype == pl.String and not column.count
+    if not (text and column.cells.str.contains("^(?i:true|false)$").any()):
         return None
     words = column.cells.str.to_lowercase()
     truth = words.replace_strict({"true": 1, "false": 0}, default=None, return_dtype=pl.Int64)

@@ -4,71 +4,23 @@ import codecs
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any
 
 from chyll.data.reading import names
 from chyll.errors import InputError
 from chyll.wording import flag, quote
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
-
-
-@dataclass(frozen=True)
-class Options:
-    """The arguments of `read`. None leaves the matter to a guess."""
-
-    time: str | None
-    states: list[str] | None
-    inputs: list[str] | None
-    trajectory: str | None
-    dt: float | None
-    separator: str | None
-    decimal: str | None
-    encoding: str | None
-    skip: int | None
-    header_rows: int | None
-    time_unit: str | None
-    sheet: str | None
-
-    @property
-    def data_names(self) -> list[str]:
-        return [*(self.states or []), *(self.inputs or [])]
-
-
-def checked(**given: object) -> Options:
-    """`given` as Options, or an error that names the argument at fault."""
-    values: dict[str, Any] = dict(given)
-    for option, value in given.items():
-        convert, remedy = _CHECKS[option]
-        if value is not None:
-            values[option] = None if isinstance(value, bool) else convert(value)
-            if values[option] is None:
-                raise InputError(f"{flag(option)} is {value!r}. Give {remedy}.")
-    options = Options(**values)
-    if options.states == []:
-        raise InputError(f"{flag('states')} is empty. Name at least one column, or leave it out.")
-    if options.time_unit and options.dt:
-        raise InputError(f"{flag('time_unit')} and {flag('dt')} both scale the time. Give one.")
-    named = [*options.data_names, *filter(None, (options.time, options.trajectory))]
-    for name in named:
-        if named.count(name) > 1:
-            raise InputError(
-                f"{quote(name)} is given twice. Name each column once, in one of {flag('time')}, "
-                f"{flag('states')}, {flag('inputs')} and {flag('trajectory')}."
-            )
-    return options
+_DECIMALS = {".": ".", "point": ".", ",": ",", "comma": ","}
 
 
 def _name(value: object) -> str | None:
-    return value if isinstance(value, str) else None
+    return str(value) if isinstance(value, str) else None
 
 
 def _names(value: object) -> list[str] | None:
-    if isinstance(value, str):
-        return [value]
-    if isinstance(value, bytes | set) or not isinstance(value, Iterable):
-        return None
-    listed = list(value)
+    ordered = isinstance(value, Iterable) and not isinstance(value, str | bytes | set)
+    listed: list[Any] = list(value) if ordered else [value]  # type: ignore[call-overload]
     return listed if all(isinstance(name, str) for name in listed) else None
 
 
@@ -84,10 +36,6 @@ def _separator(value: object) -> str | None:
     spelled = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
     mark = spelled.get(value.lower(), value) if isinstance(value, str) else ""
     return mark if len(mark) == 1 and mark in ",;\t| :/~!@$&*=_^" else None
-
-
-def _decimal(value: object) -> str | None:
-    return {".": ".", "point": ".", ",": ",", "comma": ","}.get(str(value))
 
 
 def _encoding(value: Any) -> str | None:
@@ -106,18 +54,43 @@ def _sheet(value: object) -> str | None:
     return str(value) if isinstance(value, str | Integral) else None
 
 
-_ONE, _SEVERAL = "a column's name, as a string", "a column's name or a list of names, as strings"
-_CHECKS: dict[str, tuple[Any, str]] = {
-    "time": (_name, _ONE),
-    "states": (_names, _SEVERAL),
-    "inputs": (_names, _SEVERAL),
-    "trajectory": (_name, _ONE),
-    "dt": (_step, "a positive number of seconds"),
-    "separator": (_separator, "one punctuation mark such as ';', or 'tab' or 'space'"),
-    "decimal": (_decimal, "'.' or ','"),
-    "encoding": (_encoding, "the name of an encoding, such as 'utf-8', 'cp1251' or 'shift_jis'"),
-    "skip": (_count, "the number of lines above the header"),
-    "header_rows": (_count, "the number of rows of names and units, or 0 for none"),
-    "time_unit": (_time_unit, "one of s, ms, us, ns, min, h and d"),
-    "sheet": (_sheet, "the name of a worksheet or a variable, or its number from 1"),
-}
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `read`, each with its check and what it takes. None asks for a guess."""
+
+    time: Annotated[str | None, _name, "a column's name, as a string"]
+    states: Annotated[list[str] | None, _names, "a column's name or a list of names, as strings"]
+    inputs: Annotated[list[str] | None, _names, "a column's name or a list of names, as strings"]
+    trajectory: Annotated[str | None, _name, "a column's name, as a string"]
+    dt: Annotated[float | None, _step, "a positive number of seconds"]
+    separator: Annotated[str | None, _separator, "a punctuation mark such as ';', 'tab' or 'space'"]
+    decimal: Annotated[str | None, lambda value: _DECIMALS.get(str(value)), "'.' or ','"]
+    encoding: Annotated[str | None, _encoding, "the name of an encoding, such as 'cp1251'"]
+    skip: Annotated[int | None, _count, "the number of lines above the header"]
+    header_rows: Annotated[int | None, _count, "the number of rows of names and units, or 0"]
+    time_unit: Annotated[str | None, _time_unit, "one of s, ms, us, ns, min, h and d"]
+    sheet: Annotated[str | None, _sheet, "a worksheet or a variable, by name or by number from 1"]
+
+    @property
+    def data_names(self) -> list[str]:
+        return [*(self.states or []), *(self.inputs or [])]
+
+
+def checked(arguments: dict[str, Any]) -> Options:
+    """The options among `arguments`, or an error that names the one at fault."""
+    values = {}
+    for option, declared in Options.__annotations__.items():
+        given, (convert, remedy) = arguments[option], declared.__metadata__
+        values[option] = None if given is None or isinstance(given, bool) else convert(given)
+        if values[option] is None and given is not None:
+            raise InputError(f"{flag(option)} is {given!r}. Give {remedy}.")
+    options = Options(**values)
+    if options.states == []:
+        raise InputError(f"{flag('states')} is empty. Name at least one column, or leave it out.")
+    if options.time_unit and options.dt:
+        raise InputError(f"{flag('time_unit')} and {flag('dt')} both scale the time. Give one.")
+    named = [*options.data_names, *filter(None, (options.time, options.trajectory))]
+    for name in (name for name in named if named.count(name) > 1):
+        flags = ", ".join(map(flag, ("time", "states", "inputs", "trajectory")))
+        raise InputError(f"{quote(name)} is given twice. Name each column once, in one of {flags}.")
+    return options

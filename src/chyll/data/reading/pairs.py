@@ -11,14 +11,12 @@ from chyll.wording import counted, quote
 _ARRIVAL = r"^(\d\d:\d\d:[\d.]+) -> "  # what Arduino's monitor puts before a line
 _LABEL = r"[^\W\d][^\s:=,;|]*(?: [^\s\d:=,;|][^\s:=,;|]*)*"
 _PAIR = rf"({_LABEL})[:=]\s*([^\s,;|]+(?:,[-+\d.]+)*(?: (?:{names.UNIT}|\u00b0\w)(?:[\s,;|]|$))?)"
-_OPENING = re.compile(
-    rf"(?:{_ARRIVAL})?[\s>]*{_LABEL} *[:=]\s*[-+.]*\d[^,]*(?:,\d+)?(?:$|,\s*[^-.\d])"
-)
+_OPENING = rf"(?:{_ARRIVAL})?[\s>]*{_LABEL} *[:=]\s*[-+.]*\d[^,]*(?:,\d+)?(?:$|,\s*[^-.\d])"
 
 
 def are_pairs(lines: list[str]) -> bool:
     """Whether the lines hold pairs to the end, and not just settings above a table."""
-    found = [bool(_OPENING.match(line[:1000])) for line in lines if re.search(r"\d", line)]
+    found = [bool(re.match(_OPENING, line[:1000])) for line in lines[-400:] if line.strip()]
     return sum(found) * 2 > len(found) and sum(found[-5:]) * 2 > len(found[-5:])
 
 

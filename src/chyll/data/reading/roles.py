@@ -4,12 +4,15 @@ from collections import Counter
 from dataclasses import dataclass
 
 from chyll.data.reading import kinds, names
-from chyll.data.reading.clock import check_numbers
+from chyll.data.reading.numerals import check_numbers
 from chyll.data.reading.options import Options
 from chyll.data.reading.states import default_states
 from chyll.data.reading.table import Column, Table
 from chyll.data.reading.timing import guess_time
 from chyll.wording import counted, flag, listing, quote
+
+_STATES, _RUNS = flag("states"), flag("trajectory")
+_WHICH = f"If so, name it with {_RUNS}; if not, list the states with {_STATES}."
 
 
 @dataclass(frozen=True)
@@ -24,27 +27,26 @@ class Roles:
 def assign_roles(table: Table, options: Options, needs_states: bool = True) -> Roles:
     """Apply the user's choices, then the file's own, and guess the rest."""
     time = table.time if options.time is None else _find(table, options.time, "time")
-    run = table.run
-    if options.trajectory is not None:
-        run = _find(table, options.trajectory, "trajectory")
+    label = options.trajectory
+    run = table.run if label is None else _find(table, label, "trajectory")
     if time is run and time is not None:
         time, run = (time, None) if options.time is not None else (None, run)
     free = [c for c in table.columns if c not in (time, run) and (c.name or kinds.has_content(c))]
     guessable = [c for c in free if not c.literal and c.name not in options.data_names]
 
     counters = [c for c in guessable if kinds.is_counter(c, table, run)]
-    guessable = [c for c in guessable if c not in counters or _could_be_time(c, table, options)]
-    if time is None:
-        time = guess_time(table, guessable, options)
+    # Whole numbers that lead a table without any names may be seconds.
+    if options.dt or table.steps or any(c.name for c in table.columns):
+        guessable = [c for c in guessable if c not in counters]
+    time = time or guess_time(table, guessable, options)
     runs = [run] if run else _guess_runs(table, [c for c in guessable if c is not time], time)
     counters = [c for c in counters if c is not time]
     overruled = [c for c in (table.time, table.run) if c and c.name not in options.data_names]
     free = [c for c in free if c not in (time, *runs, *overruled)]
     if time and time.name and not table.time:  # instruments repeat the clock beside each channel
         free = [c for c in free if c.name != time.name or not c.cells.equals(time.cells)]
-    table.layout.setdefault(
-        "Runs", f"by {', '.join(c.label for c in runs)}" if runs else "no column"
-    )
+    labels = ", ".join(c.label for c in runs)
+    table.layout.setdefault("Runs", f"by {labels}" if runs else "no column")
 
     unnamed = [c for c in free if not c.name and c.count and c not in counters]
     unnamed = [c for c in unnamed if not kinds.is_setting(c, table, time)]
@@ -53,31 +55,26 @@ def assign_roles(table: Table, options: Options, needs_states: bool = True) -> R
     for k, column in enumerate(unnamed):
         column.name = f"x{k}"
     _refuse_duplicates(table, free if options.states is None else [])
-
-    def chosen(wanted: list[str], option: str) -> list[Column]:
-        return [_find(table, name, option, free) for name in wanted]
-
-    inputs = table.inputs if options.inputs is None else chosen(options.inputs, "inputs")
+    inputs = table.inputs
+    if options.inputs is not None:
+        inputs = [_find(table, name, "inputs", free) for name in options.inputs]
     if options.states is None:
         rest = [c for c in free if c not in (*inputs, *table.inputs)]
         states = default_states(table, rest, counters, time)
         if needs_states and not states:
-            raise table.fault(
-                f"no column is left for the states among {listing(c.name for c in table.columns)}. "
-                f"Add a column of numbers, or name one with {flag('states')}."
-            )
-        if not (time or runs or counters):
-            _refuse_labels(table, [c for c in rest if c not in states])
+            fault = f"no column is left among {listing(c.name for c in table.columns)}"
+            raise table.fault(f"{fault} for the states. Add one, or name one with {_STATES}.")
+        # Without a clock that starts again, nothing else would keep such runs from being joined.
+        for column in [] if time or runs or counters else rest:
+            if column not in states and kinds.comes_in_blocks(column):
+                raise table.fault(f"{column.label} may tell runs apart. {_WHICH}")
     else:
-        states = chosen(options.states, "states")
+        states = [_find(table, name, "states", free) for name in options.states]
         inputs = [c for c in inputs if c not in states]
     for column, count in Counter([*states, *inputs]).items():
         if count > 1:
-            raise table.fault(
-                f"{column.label} is given twice in {flag('states')} and {flag('inputs')}. "
-                "Name it once."
-            )
-        check_numbers(table, column, f", or choose other columns with {flag('states')}")
+            raise table.fault(f"{column.label} is given twice in {_STATES} and {flag('inputs')}.")
+        check_numbers(table, column, f", or choose other columns with {_STATES}")
     counter = max(counters, key=lambda column: names.means_frame(column.name), default=None)
     return Roles(time, runs, counter, states, inputs)
 
@@ -102,46 +99,25 @@ def _find(table: Table, name: str, option: str, among: list[Column] | None = Non
 
 
 def _refuse_duplicates(table: Table, columns: list[Column]) -> None:
-    others = [c for c in table.columns if c not in columns] if columns else []
-    taken = {c.name for c in others}
+    taken = {c.name for c in table.columns if c not in columns}
     for name, count in Counter(c.name for c in columns if c.name).items():
         if count > 1 or (name in taken and not any(c.literal for c in columns if c.name == name)):
             where = " and ".join([str(c.position) for c in table.columns if c.name == name][:2])
-            raise table.fault(
-                f"columns {where} are both called {quote(name)}. Give each column its own name, "
-                f"or count the rows of names with {flag('header_rows')}."
-            )
-
-
-def _could_be_time(column: Column, table: Table, options: Options) -> bool:
-    """Whole numbers that lead a table without any names may be seconds."""
-    return not (options.dt or table.steps or column.name) and not any(c.name for c in table.columns)
+            fault = f"columns {where} are both called {quote(name)}. Give each its own name"
+            raise table.fault(f"{fault}, or count the rows of names with {flag('header_rows')}.")
 
 
 def _guess_runs(table: Table, columns: list[Column], time: Column | None) -> list[Column]:
     """Every column that names runs. Together they tell runs apart, as subject and trial do."""
-    named = [c for c in columns if names.means_run(c.name) or names.may_mean_run(c.name)]
+    named = [c for c in columns if names.labels(c.name)]
     runs = [c for c in named if c.whole or len(c.text_rows) or kinds.comes_in_blocks(c)]
     for column in runs:
         # A value that comes and goes while the clock runs on is as likely a mode as a run.
         returns = len(column.cells.rle()) > column.cells.n_unique()
         if not names.means_run(column.name) and returns and (time is None or kinds.rises(time)):
-            raise table.fault(
-                f"{column.label} could be a state or tell runs apart. "
-                f"Name it with {flag('trajectory')}, or list the states with {flag('states')}."
-                if column.count
-                else f"{column.label} may tell runs apart. If so, name it with "
-                f"{flag('trajectory')}; if not, rename it."
-            )
+            fault = "could be a state or tell" if column.count else "may tell"
+            remedy = f"list the states with {_STATES}" if column.count else "rename it"
+            raise table.fault(f"{column.label} {fault} runs apart. Use {_RUNS}, or {remedy}.")
     if runs and [c.name for c in runs] != ["trajectory"]:
         table.note(f"Told runs apart by {listing(c.name for c in runs)}.")
     return runs
-
-
-def _refuse_labels(table: Table, columns: list[Column]) -> None:
-    """Without a clock that starts again, nothing else would keep such runs from being joined."""
-    for column in filter(kinds.comes_in_blocks, columns):
-        raise table.fault(
-            f"{column.label} may tell runs apart. If so, name it with {flag('trajectory')}; "
-            f"if not, list the states with {flag('states')}."
-        )

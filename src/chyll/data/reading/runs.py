@@ -12,26 +12,28 @@ from chyll.data.reading.clock import Clock, read_clock
 from chyll.data.reading.gaps import LONGEST_STEP, find_gaps
 from chyll.data.reading.options import Options
 from chyll.data.reading.roles import Roles
-from chyll.data.reading.table import Column, Table
-from chyll.data.reading.units import stated_step
+from chyll.data.reading.table import Column, Marks, Rows, Table
+from chyll.data.reading.timebase import stated_step
 from chyll.data.trajectory import Trajectory
 from chyll.wording import counted, flag, quote
 
 
-def cut_runs(table: Table, roles: Roles, options: Options) -> dict[Trajectory, np.ndarray]:
+def cut_runs(table: Table, roles: Roles, options: Options) -> holes.Runs:
     """The runs and their complete rows. If no run has two of those, they are made by filling."""
     clock, rows, starts = ordered_rows(table, roles, options)
     # An input holds until the next sample, so the last row of a run needs none.
-    usable = (clock.present & losses.complete(table, roles.states))[rows]
-    usable &= np.roll(starts, -1) | losses.complete(table, roles.inputs)[rows]
-    whole = _among(rows, starts, usable)
+    states, inputs = ([~np.isnan(c.values) for c in own] for own in (roles.states, roles.inputs))
+    usable = np.all([clock.present, *states], axis=0)[rows]
+    usable &= np.roll(starts, -1) | np.all([clock.present, *inputs], axis=0)[rows]
     if usable.all():
         losses.report_holes(table, roles, rows, used=0)
-        return _complete_runs(table, roles, clock, *whole)
-    valued = clock.present & losses.has_value(table, roles.states + roles.inputs)
-    logged = _among(rows, starts, valued[rows])
+        return _complete_runs(table, roles, clock, rows, starts)
+    whole = _among(rows, starts, usable)
+    logged = _among(rows, starts, (clock.present & np.any(states + inputs, axis=0))[rows])
     if whole[1].all() and (runs := holes.filled_runs(roles, clock, *logged)):
-        losses.report_filling(table, list(runs.values()))
+        how = "brought to the times of the fastest one by interpolation, for as long as all run"
+        count = f"{counted(sum(map(len, runs)), 'row')} from {len(table)}"
+        table.note(f"The columns share no rows, so they were {how}: {count}.", loses_data=True)
         return runs
     losses.report_holes(table, roles, whole[0], used=len(logged[0]) - len(whole[0]))
     runs = _complete_runs(table, roles, clock, *whole)
@@ -39,23 +41,19 @@ def cut_runs(table: Table, roles: Roles, options: Options) -> dict[Trajectory, n
     return runs
 
 
-def _among(rows: np.ndarray, starts: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _among(rows: Rows, starts: Marks, kept: Marks) -> tuple[Rows, Marks]:
     return rows[kept], np.diff(np.cumsum(starts)[kept], prepend=-1) != 0
 
 
-def ordered_rows(
-    table: Table, roles: Roles, options: Options
-) -> tuple[Clock, np.ndarray, np.ndarray]:
+def ordered_rows(table: Table, roles: Roles, options: Options) -> tuple[Clock, Rows, Marks]:
     """The clock, the table's rows run by run with their times checked, and each run's first."""
-    key = _run_keys(table, roles.runs)
-    ruler = roles.time or roles.counter
+    key, ruler = _run_keys(table, roles.runs), roles.time or roles.counter
     tick = options.dt if options.time is not None else None
     if roles.time:
         clock = read_clock(table, roles.time, tick)
     else:
         ticks = ruler.values if ruler else np.arange(len(table), dtype=float)
         clock = Clock(ticks, ~np.isnan(ticks), Fraction(1))
-
     rows = np.flatnonzero(key >= 0)
     rows = rows[np.argsort(key[rows], kind="stable")]
     starts = np.diff(key[rows], prepend=-1) != 0
@@ -66,15 +64,13 @@ def ordered_rows(
 
 
 def _complete_runs(
-    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
-) -> dict[Trajectory, np.ndarray]:
+    table: Table, roles: Roles, clock: Clock, rows: Rows, starts: Marks
+) -> holes.Runs:
     fresh = losses.first_at_each_time(table, roles, clock, rows, starts)
     rows, starts = rows[fresh], starts[fresh]
     if (gaps := find_gaps(clock.ticks[rows], starts)).any():
-        table.note(
-            f"Split runs at {counted(int(gaps.sum()), 'gap')} in time of over {LONGEST_STEP} usual "
-            f"steps, first before {table.place(int(rows[gaps][0]))}."
-        )
+        which = f"{counted(int(gaps.sum()), 'gap')} in time of over {LONGEST_STEP} usual steps"
+        table.note(f"Split runs at {which}, first before {table.place(int(rows[gaps][0]))}.")
     bounds = np.append(np.flatnonzero(starts | gaps), len(rows))
     x, u = (holes.matrix(columns, rows) for columns in (roles.states, roles.inputs))
     return {
@@ -100,46 +96,38 @@ def _run_keys(table: Table, columns: list[Column]) -> np.ndarray:
     if not columns:
         return np.zeros(len(table), dtype=int)
     frame = pl.DataFrame({str(k): _labels(table, column) for k, column in enumerate(columns)})
-    labels = frame.columns
-    first = pl.col("row").cast(pl.Int64).min().over(labels)
-    unlabelled = pl.any_horizontal(pl.col(labels).is_null())
+    first = pl.col("row").cast(pl.Int64).min().over(frame.columns)
+    unlabelled = pl.any_horizontal(pl.col(frame.columns).is_null())
     keys = frame.with_row_index("row").select(pl.when(unlabelled).then(-1).otherwise(first))
     return keys.to_series().to_numpy()
 
 
 def _labels(table: Table, column: Column) -> pl.Series:
-    cells = column.cells
-    if cells.dtype == pl.String:
-        cells = cells.set(cells.str.to_lowercase().is_in(["", "nan"]), None)
-    elif cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    given = cells.drop_nulls()
-    if cells.has_nulls() and cells.is_not_null()[0] and given.n_unique() == len(given):
+    cells = column.cells.fill_nan(None) if column.cells.dtype.is_float() else column.cells
+    if cells.dtype == pl.String and column.numbers.has_nulls():
+        cells = cells.set(cells.str.contains("^(?i:nan)?$"), None)
+    if cells.has_nulls() and cells[0] is not None and cells.drop_nulls().is_unique().all():
         table.note(f"Carried each label in {column.label} down to the empty cells below it.")
         return cells.fill_null(strategy="forward")
     return cells
 
 
-def _restarts(
-    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
-) -> np.ndarray:
+def _restarts(table: Table, roles: Roles, clock: Clock, rows: Rows, starts: Marks) -> Marks:
     """Runs that only a line without data sets apart. Any other step back is a fault."""
     timed = np.flatnonzero(clock.present[rows])
-    before, after = rows[timed[:-1]], rows[timed[1:]]
+    own, ruler = rows[timed], roles.time or roles.counter
     inside = np.diff(np.cumsum(starts)[timed]) == 0
-    back = inside & (clock.ticks[after] < clock.ticks[before])
-    blocks = np.zeros(len(table)) if table.blocks is None else table.blocks
-    parted = inside & (blocks[after] != blocks[before])
-    ruler = roles.time or roles.counter
+    back = inside & (np.diff(clock.ticks[own]) < 0)
+    parted = inside & (table.blocks is not None and np.diff(table.blocks[own]) != 0)
     if ruler and (back & ~parted).any():
         k = np.argmax(back & ~parted)
-        old, new = (quote(ruler.cells[int(row)]) for row in (before[k], after[k]))
+        old, new = (quote(ruler.cells[int(row)]) for row in own[k : k + 2])
         relabel = f"give it its own label in {roles.runs[0].label}, or " if roles.runs else ""
         raise table.fault(
             f"{'time' if roles.time else 'the count in ' + ruler.label} goes back from {old} to "
             f"{new}. If a new run starts here, {relabel}name the column that tells runs apart with "
             f"{flag('trajectory')}; if not, put the rows in order.",
-            after[k],
+            own[k + 1],
         )
     # Without a clock, nothing shows that the rows after a blank line continue those before it.
     splits = back if ruler else parted & (parted.sum() < inside.sum())
@@ -151,9 +139,7 @@ def _restarts(
     return restarts
 
 
-def _stepped(
-    table: Table, roles: Roles, clock: Clock, rows: np.ndarray, starts: np.ndarray
-) -> Clock:
+def _stepped(table: Table, roles: Roles, clock: Clock, rows: Rows, starts: Marks) -> Clock:
     """Rows one step apart, except where a row counter shows that some are missing."""
     dt = table.options.dt
     step = Fraction(dt) if dt else stated_step(table, "Made the times with steps")
@@ -166,9 +152,8 @@ def _stepped(
         counts = clock.ticks[rows] - clock.ticks[rows][first]
         strides = np.diff(counts)[~starts[1:]]
         # A rate counts frames, even if only every other one was kept.
-        if len(strides) / 2 < (strides == 1).sum() or (
-            not dt and names.means_frame(roles.counter.name)
-        ):
+        framed = not dt and names.means_frame(roles.counter.name)
+        if framed or len(strides) / 2 < (strides == 1).sum():
             steps = counts
             table.layout["Time"] += f", counted by {roles.counter.label}"
             if (strides > 1).any():

@@ -10,10 +10,7 @@ from chyll.data.reading.table import Note
 from chyll.errors import InputError
 from chyll.wording import listing, quote
 
-_SUFFIXES = (
-    *(".csv", ".tsv", ".txt", ".dat", ".mot", ".sto", ".trc", ".lvm"),
-    *(".parquet", ".npz", ".npy", ".xlsx", ".xlsm", ".xls", ".mat"),
-)
+_KNOWN = r"(?i)\.(?:[ct]sv|txt|dat|mat|mot|sto|trc|lvm|parquet|np[yz]|xls[xm]?)(?:\.gz)?$"
 _PROSE = re.compile(r"readme|licen[cs]e|notice|notes?\.", re.IGNORECASE)
 
 
@@ -47,10 +44,8 @@ def find_sources(source: object) -> tuple[dict[str, object], list[Note]]:
 
 def _expand(name: str, notes: list[Note]) -> list[Path]:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    if name and path.is_dir():
-        return _folder(path, notes)
     if name and path.exists():
-        return [path]
+        return _folder(path, notes) if path.is_dir() else [path]
     if name and "\0" not in name:
         matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (absolute too)
         found = sorted(matches, key=_natural)
@@ -63,17 +58,10 @@ def _expand(name: str, notes: list[Note]) -> list[Path]:
 
 def _folder(folder: Path, notes: list[Note]) -> list[Path]:
     entries = sorted((p for p in folder.iterdir() if p.name[0] not in ".~"), key=_natural)
-    files = [
-        path
-        for path in entries
-        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-        and not (path.is_dir() or _PROSE.match(path.name))
-    ]
-    if not files:
-        raise InputError(
-            f"{str(folder)!r}: the folder holds no file with a known suffix, such as .csv. "
-            "Name the files, or give a glob such as 'runs/**/*.csv'."
-        )
+    files = [p for p in entries if re.search(_KNOWN, p.name) and not _PROSE.match(p.name)]
+    if not (files := [path for path in files if not path.is_dir()]):
+        fault = f"{str(folder)!r}: the folder holds no file with a known suffix, such as .csv."
+        raise InputError(f"{fault} Name the files, or give a glob such as 'runs/**/*.csv'.")
     if others := sorted(path.name for path in set(entries) - set(files)):
         notes.append(Note(f"Passed over {listing(others)} in {str(folder)!r}."))
     return files

@@ -17,9 +17,7 @@ def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
     for row in reversed(rows[-_TALLEST:-1]):
         measured = any(re.fullmatch(r"[-+\d]*[.,:/][-+.,:/\deE]+", row.cell(k)) for k in columns)
         title = row.width == 1 < columns[-1] + 1
-        if row.index < block[0].index - 1 and not are_units(block[0], row):
-            break
-        if measured or title:
+        if measured or title or (row.index < block[0].index - 1 and not are_units(block[0], row)):
             break
         block.insert(0, row)
     return block
@@ -32,9 +30,8 @@ def are_units(row: Row, header: Row) -> bool:
     if any(names.seconds_in(row.cell(k)) for k, name in enumerate(header.cells) if _is_key(name)):
         return True
     if len(row.cell(0)) > 1 and names.seconds_in(row.cell(0)) and header.filled == header.width:
-        return header.width == row.width and (
-            names.hints_time(header.cell(0)) or _all_units(row, 1)
-        )
+        timed = names.hints_time(header.cell(0))
+        return header.width == row.width and (timed or _all_units(row, 1))
     return _all_units(row, 0) and not any(map(_is_key, row.cells))
 
 
@@ -45,8 +42,7 @@ def _all_units(row: Row, start: int) -> bool:
 
 def _is_key(name: str) -> bool:
     """Whether `name` is that of a time or a frame number, which marks the main row of names."""
-    name = names.tidy(name)
-    return names.time_rank(name) in (0, 1) or names.means_frame(name)
+    return names.time_rank(name := names.tidy(name)) in (0, 1) or names.means_frame(name)
 
 
 def stack(
@@ -58,9 +54,8 @@ def stack(
     """
     keyed = [row for row in block if any(_is_key(row.cell(k)) for k in (0, *columns))]
     main = next((row for row in reversed(keyed) if not _lie_under(row, keyed)), None)
-    units = next(
-        (row for row in block[1:] if _lie_under(row, [main] if main else block[-2:-1])), None
-    )
+    upper = [main] if main else block[-2:-1]
+    units = next((row for row in block[1:] if _lie_under(row, upper)), None)
     if main and not units:  # above the names, or with parts of names beside the unit of time
         clocks = [k for k, cell in enumerate(main.cells) if _is_key(cell)]
         stated = (r for r in block if r is not main and names.seconds_in(r.cell(clocks[0])))
@@ -69,9 +64,7 @@ def stack(
     layers = [row for row in block if row is not units]
     main = main or layers[-1]
     width = max(len(row.cells) for row in block if row.index >= main.index or every_row)
-    parts = {
-        row.index: _spread(row, width, 0 if row is layers[-1] else columns[-1]) for row in layers
-    }
+    parts = {r.index: _spread(r, width, 0 if r is layers[-1] else columns[-1]) for r in layers}
 
     def joined(rows: tuple[Row, ...]) -> list[str]:
         chosen = [parts[index] for index in sorted(row.index for row in (main, *rows))]
@@ -107,8 +100,7 @@ def _spread(row: Row, width: int, reach: int) -> list[str]:
     """A name in an upper row also covers the empty cells to its right, up to column `reach`."""
     cells = [row.cell(k) for k in range(width)]
     for k in range(1, min(reach + 1, width)):
-        if not cells[k] and not _is_key(cells[k - 1]):
-            cells[k] = cells[k - 1]
+        cells[k] = cells[k] or ("" if _is_key(cells[k - 1]) else cells[k - 1])
     return cells
 
 

@@ -19,7 +19,6 @@ def default_states(
     if table.time is None:  # chyll's own layout lists just the states
         reasons |= _norms([column for column in columns if not reasons[column]])
     states = [column for column in columns if not reasons[column]]
-
     for reason in dict.fromkeys(filter(None, reasons.values())):
         group = [column for column in columns if reasons[column] == reason]
         labels = ", ".join(c.label for c in group[:12]) + (" and more" if group[12:] else "")
@@ -37,16 +36,14 @@ def _too_sparse(columns: list[Column]) -> list[Column]:
     """The emptiest columns, without which at least half the rows can be completed."""
     if not any(column.numbers.has_nulls() for column in columns):
         return []
-    ordered = sorted(columns, key=lambda column: -column.count)
-    sparse, complete = [], None
+    ordered, sparse, complete = sorted(columns, key=lambda c: -c.count), [], np.ones(1, bool)
     for column in ordered:
         present = _bridged(~np.isnan(column.values))
         present[column.text_rows] = True  # a fault to report, not a gap
-        rest = present if complete is None else complete & present
-        if rest.sum() * 2 < ordered[0].count:
+        if (complete & present).sum() * 2 < ordered[0].count:
             sparse.append(column)
         else:
-            complete = rest
+            complete = complete & present
     return sparse
 
 

@@ -1,8 +1,10 @@
 """What every file format is turned into, and how faults and guesses in it are reported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,8 @@ from chyll.wording import flag, listing, quote
 
 MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--"]
 _NOTHING = f"(?i)^(?:{'|'.join(MISSING)})$"
+Rows: TypeAlias = np.ndarray  # numbers of rows
+Marks: TypeAlias = np.ndarray  # a flag for each of them
 
 
 @dataclass(eq=False)
@@ -42,9 +46,7 @@ class Column:
         rows = (self.numbers.is_null() & self.cells.is_not_null()).arg_true()
         if self.cells.dtype == pl.String:
             rows = rows.filter(~self.cells.gather(rows).str.contains(_NOTHING))
-        elif self.cells.dtype.is_float():
-            rows = rows.clear()
-        return rows.to_numpy()
+        return (rows.clear() if self.cells.dtype.is_float() else rows).to_numpy()
 
     @property
     def count(self) -> int:
@@ -92,6 +94,9 @@ class Table:
     def note(self, text: str, *, loses_data: bool = False) -> None:
         self.notes.append(Note(text, loses_data))
 
+    def skipped(self, what: str, first: int, more: str = "") -> None:
+        self.note(f"Skipped {what}, first at {self.place(int(first))}.{more}", loses_data=True)
+
     def fault(self, message: str, row: int | None = None) -> InputError:
         place = "" if row is None else f", {self.place(int(row))}"
         return InputError(f"{self.source}{place}: {message}")
@@ -100,14 +105,22 @@ class Table:
         """A fault in a line that is no row of the table; `index` counts from 0."""
         return InputError(f"{self.source}, {self.line} {index + 1}: {message}")
 
+    @contextmanager
+    def unless_damaged(self, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+        """Reports the `errors` of a library that parses this `kind` of thing."""
+        try:
+            yield
+        except errors as error:
+            fault = self.fault(f"the {kind} is damaged or cut off. Save or copy it again.")
+            raise error if isinstance(error, InputError) else fault from None
+
     def chosen_sheet(self, sheets: list[str]) -> str:
         """The one of `sheets` that the user gave by name or by number; by default the first."""
-        given = "1" if self.options.sheet is None else self.options.sheet
+        given = self.options.sheet or "1"
         found = [name for name in sheets if name == given]
         found += [name for name in sheets if name.lower() == given.lower()]
         found += [name for k, name in enumerate(sheets, 1) if str(k) == given]
         if not found:
-            raise self.fault(
-                f"{quote(given)} in {flag('sheet')} is not there. Choose from {listing(sheets)}."
-            )
+            fault = f"{quote(given)} in {flag('sheet')} is not there."
+            raise self.fault(f"{fault} Choose from {listing(sheets)}.")
         return found[0]

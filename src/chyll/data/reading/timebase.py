@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 
 from chyll.data.reading import names
 from chyll.data.reading.dialect import Row
 from chyll.data.reading.table import Table
-from chyll.wording import quote
+from chyll.wording import flag, quote
 
 _KEYS = {
     "rate": r"(?:(?:sampl(?:e|ing)|frame|data|scan|update|acquisition|(?:capture|export) frame) ?)?"
@@ -38,16 +39,15 @@ def read_timebase(rows: list[Row], header: list[str], table: Table) -> None:
         kind, value = kind_of(key), float(number.replace(",", "."))
         unit = (unit or names.unit_of(key)).lower()
         scale = _HERTZ.get(unit) if kind == "rate" else names.seconds_in(unit or "s")
-        if not kind or not scale or not abs(value) < 1e100:
-            continue
-        value *= float(scale)
-        if kind == "start":
-            table.start = value
-        elif value > 1e-100:
-            origin = (
-                f"{'the rate' if key == 'rate' else quote(key)} at {table.line} {row.index + 1}"
-            )
-            table.steps.setdefault(1 / value if kind == "rate" else value, origin)
+        origin = f"{'the rate' if key == 'rate' else quote(key)} at {table.line} {row.index + 1}"
+        if scale and kind == "start" and abs(value) < 1e100:
+            table.start = value * float(scale)
+        state_step(table, kind, value * float(scale or 0), origin)
+
+
+def state_step(table: Table, kind: str | None, value: float, origin: str) -> None:
+    if kind in ("rate", "step") and 1e-100 < value < 1e100:
+        table.steps.setdefault(1 / value if kind == "rate" else value, origin)
 
 
 def _statements(rows: list[Row], counts_frames: bool) -> Iterator[tuple[Row, str, str, str]]:
@@ -72,3 +72,14 @@ def _statements(rows: list[Row], counts_frames: bool) -> Iterator[tuple[Row, str
             # Alone, "50 Hz" could be a filter's or a drive's.
             if verb or unit == "fps" or (counts_frames and not re.search(_OTHER_HERTZ, text)):
                 yield row, "rate", number, unit
+
+
+def stated_step(table: Table, use: str) -> Fraction:
+    """The step that the file states outside its columns."""
+    step, *others = table.steps
+    for other in (other for other in others if abs(other / step - 1) > 1e-3):
+        both = ", but ".join(f"{table.steps[s]} gives a step of {s:g} s" for s in (step, other))
+        raise table.fault(f"{both}. Give the right one with {flag('dt')}.")
+    table.note(f"{use} of {step:g} s, from {table.steps[step]}.")
+    # Dividing by a rate of 100 gives 0.07, where multiplying by 0.01 need not.
+    return 1 / Fraction(f"{1 / step:.15g}")

@@ -29,15 +29,12 @@ def load_workbook(content: bytes, table: Table) -> None:
     """Fill `table` from the chosen sheet, or from the only one that holds a table."""
     import fastexcel
 
-    try:
+    damage = fastexcel.FastExcelError, pl.exceptions.PanicException
+    with table.unless_damaged("workbook, unless it has a password,", *damage):
         # Without its styles, a workbook gives times as the numbers that they are, not rounded.
         plain = fastexcel.read_excel(content.replace(b"xl/styles.xml", b"xl/styles.off"))
         name, floats = _choose(plain, table)
         text = _cells(fastexcel.read_excel(content), name, "string")
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException):
-        raise table.fault(
-            "the workbook is damaged, cut off or protected by a password. Save it again as xlsx."
-        ) from None
     table.layout["Format"] = f"Excel workbook, sheet {quote(name)}"
     table.line = "row"
     columns = [_exact(*pair) for pair in zip(text, floats, strict=True)]
@@ -51,24 +48,20 @@ def _cells(book: Any, name: str, kind: str = "float") -> pl.DataFrame:
 
 def _choose(book: Any, table: Table) -> tuple[str, pl.DataFrame]:
     sheets = book.sheet_names
-    if table.options.sheet is not None or len(sheets) < 2:
-        name = table.chosen_sheet(sheets)
-        return name, _cells(book, name)
+    chosen = sheets if table.options.sheet is None and sheets else [table.chosen_sheet(sheets)]
     sizes = {}
-    for name in sheets:
+    for name in chosen:
         floats = _cells(book, name)
         sizes[name] = max((column.count() for column in floats), default=0)
         if sizes[name] == max(sizes.values()):
             best = name, floats
     # Notes and settings beside a recording hold few numbers.
     tables = [name for name, size in sizes.items() if size > max(sizes.values()) // 5]
-    if len(tables) != 1:
-        raise table.fault(
-            f"the sheets {listing(tables or sheets)} could each hold the data. "
-            f"Name one with {flag('sheet')}."
-        )
-    others = listing(name for name in sheets if name != best[0])
-    table.note(f"Read the sheet {quote(best[0])}, not {others}. To choose, use {flag('sheet')}.")
+    if others := listing(name for name in chosen if name != best[0]):
+        if len(tables) != 1:
+            fault = f"the sheets {listing(tables or sheets)} could each hold the data."
+            raise table.fault(f"{fault} Name one with {flag('sheet')}.")
+        table.note(f"Read the sheet {quote(best[0])}, not {others}. Choose with {flag('sheet')}.")
     return best
 
 
