@@ -121,6 +121,7 @@ def test_times_become_seconds(load, name, cells, seconds):
         ("run,x\n0.5,1\n0.5,2\n1.5,3\n1.5,4\n", {"dt": 1}),
         ("fps: 1\nframe,id,x\n0,7,1\n0,8,3\n1,7,2\n1,8,4\n", {"trajectory": "id"}),
         ("t,x,t\n0,1,0\n1,2,1\n\n0,3,0\n1,4,1\n", {}),
+        ("t:0,x:1\nt:1,x:2\nRestarted\nt:0,x:3\nt:1,x:4\n", {}),
         ("t x\n0 1\n1 2\n\n0 3\n1 4\n", {}),
         ("t,x\nFirst\n0,1\n1,2\nSecond try\n0,3\n1,4\n", {}),
         ("t,x\n0,1\n1,2\nt,x\n0,3\n1,4\n", {}),
@@ -158,6 +159,7 @@ def test_columns_get_their_roles(load, content, options, names, run):
     ("content", "options", "names"),
     [
         (PLAIN.replace(",", ":"), {"separator": ":"}, ["x", "v"]),
+        (("\ufeff" + PLAIN).encode("utf-16-be"), {"encoding": "utf-16"}, ["x", "v"]),
         (PLAIN.replace(",", "\t"), {"separator": "tab"}, ["x", "v"]),
         ("t;x;v\n0;1,500;-2\n0,500;2,500;-3\n1;3,500;-4\n", {"decimal": ","}, ["x", "v"]),
         (PLAIN.replace("v", "\u0436").encode("cp1251"), {"encoding": "cp1251"}, ["x", "\u0436"]),

@@ -140,6 +140,8 @@ def test_choosing_a_variable(mat):
 def test_matlab_faults(mat):
     with pytest.raises(InputError, match="no array of real numbers"):
         read(mat({"about": "nothing"}))
+    with pytest.raises(InputError, match=r"in 'x'.*complex"):
+        read(mat({"t": T, "x": X[0] * 1j}))
     with pytest.raises(InputError, match="run 2 has other arrays"):
         read(mat({"t": T, "runs": cells({"x": X[0]}, {"x": X[0], "y": T})}))
     path = mat({"t": T, "x": X[0]})

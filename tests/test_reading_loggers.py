@@ -63,6 +63,8 @@ def days(first, seconds):
         ("Date,Time", "2024-03-01,10:00|2024-03-02,10:00|2024-03-03,10:00", 86400),
         ("Date,Time", "03/01/2024,11:59 PM|03/02/2024,12:00 AM|03/02/2024,12:01 AM", 60),
         ("Uhrzeit,Datum", "23:59:59,01.03.2024|00:00:00,02.03.2024|00:00:01,", 1),
+        ("Date,site,Time", "2024-03-01,a,10:00|2024-03-03,a,10:00|2024-03-05,a,10:00", 172800),
+        ("Date,Time", "2024-03-01,00:59.5|2024-03-01,01:00.0|2024-03-01,01:00.5", 0.5),
         ("Date,Time", "45352,10:00:00|45353,10:00:00|45354,10:00:00", 86400),
         ("Date,Time", "20240229,10:00:00|20240301,10:00:00|20240302,10:00:00", 86400),
     ],
@@ -121,6 +123,7 @@ def test_a_date_and_a_time_in_a_frame():
         ("t,a,b\n", "{t} sec,{a}%,{b} m/s"),
         ("t,a,b\n", "{t}s,{a} \u00b0C,{b}V"),
         ("t,a,top,b,low,gone\n", "{t},{a},inf,{b},-inf,nan"),
+        ("trial\tt\ta\tb\n", "no:1\t{t}\t{a}\t{b}"),
         ("", "t:{t},a:{a},b:{b}"),
         ("Ready at 9600 baud\n", "t: {t} s\ta: {a} m\tb: {b}"),
         ("", "t = {t} a = {a} b = {b}"),
@@ -215,6 +218,11 @@ def test_matlab_runs_in_either_version(tmp_path, save, variables, x):
     data = read(tmp_path / "runs.mat")
     np.testing.assert_array_equal([run.x for run in data], x)
     np.testing.assert_array_equal([run.t for run in data], [T] * len(x))
+
+
+def test_runs_of_one_state_in_a_struct(tmp_path):
+    savemat(tmp_path / "runs.mat", {"log": {"t": T, "x": X[..., :1]}})
+    np.testing.assert_array_equal([run.x for run in read(tmp_path / "runs.mat")], X[..., :1])
 
 
 def test_complex_and_sparse_arrays_are_named(tmp_path):

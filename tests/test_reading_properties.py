@@ -103,6 +103,7 @@ def test_random_tables_in_workbooks(tmp_path, seed):
         "0,7.6,1.5,2",
         "0,7.6,oops",
         "0,7.6,NA",
+        '0,",1.5',
     ],
 )
 @pytest.mark.filterwarnings("ignore:Skipped")

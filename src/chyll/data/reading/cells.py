@@ -21,24 +21,31 @@ def read_cells(content: bytes, layout: Layout, table: Table, long: int) -> list[
     """The columns, as text. In a table that is so many lines `long`, fractions are numbers."""
     separator, width = layout.shape.separator, len(layout.names)
     types, mark = _types(content, layout, table) if long else ({}, "")
-    if separator == " ":
-        codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
-        content = codes[(codes != 32) | (np.roll(codes, -1) > 32)].tobytes().replace(b"\n ", b"\n")
+    padded = any(row.text.split(" ") != row.cells for row in layout.sample)
+    content = _single_spaced(content) if separator == " " and padded else content
     text = {str(k): pl.String for k in range(width)}
     parse = partial(pl.read_csv, has_header=False, separator=separator, decimal_comma=mark == ",")
     with suppress(pl.exceptions.PolarsError):
-        if types:  # the parser refuses any line that is no row, or leaves a null in it
+        # The parser refuses any line that is no row, or leaves a null in it.
+        if types and not (b'"' in content and content.count(b'"') % 2):
             cells = parse(content, skip_lines=layout.start, schema=text | types).get_columns()
             odd = any(c.has_nulls() for c in (cells if separator == " " else cells[-1:]))
             comments = "0" not in types and cells[0].str.contains(dialect.COMMENT).any()
             if len(cells[0]) == long and not (odd or comments):
                 table.decimal, table.place = mark, lambda k: f"{table.line} {layout.start + k + 1}"
                 return cells
-    rows, cells = _only_rows(content.removeprefix(b" "), layout, table), []
+    rows = _only_rows(_single_spaced(content) if separator == " " else content, layout, table)
     parse = partial(parse, rows, missing_columns="insert", extra_columns="ignore")
     with suppress(pl.exceptions.ComputeError):  # text among the numbers, to be quoted
         cells, table.decimal = parse(schema=text | types).get_columns(), mark or None
-    return cells or parse(schema=text).get_columns()
+        return cells
+    return parse(schema=text).get_columns()
+
+
+def _single_spaced(content: bytes) -> bytes:
+    kept = (codes := np.frombuffer(content.replace(b"\t", b" "), np.uint8)) != ord(" ")
+    kept[:-1] |= codes[1:] > ord(" ")
+    return codes[kept].tobytes().replace(b"\n ", b"\n").removeprefix(b" ")
 
 
 def _types(content: bytes, layout: Layout, table: Table) -> tuple[dict, str]:
@@ -64,7 +71,7 @@ def _only_rows(content: bytes, layout: Layout, table: Table) -> bytes:
     cell = f'(?:(?:"[^"]*")+|[^"{mark}]*)'
     for k in (~lines.str.contains(f"^{cell}(?:{mark}{cell})*$")).arg_true():
         if k not in mended and not dialect.is_comment(lines[k]):
-            if k == len(lines) - 1 and '"' not in lines[k].rpartition(separator + '"')[2]:
+            if k == len(lines) - 1 and lines[k].count('"') % 2 and content[-1:] != b"\n":
                 raise table.fault_above(layout.start + k, f"a quote is not closed. {_CUT_OFF}")
             row = next(dialect.rows(lines, separator, k))
             mended[k] = separator.join('"' + c.replace('"', '""') + '"' for c in row.cells)

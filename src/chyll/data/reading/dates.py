@@ -15,21 +15,18 @@ from chyll.wording import flag, quote
 
 SECOND, _DAY, _EPOCH = 10**9, 86400 * 10**9, datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCK = r"(\d{1,5}):([0-5]?\d)(?::([0-5]\d))?(?:([.,:;])(\d{1,9})\d*)?"
-_PARTS = rf"(?i)^(|.*?[^\d:]){_CLOCK} ?(?:([ap])\.?m\.?)?([^\d:].*)?$"
+_PARTS = rf"(?i)^(|.*?[^\d:]){_CLOCK}\s?(?:([ap])\.?m\.?)?([^\d:].*)?$"
 
 
 def read_dates(cells: pl.Series, table: Table, name: str = "", stated: str = "") -> pl.Series:
     """Null where a cell is no time. The column has a `name`, and may have `stated` its unit."""
-    with suppress(pl.exceptions.PolarsError):
-        if cells.dtype == pl.Date or re.match(r"\d{4}-\d\d-\d\d[T ]", cells.cast(str)[0] or ""):
-            cells = cells.cast(str).str.to_datetime(time_unit="ns", time_zone="UTC")
     if cells.dtype in (pl.Datetime, pl.Duration):
         return cells.dt.cast_time_unit("ns").to_physical()
-    cells = (
-        cells.cast(pl.String)
-        if cells.dtype in (pl.String, pl.Time)
-        else pl.Series([""] * len(cells))
-    )
+    readable = cells.dtype in (pl.String, pl.Date, pl.Time)
+    cells = cells.cast(str) if readable else pl.Series([""] * len(cells))
+    if re.match(r"\d{4}-\d\d-", cells[0] or ""):
+        with suppress(pl.exceptions.PolarsError):
+            return cells.str.to_datetime(time_unit="ns", time_zone="UTC").to_physical()
     day, *fields, mark, digits, half, zone = cells.str.extract_groups(_PARTS).struct.unnest()
     hours, minutes, seconds = (field.cast(pl.Int64, strict=False) for field in fields)
     hours = (hours % 12 + 12 * half.str.contains("[pP]").cast(pl.Int64)).fill_null(hours)
@@ -40,7 +37,7 @@ def read_dates(cells: pl.Series, table: Table, name: str = "", stated: str = "")
         short = digits.count() or (hours > 24).any() or "m:s" in (name + stated).lower()
         short = unit <= 60 if unit else short
         clock, told = (clock // 60, "minutes:seconds") if short else (clock, "hours:minutes")
-        table.note(f"Read {quote(name)} as {told}. If not, set {flag('time_unit')} to h or min.")
+        table.note(f"Read the times as {told}. If not, set {flag('time_unit')} to h or min.")
     if mark.is_in([":", ";"]).any() and (digits.str.len_bytes() < 3).all():
         clock = _timecode(clock // SECOND, digits.cast(pl.Int64), (mark == ";").any(), table)
     else:
@@ -48,7 +45,7 @@ def read_dates(cells: pl.Series, table: Table, name: str = "", stated: str = "")
     nights = (clock.forward_fill().diff() < -_DAY * 3 // 4).fill_null(False)
     if undated and nights.any() and (clock < _DAY).all():
         clock += nights.cum_sum().cast(pl.Int64) * _DAY
-        table.note(f"Went on to the next day where {quote(name)} passes midnight.")
+        table.note("Went on to the next day where the time passes midnight.")
     days = (day + "00:00" + zone.fill_null("")).fill_null(cells)
     return _dated(days, clock.fill_null(0), cells, table)
 

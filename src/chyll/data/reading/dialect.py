@@ -22,7 +22,7 @@ DATE = (
     r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -][a-z]{3,9}[ -]\d\d(?:\d\d)?"
     r"|(?:[a-z]{3},? )?[a-z]{3,9} \d\d?,? \d{4})"
 )
-_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:;]\d+)?(?: ?(?:[ap]\.?m\.?|z|utc|gmt|[-+][\d:]+))*"
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:[.,:;]\d+)?(?:\s?(?:[ap]\.?m\.?|z|utc|gmt|[-+][\d:]+))*"
 _VALUE = re.compile(rf"{_NUMBER}|{DATE}|(?:{DATE},?[t ]|\d+ days?,? )?{_CLOCK}", re.IGNORECASE)
 _QUANTITY = re.compile(rf"((?i:{_NUMBER}))\s?((?:[^\W\d]|[%\u00b0])[^\s,;|]{{0,11}})")
 _MANGLED = re.compile(r"(?=.*\d)(?=.*[,;|\s])[-+.\deE,;|\s]+")
@@ -59,7 +59,8 @@ def unit_in(cell: str) -> str:
     if not found or is_value(cell) or found[1][-1].isalpha():
         return ""
     known = re.fullmatch(names.UNIT, unit := found[2]) or (unit[1:] and names.seconds_in(unit))
-    return unit if known or not found[1].isdigit() else ""
+    short = " " in cell and len(unit.partition("/")[0]) < 4
+    return unit if known or short or not found[1].isdigit() else ""
 
 
 def is_reading(cell: str) -> bool:

@@ -14,9 +14,9 @@ def as_utf8(content: bytes, table: Table) -> bytes:
     given, remedy = table.options.encoding, f"name its encoding with {flag('encoding')}."
     # JSON's rule tells UTF-16 without a mark. Latin-1 takes the five bytes that 1252 lacks.
     usual = [json.detect_encoding(content), "windows-1252", "latin-1"]
-    text = UnicodeDammit(content, [given] if given else [], user_encodings=usual)
+    text = UnicodeDammit(content, user_encodings=[given, *usual] if given else usual)
     found = str(text.original_encoding)
-    if given and found != text.find_codec(given):
+    if given and found not in (text.find_codec(given), text.detector.sniffed_encoding):
         raise table.fault(f"the text is not in {quote(given)}, or is cut off. If whole, {remedy}")
     table.layout["Encoding"] = found.upper().replace("WINDOWS", "Windows")
     if not given and found in usual[1:]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from chyll.data.reading.table import Column, Table
 from chyll.wording import counted, listing
 
 _RUN_TAG = re.compile(r"(?i)(?<![a-z])(?:(?:run|trial|take|data ?set)[ _]?#?\d+|latest)(?![a-z\d])")
-_MIDNIGHT = r"(?:[T ]00:00[:.0]*)?$"
+_TIME_OF_DAY, _MIDNIGHT = r"(?:[01]?\d|2[0-3]):\d\d(?![.,])", r"(?:[T ]00:00[:.0]*)?$"
 _DATE = re.compile(rf"(?i)(?:{dialect.DATE}|20\d{{6}}){_MIDNIGHT}")
 
 
@@ -49,16 +49,16 @@ def _join_clocks(table: Table) -> None:
 def _join_date(table: Table) -> None:
     """A date and a time of day, as one time."""
     columns = [c for c in table.columns if c.name not in table.options.data_names]
-    for date, time in (*pairwise(columns), *pairwise(columns[::-1])):
-        clocks = time.cells.gather(time.text_rows[:1])
-        if not any(re.match(r"\d\d?:\d\d", str(cell)) for cell in clocks) or not date.cells.count():
-            continue
-        days = date.cells
-        if "date" in date.name.lower() and is_day_number(date):
-            days = (date.numbers.cast(pl.Int32) - 25569).cast(pl.Date)
-        if _DATE.match(str(days.drop_nulls()[0])) and date.name != table.options.trajectory:
+    firsts = {c: str(c.cells[0]) for c in columns if c.cells.dtype != pl.Duration}
+    times = [c for c in firsts if re.match(_TIME_OF_DAY, firsts[c])]
+    for time, date in product(times, (c for c in firsts if c.name != table.options.trajectory)):
+        serial = "date" in date.name.lower() and is_day_number(date)
+        if serial or _DATE.match(firsts[date]):
+            days = (date.numbers.cast(pl.Int32) - 25569).cast(pl.Date) if serial else date.cells
             days = days.cast(str).replace("", None).forward_fill().str.replace(_MIDNIGHT, "")
-            joined = replace(time, cells=days + " " + time.cells.cast(str).replace("", None))
+            cells = days + " " + time.cells.cast(str).replace("", None)
+            name = date.name if date.name == table.options.time else time.name
+            joined = replace(time, name=name, cells=cells)
             table.columns = [joined if c is time else c for c in table.columns if c is not date]
             return table.note(f"Read {date.label} and {time.label} together, as one time.")
 

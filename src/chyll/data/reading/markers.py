@@ -11,17 +11,17 @@ from chyll.data.reading.gaps import LONGEST_STEP
 from chyll.data.reading.table import Table
 from chyll.wording import counted, listing
 
-_AXIS = re.compile(r"\b[xyz](?=\d*\b)")
 # These are rightly zero at rest, or in the air.
-_NO_PLACE = r"\b(?:[vafw]\b|vel|speed|acc|force|moment|torque|gyr|rot|ang|twist|cop|grf)"
+_NO_PLACE = r"\b(?:[adfgmvw][xyz]?\b|vel|speed|acc|force|moment|torque|gyr|rot|ang|twist|cop|grf)"
 
 
 def empty_hidden_markers(table: Table) -> None:
     """Empty the cells of a point that leaps to (0, 0, 0), and never moves there or from there."""
     spelled = [names.words(column.name) for column in table.columns]
     for k, name in enumerate(spelled):
-        axes, point = table.columns[k : k + 3], [_AXIS.sub(axis, name) for axis in "xyz"]
-        if spelled[k : k + 3] != point or point[0] == point[1] or re.search(_NO_PLACE, name):
+        points = ([name[:i] + axis + name[i + 1 :] for axis in "xyz"] for i in range(len(name)))
+        axes = table.columns[k : k + 3]
+        if len(name) > 200 or spelled[k : k + 3] not in points or re.search(_NO_PLACE, name):
             continue
         if not (hidden := np.all([column.values == 0 for column in axes], axis=0)).any():
             continue

@@ -16,6 +16,8 @@ from chyll.data.reading.records import Record, load_records
 from chyll.data.reading.table import Table
 from chyll.wording import flag, listing
 
+_AS_SAVED = {"struct_as_record": False, "squeeze_me": False}
+
 
 def load_mat(content: bytes, table: Table) -> None:
     """Fill `table` from the chosen variable, or from those that hold the runs."""
@@ -37,7 +39,7 @@ def load_mat(content: bytes, table: Table) -> None:
         records = [shared | run for runs in nested.values() for run in runs]
         if unused := [name for name in data if name not in ", ".join(nested).split(", ")]:
             table.note(f"Did not use the variables {listing(unused)}.")
-    if not any(map(_has_series, records)):
+    if all(a.size < 2 or names.means_clock(n) for record in records for n, a in record.items()):
         raise table.fault(
             f"there is no array of real numbers in {listing(data) or 'the file'}. For an object, "
             "a complex or a sparse array, save ts.Data, real(z) or full(s), or use writetable."
@@ -57,17 +59,14 @@ def _variables(content: bytes, table: Table) -> dict[str, Any]:
             listed = library.whosmat(source)
             sizes = (math.prod(s) * {"double": 8, "sparse": 0}.get(c, 1) for _, s, c in listed)
             limits.check_bytes(table, sum(sizes), len(content))
-            read = library.read_mat(source) if hdf5 else library.loadmat(source, simplify_cells=1)
-        found = {n: _plain(read[n], n, hdf5, lost) for n, *_ in listed if n[0] not in "_#"}
+            read = library.read_mat(source) if hdf5 else library.loadmat(source, **_AS_SAVED)
+        found = {n: _plain(read[n], n, hdf5, lost, s) for n, s, _ in listed if n[0] not in "_#"}
     if lost:
         table.note(f"Left out {listing(lost)}: complex, sparse or an object.", loses_data=True)
-    for name, shape, _ in listed:  # the parsers drop axes of length 1, but (N, T, 1) is no (n, T)
-        if shape[2:] == (1,) and shape[1] > 1 and isinstance(found.get(name), np.ndarray):
-            found[name] = found[name].reshape(shape)
     return found
 
 
-def _plain(value: Any, name: str, hdf5: bool, lost: dict[str, None]) -> Any:
+def _plain(value: Any, name: str, hdf5: bool, lost: dict[str, None], shape: tuple = ()) -> Any:
     """Real numbers as arrays, structs as dicts, and arrays of structs or cells as lists."""
     if hasattr(value, "_fieldnames"):
         value = {key: getattr(value, key) for key in value._fieldnames}
@@ -79,14 +78,13 @@ def _plain(value: Any, name: str, hdf5: bool, lost: dict[str, None]) -> Any:
             return [dict(zip(keys, entry, strict=True)) for entry in zip(*fields, strict=True)]
         return dict(zip(keys, fields, strict=True))
     if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
-        return [_plain(item, name, hdf5, lost) for item in getattr(value, "flat", value)]
-    if (kind := np.asarray(value).dtype.kind) not in "biufUS":
-        lost[name] = None
-    return np.asarray(value) if kind in "biuf" else value if isinstance(value, str) else None
-
-
-def _has_series(record: Record) -> bool:
-    return any(array.size > 1 for array in record.values())
+        items = [_plain(item, name, hdf5, lost) for item in getattr(value, "flat", value)]
+        return items[0] if len(items) == 1 else items
+    array, shape = np.asarray(value), shape or getattr(value, "shape", ())
+    if array.dtype.kind in "biuf":  # axes of length 1 go, but (N, T, 1) is no (n, T)
+        return array.reshape(shape) if shape[2:] == (1,) and shape[1] > 1 else array.squeeze()
+    lost |= {} if array.dtype.kind in "US" else {name: None}
+    return "".join(array.flat) if array.dtype.kind == "U" else None
 
 
 def _items(value: Any) -> list[Any]:
@@ -100,7 +98,8 @@ def _nested(fields: dict[str, Any]) -> dict[str, list[Record]]:
     for count in dict.fromkeys(map(len, cells.values())):
         own = [name for name, items in cells.items() if len(items) == count]
         found[", ".join(own)] = [_flattened({n: cells[n][k] for n in own}) for k in range(count)]
-    return {name: kept for name, runs in found.items() if (kept := list(filter(_has_series, runs)))}
+    found = {n: [r for r in own if any(a.size > 1 for a in r.values())] for n, own in found.items()}
+    return {name: runs for name, runs in found.items() if runs}
 
 
 def _runs(value: Any) -> list[Record]:

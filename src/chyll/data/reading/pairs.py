@@ -1,7 +1,5 @@
 """Lines of label:value pairs, as a microcontroller prints them."""
 
-import re
-
 import polars as pl
 
 from chyll.data.reading import limits, names, numerals
@@ -10,21 +8,28 @@ from chyll.wording import counted, quote
 
 _ARRIVAL = r"^(\d\d:\d\d:[\d.]+) -> "  # what Arduino's monitor puts before a line
 _LABEL = r"[^\W\d][^\s:=,;|]*(?: [^\s\d:=,;|][^\s:=,;|]*)*"
-_PAIR = rf"({_LABEL})[:=]\s*([^\s,;|]+(?:,[-+\d.]+)*(?: (?:{names.UNIT}|\u00b0\w)(?:[\s,;|]|$))?)"
-_OPENING = rf"(?:{_ARRIVAL})?[\s>]*{_LABEL} *[:=]\s*[-+.]*\d[^,]*(?:,\d+)?(?:$|,\s*[^-.\d])"
+_PAIR = rf"({_LABEL})[:=]\s*([^\s,;|]+(?:,\d+)?(?: {names.UNIT}(?:[\s,;|]|$))?)"
+
+
+def _pairs(lines: pl.Series) -> pl.Series:
+    """The pairs in each line that has numbers in its pairs and nowhere else."""
+    text = lines.str.replace(_ARRIVAL, "received:$1,").str.replace_all(" +([:=])", "$1")
+    stray = text.str.replace_all(_PAIR, "").str.contains(r"\d")
+    return text.set(
+        stray | ~text.str.contains(r"(?i)[:=]\s*[-+.]*(?:\d|nan)"), None
+    ).str.extract_all(_PAIR)
 
 
 def are_pairs(lines: list[str]) -> bool:
     """Whether the lines hold pairs to the end, and not just settings above a table."""
-    found = [bool(re.match(_OPENING, line[:1000])) for line in lines[-400:] if line.strip()]
-    return sum(found) * 2 > len(found) and sum(found[-5:]) * 2 > len(found[-5:])
+    found = _pairs(pl.Series([line for line in lines[-200:] if line.strip()], dtype=pl.String))
+    return all(part.count() * 2 > len(part) for part in (found, found[-5:]))
 
 
 def load_pairs(content: bytes, table: Table) -> None:
     """One column for each label. If no line has two pairs, the first label starts each row."""
     lines = pl.read_lines(content, row_index_name="index")[table.options.skip :]
-    text = pl.col("line").str.replace(_ARRIVAL, "received:$1,").str.replace_all(" +([:=])", "$1")
-    pairs = lines.select("index", text.str.extract_all(_PAIR)).explode("line").drop_nulls()
+    pairs = lines.with_columns(_pairs(lines["line"])).explode("line").drop_nulls()
     index, (labels, cells) = pairs["index"], pairs["line"].str.extract_groups(_PAIR).struct.unnest()
     starts = index.is_first_distinct() if index.is_duplicated().any() else labels == labels[0]
     rows, firsts = starts.cum_sum() - 1, index.filter(starts)
@@ -36,5 +41,6 @@ def load_pairs(content: bytes, table: Table) -> None:
     cells, chosen = cells.str.strip_chars(",;| \t"), (labels == name for name in header)
     columns = [empty.clone().scatter(rows.filter(own), cells.filter(own)) for own in chosen]
     numerals.fill(table, header.to_list(), columns)
+    table.blocks = (index - index.rle_id()).filter(starts).to_numpy()
     if others := (lines["line"] != "").sum() - index.n_unique():
-        table.note(f"Skipped {counted(int(others), 'line')} without a pair of label and value.")
+        table.note(f"Skipped {counted(int(others), 'line')} of other text among the pairs.")

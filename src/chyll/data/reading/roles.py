@@ -37,7 +37,7 @@ def assign_roles(table: Table, options: Options, needs_states: bool = True) -> R
     counters = [c for c in guessable if kinds.is_counter(c, table, run)]
     # Whole numbers that lead a table without any names may be seconds.
     if options.dt or table.steps or any(c.name for c in table.columns):
-        guessable = [c for c in guessable if c not in counters]
+        guessable = [c for c in guessable if c not in counters or names.seconds_in(c.name)]
     time = time or guess_time(table, guessable, options)
     runs = [run] if run else _guess_runs(table, [c for c in guessable if c is not time], time)
     counters = [c for c in counters if c is not time]

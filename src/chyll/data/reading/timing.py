@@ -39,8 +39,8 @@ def _rank(column: Column, table: Table, options: Options) -> int | None:
         rank = 2
     if rank is None:
         hinted = kinds.hints_time(column) and (options.dt is None or column.position == 1)
-        # As names, s, h and d are as often lengths.
-        unit = names.seconds_in(column.name) and (column.name[1:] or column.position == 1)
+        # As names, h and d are as often lengths.
+        unit = names.seconds_in(column.name) and (column.name not in "hHdD" or column.position == 1)
         return 3 if (hinted or (unit and not stepped)) and kinds.rises(column, 0.8) else None
     doubtful = options.dt or (table.steps and column.count and not kinds.rises(column, 0.8))
     return None if rank == 2 and doubtful else rank
