@@ -132,6 +132,12 @@ def test_a_long_table_keeps_its_labels_and_stamps(tmp_path):
     np.testing.assert_allclose(data[1].t, np.arange(3000) * 1e-9)
 
 
+def test_whole_numbers_at_the_head_of_a_long_table_may_be_followed_by_fractions(tmp_path):
+    x = np.arange(6000) // 5500 / 2
+    (tmp_path / "runs.csv").write_text("t,x\n" + "".join(f"{k},{v:g}\n" for k, v in enumerate(x)))
+    np.testing.assert_array_equal(read(tmp_path / "runs.csv")[0].x[:, 0], x)
+
+
 def lengths(t):
     return [len(run) for run in read(pl.DataFrame({"t": t, "x": np.sin(t)}))]
 

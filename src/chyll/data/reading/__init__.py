@@ -14,6 +14,7 @@ from typing import Any
 from chyll.data.reading.folding import fold
 from chyll.data.reading.formats import load_file
 from chyll.data.reading.frames import load_frame
+from chyll.data.reading.limits import REMEDY
 from chyll.data.reading.merging import Part, merge
 from chyll.data.reading.options import Options, checked
 from chyll.data.reading.roles import assign_roles
@@ -75,7 +76,10 @@ def read(
     """
     options = checked(locals())
     sources, notes = find_sources(source)
-    data, notes = _read_all(sources, options, notes)
+    try:
+        data, notes = _read_all(sources, options, notes)
+    except MemoryError:
+        raise InputError(f"There is not enough memory to read the data. {REMEDY}") from None
     for note in notes:
         if note.loses_data:
             warnings.warn(note.text, UserWarning, stacklevel=2)

@@ -12,7 +12,7 @@ from chyll.data.reading.records import Record, fill_runs
 from chyll.data.reading.table import Table
 from chyll.wording import listing, quote
 
-_DAMAGE = (ValueError, EOFError, OSError, MemoryError, RuntimeError, SyntaxError, TokenError)
+_DAMAGE = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, TokenError)
 _STACKED = {"t", "x", "u", "state_names", "input_names"}
 _LAYOUT = "Save the states as 'x', (T, n) or (N, T, n), and the times as 't', (T,) or (N, T)"
 
@@ -46,9 +46,9 @@ def _array(stream: IO[bytes], name: str, table: Table) -> np.ndarray:
     with stream, table.unless_damaged(f"array {quote(name)}", *_DAMAGE):
         try:
             return np.lib.format.read_array(stream, allow_pickle=False)
-        except ValueError as error:
+        except (ValueError, MemoryError) as error:  # a damaged header may claim any size
             if "pickle" not in str(error):
-                raise
+                raise ValueError from None
     raise table.fault(
         f"{quote(name)} holds Python objects, and loading them could run code. Save arrays of "
         "numbers or strings; for runs of unequal length, add a vector 'trajectory'."

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from chyll.data.reading import dialect
+from chyll.data.reading.dialect import is_reading
 from chyll.data.reading.layout import Layout
-from chyll.data.reading.table import MISSING, Table
+from chyll.data.reading.table import MISSING, Marks, Rows, Table
 from chyll.wording import counted, flag
 
 
@@ -20,9 +21,8 @@ def find_rows(lines: pl.Series, layout: Layout, table: Table) -> np.ndarray:
         return wordy[words.str.contains(pattern).to_numpy()]
 
     gaps = np.zeros(len(lines), bool)
-    gaps[matching(dialect.COMMENT)] = True
+    gaps[matching(f"{dialect.COMMENT}|^{gap}*$")] = True
     gaps[matching(dialect.NO_COMMENT)] = False
-    gaps[matching(f"^{gap}*$")] = True
     if count := int(gaps[: len(gaps) - gaps[::-1].argmin()].sum()):
         table.note(f"Skipped {counted(count, f'blank or comment {table.line}')} among the rows.")
     for row in layout.header.rows:
@@ -35,7 +35,7 @@ def find_rows(lines: pl.Series, layout: Layout, table: Table) -> np.ndarray:
             while k and row is layout.header.rows[0] and _is_text(lines[k - 1], layout):
                 k -= 1  # the title of the next block
                 gaps[k] = True
-    end = _end_of_table(lines, gaps, wordy[gaps[wordy - 1] & ~gaps[wordy]], layout, table)
+    end = _end(lines, gaps, wordy, layout, table)
     alone = matching(f'^(?:"[^"]*"|[^{mark}]*){mark}*$').tolist() if layout.shape.needed > 1 else []
     if headings := [k for k in alone if k < end and not gaps[k] and _is_text(lines[k], layout)]:
         gaps[headings] = True
@@ -57,29 +57,24 @@ def _is_text(line: str | None, layout: Layout) -> bool:
     if 0 in layout.shape.columns and layout.shape.needed > 1:
         return True
     spaced = layout.shape.separator == " "
-    return not any(map(dialect.is_reading, row.cells)) and (spaced or row.filled == 1)
+    return not any(map(is_reading, row.cells)) and (spaced or row.filled == 1)
 
 
-def _end_of_table(
-    lines: pl.Series, gaps: np.ndarray, openings: np.ndarray, layout: Layout, table: Table
-) -> int:
-    """`openings` are the lines after a gap that do not start as a number does."""
+def _end(lines: pl.Series, gaps: Marks, wordy: Rows, layout: Layout, table: Table) -> int:
+    """Where closing text starts, or a second table in one of the `wordy` lines after a gap."""
     end = len(lines)
     while end > 1 and (gaps[end - 1] or _is_text(lines[end - 1], layout)):
         end -= 1
-    for k in openings[(openings > 0) & (openings < end)].tolist():
-        block = lines[k : k + 8].filter(~gaps[k : k + 8]).drop_nulls().to_list()
-        if _is_text(lines[k], layout) and any(
-            row.filled > 1 and not any(map(dialect.is_reading, row.cells))
-            for row in dialect.rows(block, layout.shape.separator)
-        ):
+    for k in wordy[gaps[wordy - 1] & ~gaps[wordy] & (wordy > 0) & (wordy < end)].tolist():
+        block = lines[k : k + 8].filter(~gaps[k : k + 8]).drop_nulls()
+        rows = (row for row in dialect.rows(block, layout.shape.separator) if row.filled > 1)
+        if _is_text(lines[k], layout) and not all(any(map(is_reading, r.cells)) for r in rows):
             index = layout.start + k
             if table.options.skip is None:
                 remedy = f"Set {flag('skip')} to 0 to read the first, or to {index} to read this."
                 raise table.fault_above(index, f"a second table seems to start here. {remedy}")
             table.note(f"Left out the next table, from {table.line} {index + 1} on.")
             return k
-    for k in np.flatnonzero(~gaps[end:])[:1]:
-        line = layout.start + end + k + 1
+    for line in np.flatnonzero(~gaps[end:])[:1] + layout.start + end + 1:
         table.note(f"Skipped the text under the table, from {table.line} {line} on.")
     return end

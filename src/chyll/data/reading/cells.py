@@ -1,6 +1,7 @@
 """The rows of a text table, cut into cells by Polars."""
 
 import io
+import re
 from contextlib import suppress
 from functools import partial
 
@@ -14,13 +15,13 @@ from chyll.data.reading.table import Table
 from chyll.wording import counted, flag, quote
 
 _CUT_OFF = "The file seems cut off: copy it again, or remove this line."
-_FRACTION = r"^(?:[-+]?\d*[.,]?\d*(?:[eE][-+]?\d+)?|(?i:nan))$"
+_NUMBER = r"^(?:[-+]?\d*[%s]?\d*(?:[eE][-+]?\d+)?|(?i:nan|-?inf))$"
 
 
 def read_cells(content: bytes, layout: Layout, table: Table, long: int) -> list[pl.Series]:
-    """The columns, as text. In a table that is so many lines `long`, fractions are numbers."""
+    """The columns, as text. In a table that is so many lines `long`, numbers are parsed."""
     separator, width = layout.shape.separator, len(layout.names)
-    types, mark = _types(content, layout, table) if long else ({}, "")
+    types, mark = _types(content, layout, table) if long else ({}, None)
     padded = any(row.text.split(" ") != row.cells for row in layout.sample)
     content = _single_spaced(content) if separator == " " and padded else content
     text = {str(k): pl.String for k in range(width)}
@@ -37,7 +38,7 @@ def read_cells(content: bytes, layout: Layout, table: Table, long: int) -> list[
     rows = _only_rows(_single_spaced(content) if separator == " " else content, layout, table)
     parse = partial(parse, rows, missing_columns="insert", extra_columns="ignore")
     with suppress(pl.exceptions.ComputeError):  # text among the numbers, to be quoted
-        cells, table.decimal = parse(schema=text | types).get_columns(), mark or None
+        cells, table.decimal = parse(schema=text | types).get_columns(), mark
         return cells
     return parse(schema=text).get_columns()
 
@@ -48,30 +49,31 @@ def _single_spaced(content: bytes) -> bytes:
     return codes[kept].tobytes().replace(b"\n ", b"\n").removeprefix(b" ")
 
 
-def _types(content: bytes, layout: Layout, table: Table) -> tuple[dict, str]:
-    """The columns of fractions, and their mark. As labels of runs, 1.1 and 1.10 differ."""
+def _types(content: bytes, layout: Layout, table: Table) -> tuple[dict, str | None]:
+    """The columns that plainly hold numbers, and the decimal mark if that is plain too."""
     sample = [pl.Series([row.cell(k) for row in layout.sample]) for k in range(len(layout.names))]
     vote, given = numerals.vote(pl.concat(sample)), (table.options.trajectory or "?").lower()
-    mark = table.options.decimal or ("," if vote > 0 else "." if vote else "")
-    start = content.find(layout.sample[0].text.encode())
-    if not mark or (mark == "," and content.find(b".", start) > 0):  # 1.200 would be a fraction
-        return {}, ""
-    return {
-        str(k): pl.Float64
-        for k, (name, cells) in enumerate(zip(layout.names, sample, strict=True))
-        if cells.str.contains(_FRACTION).all() and cells.str.contains(f"[{mark}]").any()
-        if not (names.labels(name) or given.strip() in (name.lower(), str(k + 1)))
-    }, mark
+    mark = table.options.decimal or ("," if vote > 0 else "." if vote else None)
+    start, types = content.find(layout.sample[0].text.encode()), {}
+    for k, (name, cells) in enumerate(zip(layout.names, sample, strict=True)):
+        # As labels of runs, 1.1 and 1.10 differ. A float would round a stamp.
+        exact = names.labels(name) or given.strip() in (name.lower(), str(k + 1))
+        exact = exact or cells.str.contains(r"^-?\d{10,}$").any()
+        if cells.str.contains(r"^(?:0|-?[1-9]\d*)$" if exact else _NUMBER % (mark or ".")).all():
+            types[str(k)] = pl.Int64 if exact else pl.Float64
+    # With decimal commas, the parser would take 1.200 for a fraction.
+    return ({}, None) if mark == "," and content.find(b".", start) > 0 else (types, mark)
 
 
 def _only_rows(content: bytes, layout: Layout, table: Table) -> bytes:
     """Just the rows, one to a line. Polars refuses padded and stray quotes, so these are mended."""
-    lines, separator = pl.read_lines(content).to_series()[layout.start :], layout.shape.separator
+    lines, separator = dialect.lines_of(content)[layout.start :], layout.shape.separator
     mark, mended = rf"\x{ord(separator):02x}", dict[int, str | None]()
     cell = f'(?:(?:"[^"]*")+|[^"{mark}]*)'
     for k in (~lines.str.contains(f"^{cell}(?:{mark}{cell})*$")).arg_true():
         if k not in mended and not dialect.is_comment(lines[k]):
-            if k == len(lines) - 1 and lines[k].count('"') % 2 and content[-1:] != b"\n":
+            unclosed = re.search(f'{mark}"[^"]*$', lines[k]) and lines[k].count('"') % 2
+            if unclosed and k == len(lines) - 1 and content[-1:] != b"\n":
                 raise table.fault_above(layout.start + k, f"a quote is not closed. {_CUT_OFF}")
             row = next(dialect.rows(lines, separator, k))
             mended[k] = separator.join('"' + c.replace('"', '""') + '"' for c in row.cells)

@@ -2,9 +2,7 @@
 
 import re
 
-import polars as pl
-
-from chyll.data.reading import labview, limits, numerals, pairs
+from chyll.data.reading import dialect, labview, limits, numerals, pairs
 from chyll.data.reading.cells import read_cells
 from chyll.data.reading.encoding import as_utf8
 from chyll.data.reading.layout import Layout, find_layout
@@ -34,15 +32,14 @@ def load_text(content: bytes, table: Table) -> None:
 
 def load_lines(content: bytes, table: Table, separator: str | None) -> None:
     """Fill `table` from lines in UTF-8."""
-    total = content.count(b"\n")
-    limits.check_shape(table, total - HEAD_LINES, 1)
-    head = _head(content, table)
+    total, head = content.count(b"\n") + (content[-1:] != b"\n"), _head(content, table)
     if separator not in (":", "=") and pairs.are_pairs(head[table.options.skip :]):
+        limits.check_shape(table, total, 1)
         return pairs.load_pairs(content, table)
     layout = find_layout(head, table, separator)
     limits.check_shape(table, total - layout.start, len(layout.names))
     _describe(layout, table)
-    long = total + (content[-1:] != b"\n") - layout.start if total > len(head) else 0
+    long = total - layout.start if total > len(head) else 0
     numerals.fill(table, layout.names, read_cells(content, layout, table, long))
     table.layout["Decimal mark"] = "comma" if table.decimal == "," else "point"
     table.time_may_lead = True
@@ -52,7 +49,7 @@ def load_lines(content: bytes, table: Table, separator: str | None) -> None:
 
 def _head(content: bytes, table: Table) -> list[str]:
     skip = table.options.skip or 0
-    lines = pl.read_lines(content, n_rows=skip + HEAD_LINES).to_series()
+    lines = dialect.lines_of(content, skip + HEAD_LINES)
     sizes = lines.str.len_bytes().to_numpy()
     sizes = sizes[: skip + 1 + sizes[skip:].cumsum().searchsorted(_HEAD_BYTES)]
     if sizes.max(initial=0) > limits.MAX_LINE:

@@ -87,6 +87,14 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     return min((mark for mark in SEPARATORS if not (bare_commas and mark == ",")), key=faults)
 
 
+def lines_of(content: bytes, most: int | None = None) -> pl.Series:
+    """Polars' `read_lines` reserves many times the memory, and both would unpack "x^2" as zlib."""
+    shift = int(content.startswith((b"x^", b"x\xda")))
+    whole: dict = {"separator": "\0", "quote_char": None, "schema": {"line": pl.String}}
+    whole |= {"has_header": False, "empty_string_is_null": False, "raise_if_empty": False}
+    return pl.read_csv(b"\n" * shift + content, skip_lines=shift, n_rows=most, **whole)["line"]
+
+
 def split(line: str, separator: str) -> list[str]:
     return next(rows([line], separator)).cells
 

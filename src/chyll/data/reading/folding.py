@@ -38,8 +38,8 @@ def _join_clocks(table: Table) -> None:
         else:
             continue
         wanted = {coarse.name, fine.name} & set(table.options.data_names)
-        integers = coarse.numbers.dtype.is_integer() and fine.numbers.dtype.is_integer()
-        if integers and not wanted and np.nanmax(np.abs(coarse.values), initial=0) * parts < 2**63:
+        whole = coarse.whole and fine.whole
+        if whole and not wanted and np.nanmax(np.abs(coarse.values)) * parts < 2**63:
             count = coarse.numbers * parts + fine.numbers
             joined = replace(coarse, cells=count, numbers=count, unit=unit)
             table.columns = [joined if c is coarse else c for c in table.columns if c is not fine]

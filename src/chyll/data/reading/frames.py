@@ -14,8 +14,7 @@ def load_frame(frame: Any, table: Table) -> None:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         table.layout["Format"] = "Polars frame"
         frame = frame.lazy().collect()
-        numerals.fill(table, frame.columns, frame.get_columns())
-        return
+        return numerals.fill(table, frame.columns, frame.get_columns())
     table.layout["Format"] = "pandas frame"
     limits.check_shape(table, *frame.shape)
     columns = [(_name(label), cells) for label, cells in frame.items()]

@@ -32,11 +32,6 @@ def names_time(row: Row) -> bool:
     return any(names.time_rank(names.tidy(cell)) is not None for cell in row.cells)
 
 
-def given_header(rows: list[Row], shape: Shape, table: Table) -> Header:
-    """The header in `rows`, which the user has pointed out."""
-    return _header([_fitted(row, shape) or row for row in rows], shape, table, every_row=True)
-
-
 def find_header(above: list[Row], sample: list[Row], shape: Shape, table: Table) -> Header:
     """The header among the rows `above` the `sample` of numbers."""
     plain = [row for row in above if not is_comment(row.text)]
@@ -46,17 +41,18 @@ def find_header(above: list[Row], sample: list[Row], shape: Shape, table: Table)
     rows = _header_rows(plain, comments, shape)
     if not rows:
         _refuse_doubtful(plain, sample, shape, table)
-    header = _header(rows, shape, table, every_row=False)
+    header = header_of(rows, shape, table, given=False)
     if rows and is_comment(header.rows[0].text):
         table.note(f"Took the column names from the comment on line {header.rows[0].index + 1}.")
     short = rows and len(header.names) < shape.needed
     return _with_row_names(header, sample[0], shape, table) if short else header
 
 
-def _header(rows: list[Row], shape: Shape, table: Table, *, every_row: bool) -> Header:
-    if not rows:
+def header_of(rows: list[Row], shape: Shape, table: Table, *, given: bool) -> Header:
+    """The header in `rows`. If the user has `given` them, names take a part from each."""
+    if not (rows := [(given and _fitted(row, shape)) or row for row in rows]):
         return Header([], [], [])
-    rows, found, units = stacking.stack(rows, shape.columns, every_row=every_row)
+    rows, found, units = stacking.stack(rows, shape.columns, every_row=given)
     # Names past the last cell of the rows announce a time base, or remarks that nobody made.
     while len(found) > shape.span and (
         not found[-1] or timebase.kind_of(found[-1]) or names.means_remark(found[-1])

@@ -61,7 +61,7 @@ def is_counter(column: Column, table: Table, run: Column | None) -> bool:
         return leads and counts_rows(column)
     if not column.name:
         # A data frame's index: first in CSV, last in Parquet, and in no order after a shuffle.
-        placed = column.position == 1 or column.cells.dtype.is_integer()
+        placed = column.position == 1 or (column.cells.dtype.is_integer() and not table.line)
         return placed and (column.numbers.is_unique().all() or counts_rows(column))
     runs = [run] if run else [c for c in table.columns if names.means_run(c.name)]
     keys = {str(c.position): c.cells for c in runs}

@@ -7,7 +7,7 @@ from itertools import islice
 
 from chyll.data.reading import dialect, limits, timebase
 from chyll.data.reading.dialect import Row, is_comment, is_reading, is_value
-from chyll.data.reading.header import Header, Shape, find_header, given_header, names_time
+from chyll.data.reading.header import Header, Shape, find_header, header_of, names_time
 from chyll.data.reading.table import Table
 from chyll.wording import counted, flag
 
@@ -54,7 +54,7 @@ def find_layout(lines: list[str], table: Table, separator: str | None) -> Layout
     if header is None:
         found = find_header([row for row in above if row.index >= skip], rows[first:], shape, table)
     else:
-        found = given_header(header, shape, table)
+        found = header_of(header, shape, table, given=True)
     if titles := sum(row.index >= (table.options.skip or 0) for row in above) - len(found.rows):
         table.note(f"Skipped {counted(titles, table.line)} of text above the table.")
     # The rate of an earlier table does not hold for this one.

@@ -2,7 +2,7 @@
 
 from chyll.data.reading.table import Table
 
-MAX_BYTES, MAX_LINE = 1536 * 2**20, 2**20
+MAX_BYTES, MAX_LINE = 2**30, 2**20
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 10_000_000, 2_000, 80_000_000
 MAX_SHEET_CELLS = 30_000_000  # a sheet is parsed whole, with all the empty cells in its range
 # Recordings shrink tenfold or so. A large file that shrank far more is hardly one.

@@ -30,12 +30,11 @@ def fill(table: Table, header: Sequence[str], cells: Sequence[pl.Series]) -> Non
         numbers = _respelled(table, bare, numbers)
     if table.decimal == "," and not table.options.decimal:
         table.note("Read commas in numbers as decimal marks.")
-    standard = tuple(header[:2]) == names.STANDARD
-    truths = []
+    standard, truths = tuple(header[:2]) == names.STANDARD, []
     for k, name in enumerate(header):
         literal = name.startswith("'" if standard else _ESCAPED_FORMULAS)
-        column = Column(name[1:] if literal else names.tidy(name), k + 1, cells[k], numbers[k])
-        column.literal, column.unit = literal, units[k]
+        name = name[1:] if literal else names.tidy(name)
+        column = Column(name, k + 1, cells[k], numbers[k], units[k], literal)
         if (truth := _truth(column)) is not None:
             column.numbers = truth
             truths.append(column.name)
@@ -76,14 +75,14 @@ def _without_unit(cells: pl.Series) -> tuple[str, pl.Series]:
 
 
 def _cast(cells: pl.Series) -> pl.Series:
-    """Integers stay integers, since a float cannot hold a nanosecond stamp."""
+    """Whole numbers become integers, since a float cannot hold a nanosecond stamp."""
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
         return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
     floats = cells.cast(pl.Float64, strict=False).fill_nan(None)
-    if (cells.dtype == pl.String and (floats == floats.round()).all()) or cells.dtype.is_integer():
-        integers = cells.cast(pl.Int64, strict=False)
-        return integers if integers.count() == floats.count() else floats
-    return floats
+    if not all((part == part.round()).all() for part in (floats[:99], floats)):
+        return floats
+    integers = cells.cast(pl.Int64, strict=False).fill_null(floats.cast(pl.Int64, strict=False))
+    return integers if integers.count() == floats.count() else floats
 
 
 def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from chyll.data.reading import limits, names, numerals
+from chyll.data.reading import dialect, limits, names, numerals
 from chyll.data.reading.table import Table
 from chyll.wording import counted, quote
 
@@ -28,7 +28,7 @@ def are_pairs(lines: list[str]) -> bool:
 
 def load_pairs(content: bytes, table: Table) -> None:
     """One column for each label. If no line has two pairs, the first label starts each row."""
-    lines = pl.read_lines(content, row_index_name="index")[table.options.skip :]
+    lines = dialect.lines_of(content).to_frame().with_row_index()[table.options.skip :]
     pairs = lines.with_columns(_pairs(lines["line"])).explode("line").drop_nulls()
     index, (labels, cells) = pairs["index"], pairs["line"].str.extract_groups(_PAIR).struct.unnest()
     starts = index.is_first_distinct() if index.is_duplicated().any() else labels == labels[0]

@@ -27,10 +27,8 @@ def find_sources(source: object) -> tuple[dict[str, object], list[Note]]:
             found[f"Frame {number}" if items[1:] else "The frame"] = item
             continue
         if not isinstance(item, str | os.PathLike):
-            raise InputError(
-                f"Cannot read an object of type {type(item).__name__}. Give a path, a folder, a "
-                "glob, a pandas or Polars frame, or a list of them. Pass arrays to fit."
-            )
+            fault = f"Cannot read an object of type {type(item).__name__}. Give a path, a folder, a"
+            raise InputError(f"{fault} glob, a data frame, or a list of them. Pass arrays to fit.")
         try:
             for path in _expand(os.fsdecode(item), notes):
                 if files.setdefault(os.path.realpath(path), path) is not path:
@@ -49,8 +47,8 @@ def _expand(name: str, notes: list[Note]) -> list[Path]:
     if name and "\0" not in name:
         matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (absolute too)
         found = sorted(matches, key=_natural)
-        files = [match for match in found if not match.is_dir()]
-        if files or found:
+        if found:
+            files = [match for match in found if not match.is_dir()]
             return files or [file for folder in found for file in _folder(folder, notes)]
     fault = "no file matches this pattern" if re.search(r"[*?]", name) else "there is no such file"
     raise InputError(f"{name[:300]!r}: {fault}. Check the path and the working folder.")

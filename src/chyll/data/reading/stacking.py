@@ -86,8 +86,9 @@ def stack(
     choices = (c for size in range(len(others) + 1) for c in combinations(others, size))
     extra = tuple(others) if every_row else min(choices, key=faults)
     found = joined(extra)
-    if extra and units:
-        found = [_with_unit(name, units.cell(k)) for k, name in enumerate(found)]
+    for k, name in enumerate(found):
+        unit = units.cell(k).strip("()[]- ") if extra and units else ""
+        found[k] += f" ({unit})" if name and unit and not _is_key(name) else ""
     top = block[0] if extra or (units and units.index < main.index) else main
     return [row for row in block if row.index >= top.index], found, units
 
@@ -102,8 +103,3 @@ def _spread(row: Row, width: int, reach: int) -> list[str]:
     for k in range(1, min(reach + 1, width)):
         cells[k] = cells[k] or ("" if _is_key(cells[k - 1]) else cells[k - 1])
     return cells
-
-
-def _with_unit(name: str, unit: str) -> str:
-    unit = unit.strip("()[]- ")
-    return f"{name} ({unit})" if name and unit and not _is_key(name) else name

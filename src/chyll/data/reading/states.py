@@ -26,9 +26,8 @@ def default_states(
         remedy = f" To fit on those too, list all the states in {flag('states')}."
         text = f"Left out of the states: {labels} ({reason}).{remedy * (reason == _SPARSE)}"
         table.note(text, loses_data=lost)
-    for column in states:
-        if table.time is None and kinds.looks_like_counter(column, table):
-            table.note(f"Kept {column.label} as a state, though it counts up by one.")
+    for column in (c for c in states if not table.time and kinds.looks_like_counter(c, table)):
+        table.note(f"Kept {column.label} as a state, though it counts up by one.")
     return states
 
 

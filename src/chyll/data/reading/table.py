@@ -53,13 +53,9 @@ class Column:
         """How many cells hold a number."""
         return self.numbers.count()
 
-    @cached_property
+    @property
     def whole(self) -> bool:
-        """Whether there are numbers here, and all of them are integers."""
-        if (np.abs(np.modf(self.values[:100])[0]) > 0).any():  # spares most columns the rest
-            return False
-        present = self.values[~np.isnan(self.values)]
-        return bool(present.size and (np.isfinite(present) & (present == np.rint(present))).all())
+        return self.count > 0 and self.numbers.dtype.is_integer()
 
 
 @dataclass(frozen=True)
@@ -112,7 +108,7 @@ class Table:
             yield
         except errors as error:
             fault = self.fault(f"the {kind} is damaged or cut off. Save or copy it again.")
-            raise error if isinstance(error, InputError) else fault from None
+            raise error if isinstance(error, InputError | MemoryError) else fault from None
 
     def chosen_sheet(self, sheets: list[str]) -> str:
         """The one of `sheets` that the user gave by name or by number; by default the first."""

@@ -66,8 +66,7 @@ def _statements(rows: list[Row], counts_frames: bool) -> Iterator[tuple[Row, str
             elif counts_frames and row.filled == 1:
                 yield row, "rate", number, unit
         text = row.text[:1000]
-        for key, number, unit in _STATEMENT.findall(text):
-            yield row, key, number, unit
+        yield from ((row, key, number, unit) for key, number, unit in _STATEMENT.findall(text))
         for verb, number, unit in _IN_PROSE.findall(text.lower()):
             # Alone, "50 Hz" could be a filter's or a drive's.
             if verb or unit == "fps" or (counts_frames and not re.search(_OTHER_HERTZ, text)):

@@ -35,8 +35,7 @@ def load_workbook(content: bytes, table: Table) -> None:
         plain = fastexcel.read_excel(content.replace(b"xl/styles.xml", b"xl/styles.off"))
         name, floats = _choose(plain, table)
         text = _cells(fastexcel.read_excel(content), name, "string")
-    table.layout["Format"] = f"Excel workbook, sheet {quote(name)}"
-    table.line = "row"
+    table.layout["Format"], table.line = f"Excel workbook, sheet {quote(name)}", "row"
     columns = [_exact(*pair) for pair in zip(text, floats, strict=True)]
     lines = pl.DataFrame(columns).write_csv(separator="\t", include_header=False) if columns else ""
     load_lines(lines.encode(), table, "\t")
