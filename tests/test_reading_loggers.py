@@ -125,6 +125,7 @@ def test_a_date_and_a_time_in_a_frame():
         ("t,a,top,b,low,gone\n", "{t},{a},inf,{b},-inf,nan"),
         ("trial\tt\ta\tb\n", "no:1\t{t}\t{a}\t{b}"),
         ("", "t:{t},a:{a},b:{b}"),
+        ("", '"t:{t}","a:{a}","b:{b}"'),
         ("Ready at 9600 baud\n", "t: {t} s\ta: {a} m\tb: {b}"),
         ("", "t = {t} a = {a} b = {b}"),
         ("", ">t:{t}\n>a:{a}\n>b:{b}"),

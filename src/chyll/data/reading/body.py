@@ -18,7 +18,7 @@ def find_rows(lines: pl.Series, layout: Layout, table: Table) -> np.ndarray:
     gap = rf'[\s"{mark}]'
 
     def matching(pattern: str) -> np.ndarray:
-        return wordy[words.str.contains(pattern).to_numpy()]
+        return wordy[words.str.contains(pattern).to_numpy()] if wordy.size else wordy
 
     gaps = np.zeros(len(lines), bool)
     gaps[matching(f"{dialect.COMMENT}|^{gap}*$")] = True

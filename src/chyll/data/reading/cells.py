@@ -69,8 +69,8 @@ def _only_rows(content: bytes, layout: Layout, table: Table) -> bytes:
     """Just the rows, one to a line. Polars refuses padded and stray quotes, so these are mended."""
     lines, separator = dialect.lines_of(content)[layout.start :], layout.shape.separator
     mark, mended = rf"\x{ord(separator):02x}", dict[int, str | None]()
-    cell = f'(?:(?:"[^"]*")+|[^"{mark}]*)'
-    for k in (~lines.str.contains(f"^{cell}(?:{mark}{cell})*$")).arg_true():
+    cell, quoted = f'(?:(?:"[^"]*")+|[^"{mark}]*)', b'"' in content
+    for k in (~lines.str.contains(f"^{cell}(?:{mark}{cell})*$")).arg_true() if quoted else []:
         if k not in mended and not dialect.is_comment(lines[k]):
             unclosed = re.search(f'{mark}"[^"]*$', lines[k]) and lines[k].count('"') % 2
             if unclosed and k == len(lines) - 1 and content[-1:] != b"\n":
@@ -81,7 +81,7 @@ def _only_rows(content: bytes, layout: Layout, table: Table) -> bytes:
     lines = lines.scatter(list(mended), list(mended.values())) if mended else lines
     rows, text = find_rows(lines, layout, table), io.BytesIO()
     table.place, lines = lambda row: f"{table.line} {layout.start + rows[row] + 1}", lines[rows]
-    bare = lines.str.replace_all(f'"([^"{mark}]*)[^"]*"', "$1") if b'"' in content else lines
+    bare = lines.str.replace_all(f'"([^"{mark}]*)[^"]*"', "$1") if quoted else lines
     _check_widths(bare, layout, table)
     lines.to_frame().write_csv(text, include_header=False, quote_style="never")
     return text.getvalue()

@@ -39,8 +39,8 @@ def load_lines(content: bytes, table: Table, separator: str | None) -> None:
     layout = find_layout(head, table, separator)
     limits.check_shape(table, total - layout.start, len(layout.names))
     _describe(layout, table)
-    long = total - layout.start if total > len(head) else 0
-    numerals.fill(table, layout.names, read_cells(content, layout, table, long))
+    cells = read_cells(content, layout, table, total - layout.start if total > len(head) else 0)
+    numerals.fill(table, layout.names, cells)
     table.layout["Decimal mark"] = "comma" if table.decimal == "," else "point"
     table.time_may_lead = True
     for column, unit in zip(table.columns, layout.header.units, strict=False):

@@ -34,6 +34,5 @@ def _long_steps(steps: np.ndarray) -> np.ndarray:
     if np.mean(np.abs(steps - median) <= median / 4) >= 2 / 3:
         return np.flatnonzero(steps > (LONGEST_STEP + 0.01) * median)
     # Without a steady rate, a gap must stand out from the long steps and from its neighbours.
-    padded = np.pad(steps, 1)
-    beside = np.maximum(padded[:-2], padded[2:])
+    beside = np.maximum(np.r_[0, steps[:-1]], np.r_[steps[1:], 0])
     return np.flatnonzero(steps > _GROWTH * np.maximum(long, beside))

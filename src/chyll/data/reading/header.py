@@ -38,8 +38,7 @@ def find_header(above: list[Row], sample: list[Row], shape: Shape, table: Table)
     if shape.separator == " ":
         plain = [_fitted(row, shape) or row for row in plain]
     comments = [fit for row in above if is_comment(row.text) and (fit := _fitted(row, shape))]
-    rows = _header_rows(plain, comments, shape)
-    if not rows:
+    if not (rows := _header_rows(plain, comments, shape)):
         _refuse_doubtful(plain, sample, shape, table)
     header = header_of(rows, shape, table, given=False)
     if rows and is_comment(header.rows[0].text):

@@ -19,7 +19,7 @@ def has_content(column: Column) -> bool:
 
 
 def holds_dates(column: Column) -> bool:
-    first = "".join(map(str, column.cells.gather(column.text_rows[: not column.count])))
+    first = "".join(str(column.cells[int(k)]) for k in column.text_rows[: not column.count])
     clock = re.match(r"(?:[\w.,/-]+[ T]+){0,4}\d+:\d\d(:\d\d)?", first[:99])
     timed = column.cells.dtype.is_temporal() or (clock and (clock[1] or dialect.is_value(first)))
     return bool(first and timed)

@@ -102,8 +102,8 @@ def _shape(rows: list[Row], separator: str, table: Table) -> Shape:
 def _first_numbers(rows: list[Row], shape: Shape) -> int:
     """The first complete row of numbers, or the first of the faulty rows just above it."""
     cut = [Row(row.index, [row.cell(k) for k in shape.columns]) for row in rows]
-    units = {"", *map(dialect.unit_in, cut[-1].cells)}
-    found = [sum(is_reading(c) and dialect.unit_in(c) in units for c in row.cells) for row in cut]
+    units = set(map(dialect.unit_in, cut[-1].cells)) - {""}
+    found = [sum(is_value(c) or dialect.unit_in(c) in units for c in row.cells) for row in cut]
     clean = [not any(row.cell(k) for k in shape.blank) for row in rows]
 
     def numeric(i: int) -> bool:

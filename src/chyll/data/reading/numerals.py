@@ -79,14 +79,15 @@ def _cast(cells: pl.Series) -> pl.Series:
     if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
         return pl.Series(dtype=pl.Float64).extend_constant(None, len(cells))
     floats = cells.cast(pl.Float64, strict=False).fill_nan(None)
-    if not all((part == part.round()).all() for part in (floats[:99], floats)):
+    if any((abs(np.modf(part.to_numpy())[0]) > 0).any() for part in (floats[:99], floats)):
         return floats
     integers = cells.cast(pl.Int64, strict=False).fill_null(floats.cast(pl.Int64, strict=False))
     return integers if integers.count() == floats.count() else floats
 
 
 def _has_leftovers(cells: pl.Series, numbers: pl.Series) -> bool:
-    return cells.dtype == pl.String and cells.filter(numbers.is_null()).str.contains(_DIGITS).any()
+    text = cells.dtype == pl.String and numbers.has_nulls()
+    return text and cells.filter(numbers.is_null()).str.contains(_DIGITS).any()
 
 
 def _respelled(table: Table, cells: Sequence[pl.Series], numbers: list) -> list[pl.Series]:

@@ -1,5 +1,7 @@
 """Lines of label:value pairs, as a microcontroller prints them."""
 
+import re
+
 import polars as pl
 
 from chyll.data.reading import dialect, limits, names, numerals
@@ -13,7 +15,7 @@ _PAIR = rf"({_LABEL})[:=]\s*([^\s,;|]+(?:,\d+)?(?: {names.UNIT}(?:[\s,;|]|$))?)"
 
 def _pairs(lines: pl.Series) -> pl.Series:
     """The pairs in each line that has numbers in its pairs and nowhere else."""
-    text = lines.str.replace(_ARRIVAL, "received:$1,").str.replace_all(" +([:=])", "$1")
+    text = lines.str.replace(_ARRIVAL, "received:$1,").str.replace_all('"| +([:=])', "$1")
     stray = text.str.replace_all(_PAIR, "").str.contains(r"\d")
     return text.set(
         stray | ~text.str.contains(r"(?i)[:=]\s*[-+.]*(?:\d|nan)"), None
@@ -22,8 +24,9 @@ def _pairs(lines: pl.Series) -> pl.Series:
 
 def are_pairs(lines: list[str]) -> bool:
     """Whether the lines hold pairs to the end, and not just settings above a table."""
-    found = _pairs(pl.Series([line for line in lines[-200:] if line.strip()], dtype=pl.String))
-    return all(part.count() * 2 > len(part) for part in (found, found[-5:]))
+    lines = [line for line in lines[-200:] if line.strip()]
+    found = _pairs(pl.Series(lines)) if re.search("[:=]", "".join(lines[-5:])) else None
+    return found is not None and all(part.count() * 2 > len(part) for part in (found, found[-5:]))
 
 
 def load_pairs(content: bytes, table: Table) -> None:

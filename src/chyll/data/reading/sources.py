@@ -19,9 +19,7 @@ def find_sources(source: object) -> tuple[dict[str, object], list[Note]]:
     items = list(source) if isinstance(source, list | tuple) else [source]
     if not items:
         raise InputError("The list of files is empty. Give at least one path.")
-    notes: list[Note] = []
-    files: dict[str, Path] = {}
-    found: dict[str, object] = {}
+    notes, files, found = list[Note](), dict[str, Path](), dict[str, object]()
     for number, item in enumerate(items, 1):
         if is_frame(item):
             found[f"Frame {number}" if items[1:] else "The frame"] = item

@@ -43,10 +43,11 @@ class Column:
     @cached_property
     def text_rows(self) -> np.ndarray:
         """The rows that hold something, but no number."""
-        rows = (self.numbers.is_null() & self.cells.is_not_null()).arg_true()
-        if self.cells.dtype == pl.String:
-            rows = rows.filter(~self.cells.gather(rows).str.contains(_NOTHING))
-        return (rows.clear() if self.cells.dtype.is_float() else rows).to_numpy()
+        if self.cells.dtype.is_float() or not self.numbers.has_nulls():
+            return np.zeros(0, int)
+        text = self.cells.dtype == pl.String
+        filled = ~self.cells.str.contains(_NOTHING) if text else self.cells.is_not_null()
+        return (self.numbers.is_null() & filled).arg_true().to_numpy()
 
     @property
     def count(self) -> int:

@@ -46,9 +46,8 @@ def _cells(book: Any, name: str, kind: str = "float") -> pl.DataFrame:
 
 
 def _choose(book: Any, table: Table) -> tuple[str, pl.DataFrame]:
-    sheets = book.sheet_names
+    sheets, sizes = book.sheet_names, {}
     chosen = sheets if table.options.sheet is None and sheets else [table.chosen_sheet(sheets)]
-    sizes = {}
     for name in chosen:
         floats = _cells(book, name)
         sizes[name] = max((column.count() for column in floats), default=0)
