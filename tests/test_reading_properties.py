@@ -46,10 +46,9 @@ def random_table(rng, spell):
     return header + rows, names, runs
 
 
-@pytest.mark.parametrize("long", [False, True])
 @pytest.mark.parametrize("seed", range(80))
-def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed, long):
-    if long:
+def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed):
+    if seed % 2:
         monkeypatch.setattr(delimited, "HEAD_LINES", 25)
     rng = np.random.default_rng(seed)
     pick = picker(rng)

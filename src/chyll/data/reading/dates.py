@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
-from dateutil.parser import parse
 
 from chyll.data.reading import names
 from chyll.data.reading.gaps import LONGEST_STEP
@@ -85,6 +84,8 @@ def _dated(days: pl.Series, clock: pl.Series, cells: pl.Series, table: Table) ->
 
 def _midnight(text: str, lead: str) -> int | None:
     """None, unless `text` is a date whose first field can be its `lead`. 1.3. starts with a day."""
+    from dateutil.parser import parse
+
     if span := re.fullmatch(r"(\d{1,4}) days?,?(?: 00:00)?", text):
         return int(span[1]) * _DAY
     first = re.match(r"\d{4}|\d\d?(?=([-/. ]))", text)

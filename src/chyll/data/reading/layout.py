@@ -107,11 +107,12 @@ def _first_numbers(rows: list[Row], shape: Shape) -> int:
     clean = [not any(row.cell(k) for k in shape.blank) for row in rows]
 
     def numeric(i: int) -> bool:
-        key, blank = rows[i].cell(0), all(cell.lower() == "nan" for cell in cut[i].cells)
-        keyed = key and not is_reading(key) and 0 in shape.columns
+        if found[i] == len(shape.columns):
+            return True
+        keyed = (key := rows[i].cell(0)) and not is_reading(key) and 0 in shape.columns
         setting = keyed and (rows[i].width < shape.needed or timebase.kind_of(key))
-        faulty = (found[i] > 0 or blank) and not setting and not names_time(cut[i])
-        return found[i] == len(shape.columns) or faulty
+        some = found[i] > 0 or all(cell.lower() == "nan" for cell in cut[i].cells)
+        return some and not setting and not names_time(cut[i])
 
     # A title can look like a row of numbers, but not many titles do.
     complete = [i for i, count in enumerate(found) if count == len(shape.columns) and clean[i]]
