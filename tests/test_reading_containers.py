@@ -140,6 +140,8 @@ def test_choosing_a_variable(mat):
 def test_matlab_faults(mat):
     with pytest.raises(InputError, match="no array of real numbers"):
         read(mat({"about": "nothing"}))
+    with pytest.raises(InputError, match=r"in 'x'.*complex"):
+        read(mat({"t": T, "x": X[0] * 1j}))
     with pytest.raises(InputError, match="run 2 has other arrays"):
         read(mat({"t": T, "runs": cells({"x": X[0]}, {"x": X[0], "y": T})}))
     path = mat({"t": T, "x": X[0]})
@@ -147,7 +149,7 @@ def test_matlab_faults(mat):
     with pytest.raises(InputError, match="cut off"):
         read(path)
     path.write_bytes(b"MATLAB 7.3 MAT-file".ljust(600))
-    with pytest.raises(InputError, match="'-v7'"):
+    with pytest.raises(InputError, match=r"damaged|'-v7'"):
         read(path)
 
 

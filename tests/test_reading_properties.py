@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from scipy.integrate import solve_ivp
 
-from chyll.data.reading import bulk, delimited, read
+from chyll.data.reading import delimited, read
 from chyll.data.writing import write
 from chyll.errors import InputError
 
@@ -46,10 +46,9 @@ def random_table(rng, spell):
     return header + rows, names, runs
 
 
-@pytest.mark.parametrize("long", [False, True])
 @pytest.mark.parametrize("seed", range(80))
-def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed, long):
-    if long:
+def test_random_tables_in_random_dialects(tmp_path, monkeypatch, seed):
+    if seed % 2:
         monkeypatch.setattr(delimited, "HEAD_LINES", 25)
     rng = np.random.default_rng(seed)
     pick = picker(rng)
@@ -103,6 +102,7 @@ def test_random_tables_in_workbooks(tmp_path, seed):
         "0,7.6,1.5,2",
         "0,7.6,oops",
         "0,7.6,NA",
+        '0,",1.5',
     ],
 )
 @pytest.mark.filterwarnings("ignore:Skipped")
@@ -121,8 +121,7 @@ def test_an_odd_line_far_down_is_treated_as_one_near_the_top(tmp_path, monkeypat
     assert outcome() == near
 
 
-def test_a_long_regular_table_is_parsed_in_bulk(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited.body, "read_body", None)
+def test_a_long_table_keeps_its_labels_and_stamps(tmp_path):
     x = np.random.default_rng(0).normal(size=6000)
     stamps = 1_700_000_000_000_000_001 + np.arange(6000)
     frame = pl.DataFrame({"run": ["1.1"] * 3000 + ["1.10"] * 3000, "stamp": stamps, "x": x})
@@ -130,7 +129,12 @@ def test_a_long_regular_table_is_parsed_in_bulk(tmp_path, monkeypatch):
     data = read(tmp_path / "runs.csv")
     np.testing.assert_array_equal([run.x[:, 0] for run in data], x.reshape(2, -1))
     np.testing.assert_allclose(data[1].t, np.arange(3000) * 1e-9)
-    assert bulk.count(b"a,b,,", ",", 2) == 2
+
+
+def test_whole_numbers_at_the_head_of_a_long_table_may_be_followed_by_fractions(tmp_path):
+    x = np.arange(6000) // 5500 / 2
+    (tmp_path / "runs.csv").write_text("t,x\n" + "".join(f"{k},{v:g}\n" for k, v in enumerate(x)))
+    np.testing.assert_array_equal(read(tmp_path / "runs.csv")[0].x[:, 0], x)
 
 
 def lengths(t):

@@ -14,6 +14,7 @@ from typing import Any
 from chyll.data.reading.folding import fold
 from chyll.data.reading.formats import load_file
 from chyll.data.reading.frames import load_frame
+from chyll.data.reading.limits import REMEDY
 from chyll.data.reading.merging import Part, merge
 from chyll.data.reading.options import Options, checked
 from chyll.data.reading.origins import find_origins, set_stamps_aside
@@ -74,22 +75,12 @@ def read(
     Raises:
         InputError: If a source is faulty, too large, or can be read in more than one way.
     """
-    options = checked(
-        time=time,
-        states=states,
-        inputs=inputs,
-        trajectory=trajectory,
-        dt=dt,
-        separator=separator,
-        decimal=decimal,
-        encoding=encoding,
-        skip=skip,
-        header_rows=header_rows,
-        time_unit=time_unit,
-        sheet=sheet,
-    )
+    options = checked(locals())
     sources, notes = find_sources(source)
-    data, notes = _read_all(sources, options, notes)
+    try:
+        data, notes = _read_all(sources, options, notes)
+    except MemoryError:
+        raise InputError(f"There is not enough memory to read the data. {REMEDY}") from None
     for note in notes:
         if note.loses_data:
             warnings.warn(note.text, UserWarning, stacklevel=2)

@@ -2,23 +2,29 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
 
-from chyll.data.reading import names
+from chyll.data.reading import dialect, names
+from chyll.data.reading.clock import is_day_number
+from chyll.data.reading.markers import empty_hidden_markers
 from chyll.data.reading.table import Column, Table
 from chyll.wording import counted, listing
 
 _RUN_TAG = re.compile(r"(?i)(?<![a-z])(?:(?:run|trial|take|data ?set)[ _]?#?\d+|latest)(?![a-z\d])")
+_TIME_OF_DAY, _MIDNIGHT = r"(?:[01]?\d|2[0-3]):\d\d(?![.,])", r"(?:[T ]00:00[:.0]*)?$"
+_DATE = re.compile(rf"(?i)(?:{dialect.DATE}|20\d{{6}}){_MIDNIGHT}")
 
 
 def fold(table: Table) -> None:
     """Bring `table` to one row for each sample, with its time in one column."""
     if table.time is None:
         _join_clocks(table)
+        _join_date(table)
         _stack_runs(table)
+        empty_hidden_markers(table)
 
 
 def _join_clocks(table: Table) -> None:
@@ -32,12 +38,29 @@ def _join_clocks(table: Table) -> None:
         else:
             continue
         wanted = {coarse.name, fine.name} & set(table.options.data_names)
-        integers = coarse.numbers.dtype.is_integer() and fine.numbers.dtype.is_integer()
-        if integers and not wanted and np.nanmax(np.abs(coarse.values), initial=0) * parts < 2**63:
+        whole = coarse.whole and fine.whole
+        if whole and not wanted and np.nanmax(np.abs(coarse.values)) * parts < 2**63:
             count = coarse.numbers * parts + fine.numbers
             joined = replace(coarse, cells=count, numbers=count, unit=unit)
             table.columns = [joined if c is coarse else c for c in table.columns if c is not fine]
             table.note(f"Counted {fine.label} as a part of {coarse.label}.")
+
+
+def _join_date(table: Table) -> None:
+    """A date and a time of day, as one time."""
+    columns = [c for c in table.columns if c.name not in table.options.data_names]
+    firsts = {c: str(c.cells[0]) for c in columns if c.cells.dtype != pl.Duration}
+    times = [c for c in firsts if re.match(_TIME_OF_DAY, firsts[c])]
+    for time, date in product(times, (c for c in firsts if c.name != table.options.trajectory)):
+        serial = "date" in date.name.lower() and is_day_number(date)
+        if serial or _DATE.match(firsts[date]):
+            days = (date.numbers.cast(pl.Int32) - 25569).cast(pl.Date) if serial else date.cells
+            days = days.cast(str).replace("", None).forward_fill().str.replace(_MIDNIGHT, "")
+            cells = days + " " + time.cells.cast(str).replace("", None)
+            name = date.name if date.name == table.options.time else time.name
+            joined = replace(time, name=name, cells=cells)
+            table.columns = [joined if c is time else c for c in table.columns if c is not date]
+            return table.note(f"Read {date.label} and {time.label} together, as one time.")
 
 
 def _stack_runs(table: Table) -> None:
@@ -54,15 +77,10 @@ def _stack_runs(table: Table) -> None:
         return
 
     length, place = len(table), table.place
-    stacked = {name: [run[name] for run in runs.values()] for name in first}
-    numbers = {name: _stacked([c.numbers for c in group]) for name, group in stacked.items()}
-    cells = {name: _stacked([c.cells for c in group]) for name, group in stacked.items()}
-    filled = [(part.cast(pl.String).fill_null("") != "").to_numpy() for part in cells.values()]
+    stacked = [_stacked(name, [run[name] for run in runs.values()]) for name in first]
+    filled = [(c.cells.cast(pl.String).fill_null("") != "").to_numpy() for c in stacked]
     rows = np.flatnonzero(np.any(filled, axis=0))  # shorter runs end in empty rows
-    table.columns = [
-        replace(column, name=name, cells=cells[name][rows], numbers=numbers[name][rows])
-        for name, column in first.items()
-    ]
+    table.columns = [replace(c, cells=c.cells[rows], numbers=c.numbers[rows]) for c in stacked]
     labels = pl.Series(rows // length)
     table.run = Column("trajectory", len(first) + 1, labels, labels)
     table.columns.append(table.run)
@@ -70,5 +88,7 @@ def _stack_runs(table: Table) -> None:
     table.note(f"Read {counted(len(runs), 'run')} that stand side by side: {listing(runs)}.")
 
 
-def _stacked(parts: list[pl.Series]) -> pl.Series:
-    return pl.concat([part.to_frame("cells") for part in parts], how="vertical_relaxed").to_series()
+def _stacked(name: str, parts: list[Column]) -> Column:
+    frames = (pl.DataFrame({"cells": part.cells, "numbers": part.numbers}) for part in parts)
+    cells, numbers = pl.concat(frames, how="vertical_relaxed")
+    return replace(parts[0], name=name, cells=cells, numbers=numbers.rename("cells"))

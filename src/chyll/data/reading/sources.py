@@ -10,10 +10,7 @@ from chyll.data.reading.table import Note
 from chyll.errors import InputError
 from chyll.wording import listing, quote
 
-_SUFFIXES = (
-    *(".csv", ".tsv", ".txt", ".dat", ".mot", ".sto", ".trc", ".lvm"),
-    *(".parquet", ".npz", ".npy", ".xlsx", ".xlsm", ".xls", ".mat"),
-)
+_KNOWN = r"(?i)\.(?:[ct]sv|txt|dat|mat|mot|sto|trc|lvm|parquet|np[yz]|xls[xm]?)(?:\.gz)?$"
 _PROSE = re.compile(r"readme|licen[cs]e|notice|notes?\.", re.IGNORECASE)
 
 
@@ -22,18 +19,14 @@ def find_sources(source: object) -> tuple[dict[str, object], list[Note]]:
     items = list(source) if isinstance(source, list | tuple) else [source]
     if not items:
         raise InputError("The list of files is empty. Give at least one path.")
-    notes: list[Note] = []
-    files: dict[str, Path] = {}
-    found: dict[str, object] = {}
+    notes, files, found = list[Note](), dict[str, Path](), dict[str, object]()
     for number, item in enumerate(items, 1):
         if is_frame(item):
             found[f"Frame {number}" if items[1:] else "The frame"] = item
             continue
         if not isinstance(item, str | os.PathLike):
-            raise InputError(
-                f"Cannot read an object of type {type(item).__name__}. Give a path, a folder, a "
-                "glob, a pandas or Polars frame, or a list of them. Pass arrays to fit."
-            )
+            fault = f"Cannot read an object of type {type(item).__name__}. Give a path, a folder, a"
+            raise InputError(f"{fault} glob, a data frame, or a list of them. Pass arrays to fit.")
         try:
             for path in _expand(os.fsdecode(item), notes):
                 if files.setdefault(os.path.realpath(path), path) is not path:
@@ -47,15 +40,13 @@ def find_sources(source: object) -> tuple[dict[str, object], list[Note]]:
 
 def _expand(name: str, notes: list[Note]) -> list[Path]:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    if name and path.is_dir():
-        return _folder(path, notes)
     if name and path.exists():
-        return [path]
+        return _folder(path, notes) if path.is_dir() else [path]
     if name and "\0" not in name:
         matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (absolute too)
         found = sorted(matches, key=_natural)
-        files = [match for match in found if not match.is_dir()]
-        if files or found:
+        if found:
+            files = [match for match in found if not match.is_dir()]
             return files or [file for folder in found for file in _folder(folder, notes)]
     fault = "no file matches this pattern" if re.search(r"[*?]", name) else "there is no such file"
     raise InputError(f"{name[:300]!r}: {fault}. Check the path and the working folder.")
@@ -63,17 +54,10 @@ def _expand(name: str, notes: list[Note]) -> list[Path]:
 
 def _folder(folder: Path, notes: list[Note]) -> list[Path]:
     entries = sorted((p for p in folder.iterdir() if p.name[0] not in ".~"), key=_natural)
-    files = [
-        path
-        for path in entries
-        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-        and not (path.is_dir() or _PROSE.match(path.name))
-    ]
-    if not files:
-        raise InputError(
-            f"{str(folder)!r}: the folder holds no file with a known suffix, such as .csv. "
-            "Name the files, or give a glob such as 'runs/**/*.csv'."
-        )
+    files = [p for p in entries if re.search(_KNOWN, p.name) and not _PROSE.match(p.name)]
+    if not (files := [path for path in files if not path.is_dir()]):
+        fault = f"{str(folder)!r}: the folder holds no file with a known suffix, such as .csv."
+        raise InputError(f"{fault} Name the files, or give a glob such as 'runs/**/*.csv'.")
     if others := sorted(path.name for path in set(entries) - set(files)):
         notes.append(Note(f"Passed over {listing(others)} in {str(folder)!r}."))
     return files

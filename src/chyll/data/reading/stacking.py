@@ -8,12 +8,7 @@ from chyll.data.reading import names
 from chyll.data.reading.dialect import Row, is_value
 
 _TALLEST = 8
-_BASE_UNIT = (
-    r"(?:[kcmu\u00b5\u03bcn]?(?:m|s|g|V|A|N|Pa|Hz|W|J|rad|Nm|Nmm)|deg|sec|\u00b0C?|%"
-    r"|(?i:volts?|amps?|amperes?|degrees?|radians?|met(?:er|re)s?|newtons?|pixels?|px))"
-    r"(?:\^?-?\d|[\u00b2\u00b3])?"
-)
-_UNIT = re.compile(rf"-|\(.*\)|\[.*\]|(?i:sequence)|{_BASE_UNIT}(?:[./*\u00b7]{_BASE_UNIT})*")
+_NO_NAME = re.compile(r"-|\(.*\)|\[.*\]|(?i:sequence)|" + names.UNIT)
 
 
 def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
@@ -22,9 +17,7 @@ def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
     for row in reversed(rows[-_TALLEST:-1]):
         measured = any(re.fullmatch(r"[-+\d]*[.,:/][-+.,:/\deE]+", row.cell(k)) for k in columns)
         title = row.width == 1 < columns[-1] + 1
-        if row.index < block[0].index - 1 and not are_units(block[0], row):
-            break
-        if measured or title:
+        if measured or title or (row.index < block[0].index - 1 and not are_units(block[0], row)):
             break
         block.insert(0, row)
     return block
@@ -37,21 +30,19 @@ def are_units(row: Row, header: Row) -> bool:
     if any(names.seconds_in(row.cell(k)) for k, name in enumerate(header.cells) if _is_key(name)):
         return True
     if len(row.cell(0)) > 1 and names.seconds_in(row.cell(0)) and header.filled == header.width:
-        return header.width == row.width and (
-            names.hints_time(header.cell(0)) or _all_units(row, 1)
-        )
+        timed = names.hints_time(header.cell(0))
+        return header.width == row.width and (timed or _all_units(row, 1))
     return _all_units(row, 0) and not any(map(_is_key, row.cells))
 
 
 def _all_units(row: Row, start: int) -> bool:
     cells = [cell for cell in row.cells[start:] if cell and not is_value(cell)]
-    return bool(cells) and all(map(_UNIT.fullmatch, cells)) and not is_value(row.cell(0))
+    return bool(cells) and all(map(_NO_NAME.fullmatch, cells)) and not is_value(row.cell(0))
 
 
 def _is_key(name: str) -> bool:
     """Whether `name` is that of a time or a frame number, which marks the main row of names."""
-    name = names.tidy(name)
-    return names.time_rank(name) in (0, 1) or names.means_frame(name)
+    return names.time_rank(name := names.tidy(name)) in (0, 1) or names.means_frame(name)
 
 
 def stack(
@@ -63,9 +54,8 @@ def stack(
     """
     keyed = [row for row in block if any(_is_key(row.cell(k)) for k in (0, *columns))]
     main = next((row for row in reversed(keyed) if not _lie_under(row, keyed)), None)
-    units = next(
-        (row for row in block[1:] if _lie_under(row, [main] if main else block[-2:-1])), None
-    )
+    upper = [main] if main else block[-2:-1]
+    units = next((row for row in block[1:] if _lie_under(row, upper)), None)
     if main and not units:  # above the names, or with parts of names beside the unit of time
         clocks = [k for k, cell in enumerate(main.cells) if _is_key(cell)]
         stated = (r for r in block if r is not main and names.seconds_in(r.cell(clocks[0])))
@@ -74,9 +64,7 @@ def stack(
     layers = [row for row in block if row is not units]
     main = main or layers[-1]
     width = max(len(row.cells) for row in block if row.index >= main.index or every_row)
-    parts = {
-        row.index: _spread(row, width, 0 if row is layers[-1] else columns[-1]) for row in layers
-    }
+    parts = {r.index: _spread(r, width, 0 if r is layers[-1] else columns[-1]) for r in layers}
 
     def joined(rows: tuple[Row, ...]) -> list[str]:
         chosen = [parts[index] for index in sorted(row.index for row in (main, *rows))]
@@ -98,8 +86,9 @@ def stack(
     choices = (c for size in range(len(others) + 1) for c in combinations(others, size))
     extra = tuple(others) if every_row else min(choices, key=faults)
     found = joined(extra)
-    if extra and units:
-        found = [_with_unit(name, units.cell(k)) for k, name in enumerate(found)]
+    for k, name in enumerate(found):
+        unit = units.cell(k).strip("()[]- ") if extra and units else ""
+        found[k] += f" ({unit})" if name and unit and not _is_key(name) else ""
     top = block[0] if extra or (units and units.index < main.index) else main
     return [row for row in block if row.index >= top.index], found, units
 
@@ -112,11 +101,5 @@ def _spread(row: Row, width: int, reach: int) -> list[str]:
     """A name in an upper row also covers the empty cells to its right, up to column `reach`."""
     cells = [row.cell(k) for k in range(width)]
     for k in range(1, min(reach + 1, width)):
-        if not cells[k] and not _is_key(cells[k - 1]):
-            cells[k] = cells[k - 1]
+        cells[k] = cells[k] or ("" if _is_key(cells[k - 1]) else cells[k - 1])
     return cells
-
-
-def _with_unit(name: str, unit: str) -> str:
-    unit = unit.strip("()[]- ")
-    return f"{name} ({unit})" if name and unit and not _is_key(name) else name

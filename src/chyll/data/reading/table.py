@@ -1,8 +1,10 @@
 """What every file format is turned into, and how faults and guesses in it are reported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,9 @@ from chyll.errors import InputError
 from chyll.wording import flag, listing, quote
 
 MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "-", "--"]
+_NOTHING = f"(?i)^(?:{'|'.join(MISSING)})$"
+Rows: TypeAlias = np.ndarray  # numbers of rows
+Marks: TypeAlias = np.ndarray  # a flag for each of them
 
 
 @dataclass(eq=False)
@@ -38,25 +43,20 @@ class Column:
     @cached_property
     def text_rows(self) -> np.ndarray:
         """The rows that hold something, but no number."""
-        rows = (self.numbers.is_null() & self.cells.is_not_null()).arg_true()
-        if self.cells.dtype == pl.String:
-            rows = rows.filter(~self.cells.gather(rows).str.to_lowercase().is_in(MISSING))
-        elif self.cells.dtype.is_float():
-            rows = rows.clear()
-        return rows.to_numpy()
+        if self.cells.dtype.is_float() or not self.numbers.has_nulls():
+            return np.zeros(0, int)
+        text = self.cells.dtype == pl.String
+        filled = ~self.cells.str.contains(_NOTHING) if text else self.cells.is_not_null()
+        return (self.numbers.is_null() & filled).arg_true().to_numpy()
 
     @property
     def count(self) -> int:
         """How many cells hold a number."""
         return self.numbers.count()
 
-    @cached_property
+    @property
     def whole(self) -> bool:
-        """Whether there are numbers here, and all of them are integers."""
-        if (np.abs(np.modf(self.values[:100])[0]) > 0).any():  # spares most columns the rest
-            return False
-        present = self.values[~np.isnan(self.values)]
-        return bool(present.size and (np.isfinite(present) & (present == np.rint(present))).all())
+        return self.count > 0 and self.numbers.dtype.is_integer()
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,9 @@ class Table:
     def note(self, text: str, *, loses_data: bool = False) -> None:
         self.notes.append(Note(text, loses_data))
 
+    def skipped(self, what: str, first: int, more: str = "") -> None:
+        self.note(f"Skipped {what}, first at {self.place(int(first))}.{more}", loses_data=True)
+
     def fault(self, message: str, row: int | None = None) -> InputError:
         place = "" if row is None else f", {self.place(int(row))}"
         return InputError(f"{self.source}{place}: {message}")
@@ -99,14 +102,22 @@ class Table:
         """A fault in a line that is no row of the table; `index` counts from 0."""
         return InputError(f"{self.source}, {self.line} {index + 1}: {message}")
 
+    @contextmanager
+    def unless_damaged(self, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+        """Reports the `errors` of a library that parses this `kind` of thing."""
+        try:
+            yield
+        except errors as error:
+            fault = self.fault(f"the {kind} is damaged or cut off. Save or copy it again.")
+            raise error if isinstance(error, InputError | MemoryError) else fault from None
+
     def chosen_sheet(self, sheets: list[str]) -> str:
         """The one of `sheets` that the user gave by name or by number; by default the first."""
-        given = "1" if self.options.sheet is None else self.options.sheet
+        given = self.options.sheet or "1"
         found = [name for name in sheets if name == given]
         found += [name for name in sheets if name.lower() == given.lower()]
         found += [name for k, name in enumerate(sheets, 1) if str(k) == given]
         if not found:
-            raise self.fault(
-                f"{quote(given)} in {flag('sheet')} is not there. Choose from {listing(sheets)}."
-            )
+            fault = f"{quote(given)} in {flag('sheet')} is not there."
+            raise self.fault(f"{fault} Choose from {listing(sheets)}.")
         return found[0]
