@@ -21,6 +21,7 @@ from chyll.automaton.learning.equations.errors import with_errors
 from chyll.automaton.learning.equations.guesses import from_guesses
 from chyll.automaton.learning.equations.recording import recording_of
 from chyll.automaton.learning.equations.stages import first_fit
+from chyll.automaton.learning.equations.steps import Equations
 from chyll.bench.structures import STRUCTURES
 from chyll.cli.options import given_terms
 from chyll.core.training.effort import choose_effort
@@ -138,6 +139,28 @@ def test_a_fixed_limit_that_the_guesses_never_meet_gives_a_hidden_state_its_unit
     y = lfilter([0, -np.expm1(-0.15 / 50) / 3], [1, -np.exp(-0.15 / 50)], np.minimum(z, 1))[::50]
     found = estimates(text, named(t, y, ["y"], u[:, None], "u"))
     assert [own.value for own in found.values()] == pytest.approx([2, 1], rel=0.01)
+
+
+def test_guards_that_are_one_when_rounded_still_give_a_start_its_mode():
+    text = """
+        states = ["x"]
+        inputs = ["u"]
+        parameters = { a = 1, p = 0.5, q = 0.500000001, r = 0.5 }
+        modes = { up = { x = "a" }, down = { x = "-a" }, idle = { x = 0 } }
+        edges = [
+            { from = "down", to = "up", when = "u > p" },
+            { from = "idle", to = "up", when = "u > q" },
+            { from = "up", to = "down", when = "u < r" },
+        ]
+    """
+    t, u = np.arange(200) * 0.01, np.arange(200) // 25 % 2.0
+    data = named(t, 0.01 * np.cumsum(np.r_[0, 2 * u[:-1] - 1]), ["x"], u[:, None], "u")
+    marked = mark(data.runs, kinks=False, angles=[], jumps=None)
+    scaling, fit = measure_scaling(marked), first_fit(parse(text), recording(data), np.ones(4))
+    written = Equations(fit, ("up", "down", "idle")).written(to_samples(marked, scaling), scaling)
+    assert written.text.count('"u > 0.5"') == 2
+    for level, mode in ((1.0, 0), (-1.0, 1)):
+        assert written.trespass(*jax.numpy.array([[0], [level]])).argmin() == mode
 
 
 def test_a_timer_is_found():

@@ -64,9 +64,14 @@ def is_exact(fit: Fit) -> bool:
     return bool((fit.scales.columns < _NOISE_ALONE * data.noise / data.deviation + 1e-4).all())
 
 
+def only_noise_is_left(fit: Fit) -> bool:
+    """It is exact, and the data are not: more of them would place its parameters better."""
+    return is_exact(fit) and fit.scales.columns.max() > 10 * ROUNDING
+
+
 def sharpened(fit: Fit) -> Fit:
     """Equations that leave only noise can bear tighter joints, which show slow terms better."""
-    if fit.shots.data.leap or not (is_exact(fit) and fit.scales.columns.max() > 10 * ROUNDING):
+    if fit.shots.data.leap or not only_noise_is_left(fit):
         return fit
     tighter = descended(replace(fit, slack=_TIGHTER), _SWEEPS)
     return tighter if is_exact(tighter) else fit

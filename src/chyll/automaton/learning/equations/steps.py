@@ -21,6 +21,7 @@ from chyll.automaton.learning.equations.stages import (
     first_fit,
     followed,
     is_exact,
+    only_noise_is_left,
     sharpened,
 )
 from chyll.automaton.learning.equations.sums import Frame, Role, readable, unused
@@ -42,6 +43,7 @@ from chyll.data.samples import Samples
 from chyll.data.scaling import Scaling
 
 _ROWS, _GIVEN_ROWS = 12_000, 30_000  # at the default effort, for learned equations and the user's
+_FINAL_ROWS = 100_000  # once the terms are chosen
 _MOST_SLOPES = 8_000_000
 _MOST_PARAMETERS = 60  # no one would read more
 _ROUNDS, _PRUNINGS = 10, 6
@@ -151,17 +153,21 @@ def find_equations(
         )
     if len(system.parameters) > _MOST_PARAMETERS:
         return None
-    data = _affordable(data, system, _ROWS, effort)
-    if rows:
-        rows = rows[0][data.rows, : len(system.states)], rows[1][data.rows]
-        fit = first_fit(system, data, strides_of(system, roles), rows)
-    else:
-        fit = followed(system, data, strides_of(system, roles))
-    fit = converged(in_best_modes(fit), _ROUNDS)
+
+    def fitted(system: System, some: Recording, strides: np.ndarray) -> Fit:
+        if rows:
+            own = rows[0][some.rows, : len(system.states)], rows[1][some.rows]
+            return converged(in_best_modes(first_fit(system, some, strides, own)), _ROUNDS)
+        return converged(in_best_modes(followed(system, some, strides)), _ROUNDS)
+
+    fit = fitted(system, _affordable(data, system, _ROWS, effort), strides_of(system, roles))
     for _ in range(_PRUNINGS):
         if (shorter := pruned(fit, roles, terms)) is fit:
             break
         fit = shorter
+    more = _affordable(data, fit.system, _FINAL_ROWS, effort)
+    if only_noise_is_left(fit) and len(more.y) > 2 * len(fit.shots.data.y):
+        fit = fitted(fit.system, more, fit.strides)
     return Equations(sharpened(fit), labels)
 
 
