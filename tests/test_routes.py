@@ -143,7 +143,8 @@ def test_the_command_takes_a_route_and_reports_without_a_latent_space(run_chyll,
     assert kept(chyll.load("model.chyll")) == ["written"]
     write(ball_data[:3], Path("few.npz"))
     assert json.loads(run_chyll("report model.chyll few.npz --json").out)["trusted"] == 2
-    assert "no latent space" in Path("model-report.html").read_text(encoding="utf-8")
+    page = Path("model-report.html").read_text(encoding="utf-8")
+    assert "What to try next" in page and "Latent" not in page
     assert "(--route)" in run_chyll("topology model.chyll few.npz", status=2).err
 
 

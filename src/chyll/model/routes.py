@@ -75,13 +75,15 @@ def _lessons(found: Found) -> tuple[Samples, tuple, bool]:
     task, samples, automaton = found.task, found.samples, found.learned
     if automaton is None:
         return samples, (), False
-    faithful = is_faithful(automaton, samples, task.effort.stream("faithfulness"))
+    # Its equations are compiled already. With modes, they would start in their own way.
+    teacher = found.predictor.dynamics if found.equations and not automaton.sampling else automaton
+    faithful = is_faithful(automaton, teacher, samples, task.effort.stream("faithfulness"))
     # A code says nothing of the inputs or the mode, on which a guard may depend.
     ends = faithful and not (samples.u.size or automaton.sampling)
     guards = tuple(edge.guard for edge in automaton.edges if ends)
     if faithful and (recipe := task.recipe(task.effort)).without != "imitation":
         runs = 1500 if recipe.alone else 384
-        samples = imagined(automaton, samples, runs, task.effort.stream("imitation"))
+        samples = imagined(automaton, teacher, samples, runs, task.effort.stream("imitation"))
     return samples, guards, faithful
 
 

@@ -9,6 +9,7 @@ from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.replay import replay, starts_at
 from chyll.automaton.learning.stepping import flow_for
 from chyll.core.batching import in_batches
+from chyll.core.dynamics import Dynamics
 from chyll.core.geometry import snap
 from chyll.core.simulator import follow
 from chyll.data.marked import mark
@@ -23,27 +24,30 @@ _TRIALS = 384
 _FAITHFUL = 0.85  # the share of trials that must succeed, with jumps and without
 
 
-def is_faithful(automaton: Automaton, samples: Samples, rng: np.random.Generator) -> bool:
-    """Whether it reproduces short stretches of the data about as closely as noise allows."""
+def is_faithful(
+    automaton: Automaton, teacher: Dynamics, samples: Samples, rng: np.random.Generator
+) -> bool:
+    """Whether the `teacher`, which is the automaton or its equations, reproduces short stretches
+    of the data about as closely as noise allows."""
     smooth = rng.choice(np.flatnonzero(samples.smooth), _TRIALS)
     jumps = rng.permutation(samples.events)[:_TRIALS, 0]
     before_jumps = jumps - np.minimum(samples.steps_behind()[jumps], _TRIAL_STEPS // 2)
     trials = [rows for rows in (smooth, before_jumps) if len(rows)]
-    return all(_success(automaton, samples, rows) >= _FAITHFUL for rows in trials)
+    return all(_success(automaton, teacher, samples, rows) >= _FAITHFUL for rows in trials)
 
 
-def _success(automaton: Automaton, samples: Samples, rows: np.ndarray) -> float:
+def _success(automaton: Automaton, teacher: Dynamics, samples: Samples, rows: np.ndarray) -> float:
     starts = starts_at(automaton, samples, rows)
-    predicted, recorded = replay(automaton, samples, rows, starts, _TRIAL_STEPS)
+    predicted, recorded = replay(teacher, samples, rows, starts, _TRIAL_STEPS)
     travel = np.linalg.norm(np.diff(recorded, axis=1), axis=2).sum(axis=1)
     allowed = 0.05 * travel + samples.usual_step / 2 + 4 * np.linalg.norm(samples.noise)
     return float(np.mean(np.linalg.norm(predicted - recorded, axis=2)[:, -1] < allowed))
 
 
 def imagined(
-    automaton: Automaton, samples: Samples, count: int, rng: np.random.Generator
+    automaton: Automaton, teacher: Dynamics, samples: Samples, count: int, rng: np.random.Generator
 ) -> Samples:
-    """Noise-free runs of the automaton from around the recorded states, under recorded inputs."""
+    """Noise-free runs of the `teacher` from around the recorded states, under recorded inputs."""
     flow = automaton.modes[0].flow
     rows = rng.choice(np.flatnonzero(samples.smooth), count)
     rows[::2] = rng.choice(np.flatnonzero(np.roll(samples.dt == 0, 1)), len(rows[::2]))
@@ -55,7 +59,7 @@ def imagined(
     x += _JITTER * moves * rng.standard_normal(x.shape)
     starts = in_batches(_allowed, automaton, x[:, :size], inputs[:, 0])
     t = np.arange(_STEPS + 1) * samples.usual_step
-    paths = follow(automaton, starts, np.tile(np.diff(t), (count, 1)), inputs)
+    paths = follow(teacher, starts, np.tile(np.diff(t), (count, 1)), inputs)
     if automaton.sampling:  # its first step chooses a mode, and puts any rates right
         t, starts, paths, inputs = t[:-1], paths[:, 0], paths[:, 1:], inputs[:, 1:]
     # A run that leaves the region of the data is the automaton's guess, and is cut short.

@@ -6,6 +6,7 @@ import numpy as np
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.denoising import denoised
+from chyll.core.dynamics import Dynamics
 from chyll.core.simulator import follow
 from chyll.data.samples import Samples
 
@@ -22,13 +23,13 @@ def starts_at(automaton: Automaton, samples: Samples, rows: np.ndarray) -> np.nd
 
 
 def replay(
-    automaton: Automaton, samples: Samples, rows: np.ndarray, starts: np.ndarray, steps: int
+    dynamics: Dynamics, samples: Samples, rows: np.ndarray, starts: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The predicted and the recorded path from each row. Both halt at a run's end."""
     room = samples.steps_ahead(through_jumps=True)[rows, None]
     index = rows[:, None] + np.minimum(np.arange(steps + 1), room)
     intervals = samples.dt[index[:, :-1]] * np.diff(index)
-    return follow(automaton, starts, intervals, samples.u[index[:, :-1]]), samples.x[index[:, 1:]]
+    return follow(dynamics, starts, intervals, samples.u[index[:, :-1]]), samples.x[index[:, 1:]]
 
 
 def best_of(automata: Sequence[Automaton], held_out: Samples) -> Automaton:
