@@ -1,6 +1,8 @@
 """The `chyll` command. Each command imports what it needs, so that help appears at once."""
 
+import atexit
 import errno
+import gc
 import sys
 import warnings
 from contextlib import suppress
@@ -19,6 +21,8 @@ from chyll.cli.printing import note, saved, show
 from chyll.cli.reading import Reading, names, reads_files
 from chyll.cli.report import report
 from chyll.errors import InputError, TrainingError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Learn hybrid systems, smooth motion with jumps, from time series alone.",
@@ -233,6 +237,9 @@ app.command()(export)
 
 
 def main() -> None:
+    # Imports and tracing make many lasting objects, which are slow to search for cycles.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
     try:
         app()

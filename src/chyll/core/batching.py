@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from chyll.core.kernel import SOONER
+
 _SIZES = (64, 1024)
 
 
@@ -34,6 +36,6 @@ def padded(array: np.ndarray, first: int, size: int) -> Any:
     return batch
 
 
-@jax.jit(static_argnums=0)
+@jax.jit(static_argnums=0, compiler_options=SOONER)
 def _for_each(function: Callable[..., Any], part: Any, *arrays: Any) -> Any:
     return jax.vmap(partial(function, part))(*arrays)

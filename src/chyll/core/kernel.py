@@ -1,8 +1,7 @@
-"""Compile a small program so that one call of it takes microseconds.
+"""Ways to compile that suit small arrays on a CPU.
 
-On a CPU, XLA runs each operation as a task of its own, and hands all but trivial programs to other
-threads. For small arrays, that takes several times as long as the arithmetic. The remedies are not
-documented, so they are used only on the versions on which they were measured.
+They rest on options that XLA does not document, so they are used only on the versions on which they
+were measured.
 """
 
 from collections.abc import Callable
@@ -11,13 +10,22 @@ from typing import Any
 
 import jax
 
-_MEASURED = [(0, 10)]
+_MEASURED = jax.__version_info__[:2] == (0, 10)
+
+# For `jax.jit` of a function that no other compiled one calls. The older code generator takes about
+# half the time, and much of a fit is compilation.
+SOONER = {"xla_cpu_use_fusion_emitters": False} if _MEASURED else None
 
 
 def compiled(function: Callable[..., Any], *examples: Any, small: bool) -> Callable[..., Any]:
-    """As `jax.jit`, for arguments like the `examples`. Large products are slow in one kernel."""
+    """As `jax.jit`, for arguments like the `examples`, so that one call takes microseconds.
+
+    XLA runs each operation as a task of its own, and hands all but trivial programs to other
+    threads, which takes several times as long as the arithmetic. So a `small` program becomes one
+    kernel. Large products are slow in that.
+    """
     plain = jax.jit(function)
-    if small and jax.__version_info__[:2] in _MEASURED and jax.default_backend() == "cpu":
+    if small and _MEASURED and jax.default_backend() == "cpu":
         with suppress(ImportError, jax.errors.JaxRuntimeError):  # some operations fit no kernel
             kernel = _as_kernel(plain)
             kernel(*examples)

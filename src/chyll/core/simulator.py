@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from chyll.core.batching import batch_size, in_batches, padded
 from chyll.core.dynamics import Dynamics, Events
+from chyll.core.kernel import SOONER
 from chyll.data.past import Past
 
 Move = Callable[[Dynamics, Array, Array, Array], tuple[Array, Events | None]]
@@ -144,6 +145,6 @@ def _in_chunks(
             yield place, path[:count, :steps], slots
 
 
-@jax.jit(static_argnums=4)
+@jax.jit(static_argnums=4, compiler_options=SOONER)
 def _simulate_each(dynamics: Dynamics, states: Array, dt: Array, u: Array, move: Move) -> Any:
     return jax.vmap(partial(simulate, dynamics, move=move))(states, dt, u)

@@ -43,7 +43,7 @@ def learn_map(samples: Samples, held_out: Samples, rng: np.random.Generator) -> 
 
 def is_map(automaton: Automaton) -> bool:
     flow, *others = (mode.flow for mode in automaton.modes)
-    still = not (others or np.any(flow.linear) or flow.terms or flow.correction)
+    still = not (others or np.asarray(flow.linear).any() or flow.terms or flow.correction)
     return still and any(edge.sampled for edge in automaton.edges)
 
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from chyll.core.kernel import SOONER
 from chyll.core.maps import Network, single
 from chyll.core.training import soap
 from chyll.core.training.devices import side_by_side
@@ -165,7 +166,8 @@ def _updated(members: list[Any], stage: Stage, done: np.ndarray, caution: float)
     return side_by_side(_run, members, losses, stage.shared, weights, rates, stage.optimiser)
 
 
-@jax.jit(static_argnums=(1, 2, 5))  # which, unlike Equinox's, returns before the work is done
+# Unlike Equinox's, this jit returns before the work is done.
+@jax.jit(static_argnums=(1, 2, 5), compiler_options=SOONER)
 def _run(
     member: Any, losses: tuple, shared: Any, weights: Array, rates: Array, optimiser: str
 ) -> tuple[Any, Array]:

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import uniform_filter1d
 
 from chyll.data.delays import mean_inputs
@@ -185,6 +184,8 @@ def cut_pieces(
 
 def _on_clock(own: Stretch, sample: float, stride: int, delay: int) -> Stretch:
     """A row that is kept stands for those around it."""
+    from scipy.interpolate import PchipInterpolator  # slow to import, and most fits do without
+
     count = int(own.t[-1] / sample + 0.01) + 1
     t = np.arange(min(delay, count // 4), count) * sample
     nearest = np.rint(np.interp(t, own.t, np.arange(len(own.t)))).astype(int)
