@@ -14,7 +14,9 @@ _MEASURED = jax.__version_info__[:2] == (0, 10)
 
 # For `jax.jit` of a function that no other compiled one calls. The older code generator takes about
 # half the time, and much of a fit is compilation.
-SOONER = {"xla_cpu_use_fusion_emitters": False} if _MEASURED else None
+SOONER: dict[str, Any] | None = {"xla_cpu_use_fusion_emitters": False} if _MEASURED else None
+# For one that is compiled while other work goes on, which would else wait for XLA's threads.
+ASIDE = SOONER and SOONER | {"xla_cpu_parallel_codegen_split_count": 1}
 
 
 def compiled(function: Callable[..., Any], *examples: Any, small: bool) -> Callable[..., Any]:

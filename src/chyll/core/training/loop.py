@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from chyll.core.kernel import SOONER
+from chyll.core.kernel import ASIDE
 from chyll.core.maps import Network, single
 from chyll.core.training import soap
 from chyll.core.training.devices import side_by_side
@@ -167,7 +167,7 @@ def _updated(members: list[Any], stage: Stage, done: np.ndarray, caution: float)
 
 
 # Unlike Equinox's, this jit returns before the work is done.
-@jax.jit(static_argnums=(1, 2, 5), compiler_options=SOONER)
+@jax.jit(static_argnums=(1, 2, 5), compiler_options=ASIDE)
 def _run(
     member: Any, losses: tuple, shared: Any, weights: Array, rates: Array, optimiser: str
 ) -> tuple[Any, Array]:
