@@ -14,7 +14,7 @@ from chyll.data.samples import to_samples
 from chyll.errors import InputError
 from chyll.model.found import EXACT, ONLY_NOISE, Found, has_few_runs, long_error, with_best_misfit
 from chyll.model.options import MOST_HIDDEN
-from chyll.model.shortening import shortened
+from chyll.model.shortening import from_all_runs, shortened
 from chyll.model.task import Task
 from chyll.wording import flag
 
@@ -57,7 +57,11 @@ def _plain(task: Task, to_teach: bool) -> Found:
         return Found(task, task.predictor(samples, own), samples, learned=own)
 
     found = as_learned() if to_teach else shortened(automaton, task, samples, as_learned)
-    return found if found.learned else replace(found, learned=automaton)
+    found = found if found.learned else replace(found, learned=automaton)
+    hybrid = (automaton.sampling or found.equations) and not (to_teach or is_map(automaton))
+    if hybrid and has_few_runs(task) and not (_leaves_no_room(found) or task.monitor.stop.is_set()):
+        return from_all_runs(task) or found
+    return found
 
 
 def _outclasses(found: Found) -> bool:

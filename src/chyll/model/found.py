@@ -32,7 +32,7 @@ class Found:
 
     The `samples` have any jumps that its flow saw. If it has hidden states, they were `chosen`.
     It may follow `equations`: the user's, or short ones for the automaton that was `learned`.
-    The user's may have been fitted `on_all` rows already.
+    They may have been fitted `on_all` rows already.
     """
 
     task: Task

@@ -9,6 +9,7 @@ from chyll.automaton.automaton import Automaton
 from chyll.automaton.equations.system import System
 from chyll.automaton.learning.equations.stages import is_exact
 from chyll.automaton.learning.equations.steps import Equations, find_equations, fit_structure
+from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.piecewise import Piecewise
 from chyll.data.holdout import long_runs
 from chyll.data.samples import Samples, to_samples
@@ -41,8 +42,25 @@ def given_automaton(task: Task, system: System) -> Found:
         best = min(
             fits, key=lambda own: typical_error(_following(own, task, searched).predictor, runs)
         )
-    twin = best.on(task.samples, scaling, task.effort) if few else best
-    return replace(_following(twin, task, task.samples), on_all=best if few else None)
+    return _with_twin(best, task) if few else _following(best, task, task.samples)
+
+
+def from_all_runs(task: Task) -> Found | None:
+    """Modes whose equations leave only noise, in the held-out runs too, which may show a rare one."""
+    samples, effort = to_samples(task.acting, task.scaling), task.effort
+    if not ((modes := search_modes(samples, effort)) and modes.sure):
+        return None
+    automaton = modes.automata[0]
+    equations = find_equations(automaton, samples, task.scaling, task.names, task.terms, effort)
+    if not (equations and is_exact(equations.fit)):
+        return None
+    return replace(_with_twin(equations, task), learned=automaton)
+
+
+def _with_twin(on_all: Equations, task: Task) -> Found:
+    """What is scored has their form, with its numbers fitted to the training rows."""
+    twin = on_all.on(task.samples, task.scaling, task.effort)
+    return replace(_following(twin, task, task.samples), on_all=on_all)
 
 
 def shortened(
