@@ -155,6 +155,20 @@ def test_noisy_runs_give_the_motion_and_the_modes(name, error):
         assert matched_share(found, test.modes) > 0.97
 
 
+def test_a_mode_that_only_the_held_out_run_shows_is_found():
+    runs, modes = runs_of(recorded("belt"), 0.01), recorded("belt").modes
+    order = np.argsort(np.sum(modes == "ahead", axis=1))
+    assert "ahead" not in modes[order[:2]]
+    few = [runs[k] for k in order[:2]]
+    few.insert(np.random.default_rng(0).permutation(3)[0], runs[order[-1]])
+    model = fit(few)
+    assert_array_equal(parts_of(model).trials.runs[0].x[0], runs[order[-1]].x[0])
+    assert len(model.automaton.modes) == 3
+    test = recorded("belt", 1, 3)
+    assert "ahead" in test.modes
+    assert chyll.evaluate(model, runs_of(test)).standardised_mse < 0.05**2
+
+
 def test_what_sticks_holds_still():
     test = recorded("belt", 1, 3)
     speed = fitted("belt").predict(test.x[:, 0], test.t)[..., 1]

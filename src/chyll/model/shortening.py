@@ -46,7 +46,7 @@ def given_automaton(task: Task, system: System) -> Found:
 
 
 def from_all_runs(task: Task) -> Found | None:
-    """Modes whose equations leave only noise, in the held-out runs too, which may show a rare one."""
+    """Modes whose equations leave only noise in all runs. Those held out may show a rare one."""
     samples, effort = to_samples(task.acting, task.scaling), task.effort
     if not ((modes := search_modes(samples, effort)) and modes.sure):
         return None
