@@ -210,7 +210,8 @@ def test_a_false_version_is_refused(originals, path, version):
 
 
 # Only a union needs its type. The others have defaults, which earlier files rely on.
-OPTIONAL = {"type", "terms", "walls", "timed", "sampled", "sampling", "delays", "optimism", "whole"}
+OPTIONAL = {"type", "terms", "walls", "timed", "sampled", "sampling", "delays", "whole"}
+OPTIONAL |= {"optimism", "drifts"}
 
 
 def structural_edits(edit, place):

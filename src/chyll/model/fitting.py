@@ -134,8 +134,8 @@ def learn(
         monitor.progress.begin("scoring")
         task, first = found.task if found else task, members[0]
         samples, scaling = task.samples, task.scaling
-        optimism = found.optimism if found and first.route == "automaton" else None
-        trials = keep_trials(task.training, task.held_out, history, optimism)
+        free_run = (found.optimism, found.drifts) if found and first.route == "automaton" else ()
+        trials = keep_trials(task.training, task.held_out, history, *free_run)
         checks, memory = trials.runs[: trials.held_out], remember(samples)
         evaluation = score(checks, first.forecast, data.state_names, first, memory)
         if max(map(len, task.long_trials), default=0) > max(map(len, checks)):

@@ -54,6 +54,11 @@ class Found:
             return max(1, self.long_error / typical_error(self.predictor, self.task.familiar))
         return self.chosen.optimism if self.chosen else None
 
+    @property
+    def drifts(self) -> bool:
+        """Whether its readings are positions, whose errors add up."""
+        return bool(self.chosen and self.chosen.fit.record.recall)
+
     def on_all_rows(self, leader: Predictor) -> Predictor:
         """A fifth of one record is too much to waste, once it has been scored on."""
         task, twin = self.task, self.predictor.dynamics

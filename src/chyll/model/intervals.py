@@ -165,7 +165,7 @@ def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Int
     paths = predict_runs(leader.forecast, runs, leader.history)
     elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
     miss = -errors(futures, paths, leader.angles)
-    usual = _usual_error(elapsed, miss, _least(leader), (0, 1) if trials.optimism else (1, 2))
+    usual = _usual_error(elapsed, miss, _least(leader), trials.growth)
     origin = np.repeat(np.arange(len(runs)), [len(run) - 1 for run in futures])
     miss *= trials.inflation(np.abs(miss) / usual(elapsed) + 1e-2, origin)[:, None]
     candidates = [

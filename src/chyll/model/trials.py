@@ -10,6 +10,7 @@ from chyll.data.marked import Marked
 from chyll.data.trajectory import Trajectory
 
 _ENOUGH_HELD_OUT = 60
+_PARTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Trials:
     points of coverage, so where they are few, training runs follow.
 
     A model that was fitted on the free run has an `optimism`: how many times larger its misses
-    should be on new runs. Long runs follow for it, on which its errors level off.
+    should be on new runs. Long runs follow for it, on which its errors level off, unless it `drifts`.
     """
 
     runs: tuple[Trajectory, ...]
@@ -28,6 +29,12 @@ class Trials:
     held_out: int
     noise: np.ndarray
     optimism: float | None = None
+    drifts: bool = False
+
+    @property
+    def growth(self) -> tuple[int, int]:
+        """The least and the greatest power of the time by which errors grow after these runs."""
+        return (1, 1) if self.drifts else (0, 1) if self.optimism else (1, 2)
 
     def inflation(self, misses: np.ndarray, run: np.ndarray) -> np.ndarray:
         """A factor for each of the `misses`, which gives training runs those of held-out ones.
@@ -35,8 +42,8 @@ class Trials:
         Few runs do fix the general size of the errors. `run` says where each miss is from.
         """
         new = run < self.held_out
-        if self.optimism:
-            return np.full(len(run), self.optimism)
+        if self.optimism:  # two records' drifts add up: the one that was fitted, and the new one
+            return np.full(len(run), self.optimism * np.sqrt(1 + self.drifts))
         if new.all() or not new.any():
             return np.ones(len(run))
         sizes = np.log(misses)
@@ -44,19 +51,29 @@ class Trials:
 
 
 def keep_trials(
-    training: Marked, held_out: Marked, history: int, optimism: float | None = None
+    training: Marked,
+    held_out: Marked,
+    history: int,
+    optimism: float | None = None,
+    drifts: bool = False,
 ) -> Trials:
-    """A jump counts as lying midway between its rows."""
+    """A jump counts as lying midway between its rows.
+
+    A fit takes up the mean drift of its record, so only parts of that show how a new one may drift.
+    """
     columns, new = held_out.recorded, holdout.windows(held_out.runs, history)
     runs = new + (holdout.windows(training.runs, history) if len(new) < _ENOUGH_HELD_OUT else [])
     if optimism:
-        runs = new + holdout.long_runs(held_out.runs + training.runs, history, staggered=True)
+        every = held_out.runs + training.runs
+        longest = history + sum(map(len, every)) // (_PARTS if drifts else 1)
+        runs = new + [run[:longest] for run in holdout.long_runs(every, history, staggered=True)]
     return Trials(
         tuple(run.recorded(columns) for run in runs),
         [run.t[spans(run.jump)].mean(axis=1).tolist() for run in runs],
         len(new),
         held_out.noise[:columns],
         optimism,
+        drifts,
     )
 
 

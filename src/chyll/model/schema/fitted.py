@@ -152,6 +152,7 @@ class Trials(Part):
     held_out: int
     noise: Float[ndarray, " r"]
     optimism: Positive | None = None
+    drifts: bool = False
 
     def __post_init__(self) -> None:
         require(0 < self.held_out <= len(self.runs) and (self.noise >= 0).all(), "held-out runs")

@@ -13,7 +13,6 @@ from chyll.data.delays import MOST_DELAY
 _POINTED = ("linear", "arguments", "factors")
 _PLATEAU, _FLAT = 0.01, 5e-4  # a share of the rows, and how little they differ if there is no noise
 _YIELD = 0.4  # a first guess, in deviations of the reading
-_SLIP = 0.15  # the width of the ramp of a friction, in deviations of the speed
 _STIFF = 6  # per step
 
 
@@ -60,20 +59,6 @@ def clipped(fit: Fit) -> Iterator[Draft]:
                 own = fit.draft.copy()
                 own.put("ranges", (side, column), level, FREE)
                 yield own
-
-
-def with_dry_friction(mass: Fit) -> Draft:
-    """Each reading's speed is held back half by a dry friction. Small steps seldom lead there."""
-    draft, read = mass.draft.copy(), mass.draft.hidden
-    axes = np.eye(len(draft.values["linear"]))
-    for speed in range(read, min(2 * read, read + MOST_TERMS)):
-        link = draft.values["linear"][:, speed - read]
-        across, damping = link / link[speed], draft.values["linear"][speed, speed]
-        force = damping * np.abs(mass.points @ across).mean()
-        draft = with_term(draft, "ramp", across / _SLIP + axes[-1] / 2, axes[-1])
-        draft.put("effects", (len(draft.kinds) - 1, speed), force, OPEN)
-        draft.values["linear"][:, speed] -= damping / 2 * across + force / 2 * axes[-1]
-    return draft
 
 
 def with_new_state(fit: Fit) -> Iterator[Draft]:

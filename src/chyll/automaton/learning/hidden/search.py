@@ -10,15 +10,10 @@ import numpy as np
 from chyll.automaton.learning.hidden.caution import trusted
 from chyll.automaton.learning.hidden.descent import GLANCE, LOOK, Fit, descended, judged, ranked
 from chyll.automaton.learning.hidden.draft import Draft
-from chyll.automaton.learning.hidden.growth import (
-    clipped,
-    standardised,
-    timed,
-    with_dry_friction,
-    with_new_state,
-)
+from chyll.automaton.learning.hidden.growth import clipped, standardised, timed, with_new_state
+from chyll.automaton.learning.hidden.masses import rubbing_masses
 from chyll.automaton.learning.hidden.pieces import Pieces
-from chyll.automaton.learning.hidden.seeds import free_mass, sparse_forms
+from chyll.automaton.learning.hidden.seeds import sparse_forms
 from chyll.automaton.learning.hidden.sparsity import tidied
 from chyll.automaton.learning.hidden.terms import SWITCHES, promising, stops
 
@@ -50,26 +45,25 @@ class Search:
         forms = judged((own for fit in affine for own in sparse_forms(fit.draft)), self.record)
         beam = ranked(tidied(list(map(standardised, forms)), price), price) or affine
         width = round(self.width * min(1, _EASY / beam[0].draft.size) ** 2) or 1
-        champions, beam, idle = beam[:1], _with_smaller(beam, 2 * width, width), 0
-        masses: list[Fit] = []
-        if self.record.recall and any(fit.draft.size == 2 * fit.draft.hidden for fit in affine):
-            (mass,) = descended(judged([free_mass(self.record)], self.record), LOOK)
-            rubbing = judged([with_dry_friction(standardised(mass))], self.record)
-            masses = descended(rubbing, LOOK)
-            beam += tidied(masses, price)
+        first, beam, idle = beam[0], _with_smaller(beam, 2 * width, width), 0
+        champions, masses = [first], self._masses(affine)
+        if masses:  # an affine model, too, may owe its fit to a repeated cycle
+            shorter = tidied(masses, price)
+            champions = ranked([*masses, *trusted(beam + shorter, first, *masses)], price)[:1]
+            beam += shorter
         for done in range(_ROUNDS):
             best, price = champions[-1], champions[-1].price
             hopeless = done >= _CHANCES and best.loss > self.rival
             if hopeless or idle > 1 or best.loss < _EXACT or self.stop.is_set():
                 break
             # Others are judged by a mass with friction, or else by a best with some terms.
-            masses += [fit for fit in beam if masses and fit.draft.kinds and _ignores_position(fit)]
+            masses += [fit for fit in beam if masses and _is_mass(fit)]
             sound = ranked(masses, price)[:1] or [best] * (len(best.draft.kinds) >= _SETTLED)
             drafts = [own for fit in beam for own in self._children(fit, fit is beam[0])]
             glanced = _distinct(ranked(descended(judged(drafts, self.record), GLANCE), price))
             tops = _with_plain(_with_smaller(glanced, width, not done), glanced)
             grown = descended(tidied(descended(tops, LOOK // 2), price), LOOK // 2)
-            grown = _distinct(ranked(trusted(grown, champions[0], *sound), price))
+            grown = _distinct(ranked(trusted(grown, first, *sound), price))
             if not grown:
                 break
             grown[0] = timed(grown[0])
@@ -78,8 +72,15 @@ class Search:
             champions += beam[: not idle]
         return champions
 
+    def _masses(self, affine: list[Fit]) -> list[Fit]:
+        """The best with dry friction, if the readings may be positions."""
+        if not (self.record.recall and any(f.draft.size == 2 * f.draft.hidden for f in affine)):
+            return []
+        seeds = list(map(standardised, judged(rubbing_masses(self.record), self.record)))
+        return descended(ranked(descended(seeds, GLANCE), 0)[:1], LOOK)
+
     def _children(self, fit: Fit, leads: bool) -> list[Draft]:
-        drafts = [*promising(fit, 6 if leads or _ignores_position(fit) else 3), *clipped(fit)]
+        drafts = [*promising(fit, 6 if leads or _is_mass(fit) else 3), *clipped(fit)]
         if (leads or _only_switches(fit)) and fit.draft.size <= _EASY + leads:
             drafts += stops(fit)
         if (leads or not fit.draft.kinds) and fit.draft.hidden < self.most:
@@ -91,14 +92,16 @@ def _only_switches(fit: Fit) -> bool:
     return set(fit.draft.kinds) <= set(SWITCHES)
 
 
-def _ignores_position(fit: Fit) -> bool:
+def _is_mass(fit: Fit) -> bool:
+    """Whether it has a speed for each reading and a dry friction, and no position acts on it."""
     read, values = fit.draft.size - fit.draft.hidden, fit.draft.values
-    return not any(values[name][:read].any() for name in ("linear", "arguments", "factors"))
+    free = not any(values[name][:read].any() for name in ("linear", "arguments", "factors"))
+    return free and fit.draft.hidden == read and fit.draft.kinds[:1] == ("ramp",)
 
 
 def _with_plain(kept: list[Fit], fits: list[Fit]) -> list[Fit]:
     """With the best of two plain kinds, which may need two terms to catch up with one curve."""
-    firsts = (islice(filter(kind, fits), 1) for kind in (_only_switches, _ignores_position))
+    firsts = (islice(filter(kind, fits), 1) for kind in (_only_switches, _is_mass))
     return list(dict.fromkeys(chain(kept, *firsts)))
 
 
