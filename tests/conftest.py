@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import warnings
@@ -13,10 +14,12 @@ import chyll
 from chyll.cli.main import main
 from chyll.systems.catalogue import record
 
-# Most of the tests' time is compilation, which XLA's older code generator halves. A flag that XLA
-# does not know ends the process, so it is set only on the version on which it was measured.
+# Most of the tests' time is compilation, which XLA's older code generator halves. Fits ask for it
+# themselves, and this gives it to the rest. An unknown flag ends the process, hence the version.
 if version("jaxlib").startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
+gc.set_threshold(50_000)  # as the command does
 
 # The shapes and types in these packages' annotations are checked while the tests run.
 # Equations have no shapes, and are walked node by node, which the checks would slow many times.

@@ -29,7 +29,7 @@ from chyll.analysis.study import Study
 from chyll.analysis.trust import TOLERANCE, Growth, error_growth, seconds
 from chyll.analysis.verdict import judge
 from chyll.data.angles import Angles
-from chyll.data.origins import Origin
+from chyll.data.origins import Provenance
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
 from chyll.model.model import parts_of
@@ -257,7 +257,7 @@ def test_the_command_writes_one_closed_page(run_chyll, ball, ball_data):
     settings = parts_of(ball).settings | {"advice": ["<b>Record more.</b>"], "interrupted": True}
     scores = replace(ball.held_out, per_state=dict.fromkeys(NAMES, 0.0))
     changed(ball, state_names=NAMES, held_out=scores, settings=settings).save("<i>.chyll")
-    origins = tuple(Origin("", f"<s>{k}") for k in range(3))
+    origins = tuple(Provenance("", f"<s>{k}") for k in range(3))
     write(replace(ball_data[:3], state_names=NAMES, _origins=origins), Path("<u>.parquet"))
     verdict = json.loads(run_chyll("report <i>.chyll <u>.parquet --json").out)
     assert verdict["trusted"] == verdict["tested"] == 2

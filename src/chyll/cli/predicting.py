@@ -3,7 +3,7 @@
 import numpy as np
 
 from chyll.data.arrays import with_columns
-from chyll.data.origins import Origin, origins_of, run_labels
+from chyll.data.origins import Provenance, origins_of, run_labels
 from chyll.data.trajectory import Dataset, Trajectory
 from chyll.errors import InputError
 from chyll.model.model import Model, parts_of
@@ -46,7 +46,7 @@ def after_runs(model: Model, data: Dataset, duration: float, u: str | None) -> D
     return _predicted(model, futures, *(own._replace(stamps=None) for own in origins_of(data)))
 
 
-def _predicted(model: Model, runs: list[Trajectory], *origins: Origin) -> Dataset:
+def _predicted(model: Model, runs: list[Trajectory], *origins: Provenance) -> Dataset:
     return Dataset(tuple(runs), model.state_names, model.input_names, _origins=origins)
 
 

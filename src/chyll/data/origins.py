@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 STAMPS = "source_time"  # the column of a written table that holds the times as they were read
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """`stamps` holds the time column's cells, row by row, if the run is counted from its start."""
 
     source: str
@@ -22,8 +22,8 @@ class Origin(NamedTuple):
     stamps: "pl.Series | None" = None
 
 
-def origins_of(data: Dataset) -> tuple[Origin, ...]:
-    return data._origins if len(data._origins) == len(data) else (Origin(""),) * len(data)
+def origins_of(data: Dataset) -> tuple[Provenance, ...]:
+    return data._origins if len(data._origins) == len(data) else (Provenance(""),) * len(data)
 
 
 def run_labels(data: Dataset) -> list[str]:
@@ -45,7 +45,7 @@ def time_at(data: Dataset, run: int, row: int) -> str:
     return f"{data[run].t[row]:.12g} s" if stamps is None else str(stamps[int(row)])
 
 
-def _names(origins: tuple[Origin, ...]) -> list[str]:
+def _names(origins: tuple[Provenance, ...]) -> list[str]:
     """A file is named only if labels do not tell the files apart, and so is its folder."""
     places = {(origin.source, origin.label) for origin in origins}
     labels = {label for _, label in places}

@@ -197,7 +197,7 @@ class Dataset:
     _layout: tuple[str, ...] = ()  # how the source was read, for `chyll inspect`
     _units: dict[str, str] = field(default_factory=dict)  # by column, from a row of units
     _labels: dict[str, tuple] = field(default_factory=dict)  # other columns' cells, run by run
-    _origins: tuple = ()  # an Origin for each run, if they were read
+    _origins: tuple = ()  # a Provenance for each run, if they were read
 
     def __post_init__(self) -> None:
         if self.state_names != default_names(len(self.state_names)):

@@ -21,7 +21,8 @@ class Trials:
     points of coverage, so where they are few, training runs follow.
 
     A model that was fitted on the free run has an `optimism`: how many times larger its misses
-    should be on new runs. Long runs follow for it, on which its errors level off, unless it `drifts`.
+    should be on new runs. Long runs follow for it, on which its errors level off, unless it
+    `drifts`.
     """
 
     runs: tuple[Trajectory, ...]

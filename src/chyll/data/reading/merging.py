@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from chyll.data.origins import Origin
+from chyll.data.origins import Provenance
 from chyll.data.reading.table import Note
 from chyll.data.trajectory import Dataset, Trajectory, rearranged
 from chyll.errors import InputError
@@ -26,7 +26,7 @@ class Part:
     layout: list[str]
     units: dict[str, str]
     labels: dict[str, tuple]
-    origins: list[Origin]
+    origins: list[Provenance]
 
 
 def merge(parts: list[Part], notes: list[Note]) -> tuple[Dataset, list[Note]]:

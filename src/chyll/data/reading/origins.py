@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chyll.data.origins import STAMPS, Origin
+from chyll.data.origins import STAMPS, Provenance
 from chyll.data.reading.roles import Roles
 from chyll.data.reading.table import Table
 from chyll.data.trajectory import Trajectory
@@ -14,10 +14,12 @@ def set_stamps_aside(table: Table) -> None:
             column.spare = "another clock"
 
 
-def find_origins(source: str, roles: Roles, runs: dict[Trajectory, np.ndarray]) -> list[Origin]:
+def find_origins(source: str, roles: Roles, runs: dict[Trajectory, np.ndarray]) -> list[Provenance]:
     firsts, time = np.array([rows[0] for rows in runs.values()], int), roles.time
     columns = [c.cells.fill_null(strategy="forward").gather(firsts).to_list() for c in roles.runs]
-    origins = [Origin(source, "/".join(_label(c[k]) for c in columns)) for k in range(len(runs))]
+    origins = [
+        Provenance(source, "/".join(_label(c[k]) for c in columns)) for k in range(len(runs))
+    ]
     if not (time and np.any((time.values[firsts] != 0) & [run.t[0] == 0 for run in runs])):
         return origins
     ordered, lengths = time.cells.gather(np.concatenate([*runs.values()])), [*map(len, runs)]

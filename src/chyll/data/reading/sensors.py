@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from chyll.data.origins import Origin
+from chyll.data.origins import Provenance
 from chyll.data.reading.clock import Clock
 from chyll.data.reading.holes import filled_runs
 from chyll.data.reading.merging import Part
@@ -66,7 +66,7 @@ def join_sensors(tables: Iterable[Table], options: Options) -> Part | None:
     runs = filled_runs(roles, clock, rows, np.diff(run[rows], prepend=-1) != 0)
     if lost := set(range(len(labels))) - {run[own[0]] for own in runs.values()}:
         raise _no_overlap(sensors, labels[min(lost)])
-    origins = [Origin("", "/".join(labels[run[own[0]]])) for own in runs.values()]
+    origins = [Provenance("", "/".join(labels[run[own[0]]])) for own in runs.values()]
     return replace(_part(sensors, list(runs), states, inputs), origins=origins)
 
 

@@ -165,9 +165,10 @@ def find_equations(
         if (shorter := pruned(fit, roles, terms)) is fit:
             break
         fit = shorter
-    more = _affordable(data, fit.system, _FINAL_ROWS, effort)
-    if only_noise_is_left(fit) and len(more.y) > 2 * len(fit.shots.data.y):
-        fit = fitted(fit.system, more, fit.strides)
+    if only_noise_is_left(fit):
+        more = _affordable(data, fit.system, _FINAL_ROWS, effort)
+        if len(more.y) > 2 * len(fit.shots.data.y):
+            fit = fitted(fit.system, more, fit.strides)
     return Equations(sharpened(fit), labels)
 
 

@@ -22,10 +22,10 @@ def rubbing_masses(record: Pieces) -> Iterator[Draft]:
     a few widths, since the noise may ask for any.
     """
     y, read = record.y, record.y.shape[2]
-    steps, present = np.diff(y, axis=1) / record.dt, record.weights.any(axis=2)
-    ends = np.minimum.accumulate(~present[:, ::-1], axis=1)[:, ::-1]
+    steps = np.diff(y, axis=1) / record.dt
+    unended = record.weights.sum(axis=2)[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
     for blur, slip in product(_BLURS, _SLIPS):
-        inside = minimum_filter1d(~ends, 6 * blur + 1, axis=1, mode="constant")[:, 1:-1]
+        inside = minimum_filter1d(unended, 6 * blur + 1, axis=1, mode="constant")[:, 1:-1]
         if not inside.any():
             return
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from chyll.automaton.learning.hidden.faults import faulty_rows
 from chyll.data.delays import mean_inputs
 from chyll.data.samples import Samples
 
@@ -116,9 +117,8 @@ class Pieces:
 
 def stretches_of(samples: Samples) -> list[Stretch]:
     ends = (samples.dt == 0) | (samples.dt > _GAP * samples.usual_step)
-    broken = ~(samples.smooth | samples.jump | ends)
     y, clock = samples.x[:, : samples.recorded], samples.clock
-    known = 1.0 * samples.readings * ~(broken & np.roll(broken, 1))[:, None]
+    known = 1.0 * samples.readings * ~faulty_rows(samples, ends)[:, None]
     return [
         Stretch(clock[a:b] - clock[a], y[a:b], known[a:b], samples.u[a : b - 1])
         for a, b in pairwise([0, *np.flatnonzero(ends) + 1])
