@@ -103,6 +103,7 @@ def drop(first):
     values, errors = np.transpose([own for own in results if own], (2, 0, 1))
     misses = np.abs(values - [GRAVITY, RESTITUTION])
     print(f"One drop: {len(values)} of {len(results)} give the true terms and no others")
+    print("  seeds that do not:", [first + k for k, own in enumerate(results) if not own])
     print("  largest relative error of g, e:", (misses / [GRAVITY, RESTITUTION]).max(axis=0))
     print("  within two errors:", np.sum(misses < 2 * errors, axis=0))
 

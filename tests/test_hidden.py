@@ -239,9 +239,10 @@ def servo(pace, seed):
     return chyll.Trajectory(dt * np.arange(4000), *np.transpose(rows))
 
 
-def test_friction_is_found_in_a_closed_loop_and_its_intervals_drift():
+def test_friction_is_found_in_a_closed_loop_and_its_intervals_drift(tmp_path):
     options = {"history": KNOWN, "route": "automaton", "effort": "quick", "verbose": False}
-    model, slower = chyll.fit(servo(1, 100), **options), servo(0.7, 101)
+    chyll.fit(servo(1, 100), **options).save(tmp_path / "servo.chyll")
+    model, slower = chyll.load(tmp_path / "servo.chyll"), servo(0.7, 101)
     misses = model.forecast(*asked(slower)) - slower.x[KNOWN - 1 :]
     assert np.abs(misses).max() < 0.1 * np.ptp(slower.x)
     widths = np.diff(model.predict_interval(*asked(slower)), axis=0).ravel()
