@@ -14,7 +14,7 @@ from chyll.data.samples import to_samples
 from chyll.errors import InputError
 from chyll.model.found import EXACT, ONLY_NOISE, Found, has_few_runs, long_error, with_best_misfit
 from chyll.model.options import MOST_HIDDEN
-from chyll.model.shortening import from_all_runs, shortened
+from chyll.model.shortening import shortened, with_rare_modes
 from chyll.model.task import Task
 from chyll.wording import flag
 
@@ -60,7 +60,7 @@ def _plain(task: Task, to_teach: bool) -> Found:
     found = found if found.learned else replace(found, learned=automaton)
     hybrid = (automaton.sampling or found.equations) and not (to_teach or is_map(automaton))
     if hybrid and has_few_runs(task) and not (_leaves_no_room(found) or task.monitor.stop.is_set()):
-        return from_all_runs(task) or found
+        return with_rare_modes(task, automaton) or found
     return found
 
 

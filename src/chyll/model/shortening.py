@@ -45,12 +45,14 @@ def given_automaton(task: Task, system: System) -> Found:
     return _with_twin(best, task) if few else _following(best, task, task.samples)
 
 
-def from_all_runs(task: Task) -> Found | None:
-    """Modes whose equations leave only noise in all runs. Those held out may show a rare one."""
+def with_rare_modes(task: Task, known: Automaton) -> Found | None:
+    """More modes or edges, if the held-out runs show any, and the equations leave only noise."""
     samples, effort = to_samples(task.acting, task.scaling), task.effort
     if not ((modes := search_modes(samples, effort)) and modes.sure):
         return None
     automaton = modes.automata[0]
+    if len(automaton.modes) <= len(known.modes) and len(automaton.edges) <= len(known.edges):
+        return None
     equations = find_equations(automaton, samples, task.scaling, task.names, task.terms, effort)
     if not (equations and is_exact(equations.fit)):
         return None
