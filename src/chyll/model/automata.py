@@ -60,7 +60,7 @@ def _plain(task: Task, to_teach: bool) -> Found:
     found = found if found.learned else replace(found, learned=automaton)
     hybrid = (automaton.sampling or found.equations) and not (to_teach or is_map(automaton))
     if hybrid and has_few_runs(task) and not (_leaves_no_room(found) or task.monitor.stop.is_set()):
-        return with_rare_modes(task, automaton) or found
+        return with_rare_modes(found) or found
     return found
 
 

@@ -14,13 +14,17 @@ from chyll.automaton.piecewise import Piecewise
 from chyll.data.holdout import long_runs
 from chyll.data.samples import Samples, to_samples
 from chyll.errors import InputError
-from chyll.model.found import EXACT, ONLY_NOISE, Found, has_few_runs, with_best_misfit
+from chyll.model.found import EXACT, ONLY_NOISE, Found, has_few_runs, long_error, with_best_misfit
 from chyll.model.judging import typical_error
 from chyll.model.structure import delays_in_rows
 from chyll.model.task import Task
 from chyll.wording import flag
 
-_AS_WELL, _BY_CHANCE = 1.02, 1.3  # times the error of the automaton that was learned
+_FAR_BETTER, _AS_WELL, _BY_CHANCE = (
+    0.5,
+    1.02,
+    1.3,
+)  # times the error of the automaton that was learned
 _FROM_NOISE = 6  # times the noise: an error that noisy starts usually stay under
 
 
@@ -45,13 +49,17 @@ def given_automaton(task: Task, system: System) -> Found:
     return _with_twin(best, task) if few else _following(best, task, task.samples)
 
 
-def with_rare_modes(task: Task, known: Automaton) -> Found | None:
-    """More modes or edges, if the held-out runs show any, and the equations leave only noise."""
+def with_rare_modes(found: Found) -> Found | None:
+    """From all runs, if the held-out ones show a mode that the others hardly do.
+
+    Its equations must leave only noise.
+    """
+    task = found.task
     samples, effort = to_samples(task.acting, task.scaling), task.effort
     if not ((modes := search_modes(samples, effort)) and modes.sure):
         return None
     automaton = modes.automata[0]
-    if len(automaton.modes) <= len(known.modes) and len(automaton.edges) <= len(known.edges):
+    if long_error(task.predictor(samples, automaton), task) > _FAR_BETTER * found.long_error:
         return None
     equations = find_equations(automaton, samples, task.scaling, task.names, task.terms, effort)
     if not (equations and is_exact(equations.fit)):
