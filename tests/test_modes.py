@@ -13,6 +13,8 @@ import chyll
 from chyll import InputError, Trajectory
 from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.study import Study
+from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
+from chyll.automaton.learning.modes.labelling import split_by_sides
 from chyll.automaton.learning.modes.search import search_modes
 from chyll.bench.modes import matched_share
 from chyll.core.training.effort import choose_effort
@@ -32,6 +34,10 @@ def _surface(x, v, *_):
 
 def _pushed(force):
     return lambda x, v, u: [v, u + force]
+
+
+def _tunnelling(v, i, u):
+    return [6 * min(max(v, -1), 1) - 4 * v - 3 * i, v - i / 5]
 
 
 def _room(number, heating):
@@ -87,6 +93,19 @@ SYSTEMS = MODAL | {
         {f"{k:03b}": _house(f"{k:03b}") for k in range(8)},
         lambda rng: (f"{rng.integers(8):03b}", rng.uniform(19, 22, 3)),
     ),
+    "diode": Switched(
+        ("v", "i"),
+        0.02,
+        {
+            "between": (
+                _tunnelling,
+                [Exit("high", lambda v, *_: v - 1), Exit("low", lambda v, *_: -1 - v)],
+            ),
+            "high": (_tunnelling, [Exit("between", lambda v, *_: 1 - v)]),
+            "low": (_tunnelling, [Exit("between", lambda v, *_: v + 1)]),
+        },
+        lambda rng: ("between", rng.uniform(-1, 1, 2) * [1, 2]),
+    ),
     "pendulum": Switched(
         ("angle", "rate"),
         0.02,
@@ -135,6 +154,16 @@ def test_the_modes_and_edges_are_counted_right(name, noise, modes, edges):
     assert found.sure
     assert len(found.automata[0].modes) == modes
     assert len(found.automata[0].edges) <= edges
+
+
+def test_affine_modes_on_both_sides_of_a_third_are_not_taken_for_one_curved_mode():
+    recording = recorded("diode")
+    marked = mark(runs_of(recording, 0.01))
+    data = excerpt_of(to_samples(marked, measure_scaling(marked)), recording.modes.size)
+    true = recording.modes.ravel()[data.rows]
+    labels = split_by_sides(data, np.where(data.whole, true != "between", NO_MODE))
+    assert labels.max() == 2
+    assert matched_share(labels, true) > 0.95
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])

@@ -24,3 +24,13 @@ def rarity(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     reach = KDTree(landmarks).query(x, k=[min(len(x), 4)], eps=1.0)[0][:, 0]
     weights = np.clip(reach / (reach.mean() + 1e-9), 0.1, 10)
     return weights / weights.sum()
+
+
+def halves(points: np.ndarray) -> np.ndarray:
+    """Which lie in one of two clusters, by 2-means, from a cut across the longest axis."""
+    points = points - points.mean(axis=0)
+    half = points @ np.linalg.svd(points, full_matrices=False)[2][0] > 0
+    for _ in range(5 if 0 < half.sum() < len(half) else 0):
+        a, b = points[half].mean(axis=0), points[~half].mean(axis=0)
+        half = (points - (a + b) / 2) @ (a - b) > 0
+    return half & ~half.all()

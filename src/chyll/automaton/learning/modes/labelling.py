@@ -30,6 +30,7 @@ from chyll.automaton.learning.modes.excerpt import (
     stretches,
 )
 from chyll.automaton.learning.modes.segmentation import segmented
+from chyll.data.spread import halves
 
 _SEEDS = 32
 _MOST_ROUNDS = 10
@@ -182,6 +183,25 @@ def _best_cut(data: Excerpt, own: np.ndarray, size: int, values: np.ndarray) -> 
     share = min(np.arange(1, _THRESHOLDS) / _THRESHOLDS, key=cost)
     share = min(share + np.linspace(-0.6, 0.6, 7) / _THRESHOLDS, key=cost)
     return cost(share), float(np.quantile(values, share))
+
+
+def split_by_sides(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """One polynomial can pass through two affine modes that lie on either side of a third."""
+    (firsts, lasts), modes = stretches(labels), evidence_for(data, labels, curved=True)
+    curved = [k for k, mode in enumerate(modes) if len(mode.weights) > data.sizes[0]]
+    if not (curved and modes[1:] and all(mode.is_exact for mode in modes)):
+        return labels
+    parted = labels.copy()
+    for number in curved:
+        begins, lengths = (own[labels[firsts] == number] for own in (firsts, lasts - firsts))
+        far = halves(data.x[begins + lengths // 2])
+        parted[ranges(begins[far], lengths[far])] = len(modes) + number
+    parted = _settled(data, renumbered(parted), curved=False)
+    before, after = (
+        segmented(data, own)[1] + sum(mode.price for mode in own)
+        for own in (modes, evidence_for(data, parted, curved=False))
+    )
+    return parted if after < before else labels
 
 
 def split_by_switches(data: Excerpt, labels: np.ndarray) -> np.ndarray:

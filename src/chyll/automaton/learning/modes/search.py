@@ -15,6 +15,7 @@ from chyll.automaton.learning.modes.labelling import (
     lasting,
     realigned,
     split_by_planes,
+    split_by_sides,
     split_by_switches,
 )
 from chyll.automaton.learning.modes.networks import with_networks
@@ -68,7 +69,8 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         if _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
             labels = find_labels(data, one == 0, effort.stream("modes"))
             labels = one if labels.max() == NO_MODE else labels
-            labels = split_by_switches(data, join_seamless(data, split_by_planes(data, labels)))
+            labels = join_seamless(data, split_by_planes(data, labels))
+            labels = split_by_switches(data, split_by_sides(data, labels))
             labels = lasting(data, split_by_ties(data, labels)) if labels.max() > 0 else labels
         if labels.max() < 1:
             return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None

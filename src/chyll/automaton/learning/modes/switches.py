@@ -9,6 +9,7 @@ from chyll.automaton.learning.modes.excerpt import inner, stretches
 from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.regression import with_ones
 from chyll.core.simulator import FAR
+from chyll.data.spread import halves
 
 _OTHERS = 1500
 _CLEAR = 0.01  # the share of wrong answers above which a guard of another kind is tried
@@ -80,7 +81,7 @@ class Examples:
             return [whole]
         half, motion = own.copy(), (self.past - self.before)[own, : self.seen.data.x.shape[1]]
         headings = motion / (np.linalg.norm(motion, axis=1, keepdims=True) + 1e-30)
-        half[own] = _halves(np.hstack([self.past[own, :-1], 2 * headings]))
+        half[own] = halves(np.hstack([self.past[own, :-1], 2 * headings]))
         if not half.any():
             return [whole]
         parts = self._split(half, known, depth - 1) + self._split(own & ~half, known, depth - 1)
@@ -167,16 +168,6 @@ def leaps(seen: Labelled, left: np.ndarray, entered: np.ndarray) -> np.ndarray:
 
 def _wrong(edges: list[Switch]) -> float:
     return float(np.average([e.wrong for e in edges], weights=[len(e.left) for e in edges]))
-
-
-def _halves(looks: np.ndarray) -> np.ndarray:
-    """By 2-means, from a cut across the longest axis."""
-    looks = looks - looks.mean(axis=0)
-    half = looks @ np.linalg.svd(looks, full_matrices=False)[2][0] > 0
-    for _ in range(5 if 0 < half.sum() < len(half) else 0):
-        a, b = looks[half].mean(axis=0), looks[~half].mean(axis=0)
-        half = (looks - (a + b) / 2) @ (a - b) > 0
-    return half & ~half.all()
 
 
 def fit_reset(seen: Labelled, edge: Switch, sampled: bool) -> tuple[np.ndarray, np.ndarray]:
