@@ -61,11 +61,11 @@ def test_a_fit_is_interrupted_killed_and_resumed(
     run_chyll, unbroken, calls, ball, ball_test, monkeypatch
 ):
     total = sum(map(len, parts_of(ball).curves.values()))
-    calls[5] = interrupt
+    calls[5], handler = interrupt, signal.getsignal(signal.SIGINT)
     printed = run_chyll(f"{FIT} -o old.chyll", status=130)
     assert "so far is in 'old2.chyll'" in printed.err and "--resume" in printed.err
     assert chyll.evaluate(chyll.load("old2.chyll"), ball_test).median_abs < 0.005
-    assert calls["made"] == 5 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert calls["made"] == 5 and signal.getsignal(signal.SIGINT) is handler
 
     kept = Path("old.chyll.checkpoint").read_bytes()
     assert "other options" in run_chyll(f"{FIT} -o old.chyll --seed 1 --resume", status=2).err
