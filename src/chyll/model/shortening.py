@@ -20,11 +20,8 @@ from chyll.model.structure import delays_in_rows
 from chyll.model.task import Task
 from chyll.wording import flag
 
-_FAR_BETTER, _AS_WELL, _BY_CHANCE = (
-    0.5,
-    1.02,
-    1.3,
-)  # times the error of the automaton that was learned
+_AS_WELL, _BY_CHANCE = 1.02, 1.3  # times the error of the automaton that was learned
+_FAR_BETTER = 0.5  # times the error of the one that saw no held-out run
 _FROM_NOISE = 6  # times the noise: an error that noisy starts usually stay under
 
 
