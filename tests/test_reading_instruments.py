@@ -178,6 +178,16 @@ def test_exports_need_no_options(path, instrument):
     np.testing.assert_array_equal(data[0].x, X[:, : len(names)])
 
 
+@pytest.mark.parametrize("place", range(3, 7))
+def test_a_blank_line_does_not_cut_off_the_names_that_tell_columns_apart(path, place):
+    content, names = FILES["OptiTrack"]
+    rows = content.splitlines()
+    path.write_text("\n".join([*rows[:place], "", *rows[place:]]))
+    data = read(path)
+    assert data.state_names == names
+    np.testing.assert_array_equal(data[0].x, X)
+
+
 def test_a_time_base_gives_the_start(path):
     path.write_text("X,CH1,Start,Increment\nSequence,Volt,-2e-3,1e-3\n0,5.5\n1,6.5\n2,7.5\n")
     assert read(path)[0].t.tolist() == [-2e-3, -1e-3, 0]

@@ -140,6 +140,16 @@ def test_cells_with_units_or_labels(load, top, line):
     assert_run(data, T, X[0])
 
 
+@pytest.mark.parametrize("old", ["TIME_S", "Time S"])
+def test_a_label_that_gives_way_to_another_spelling_is_one_column(load, old):
+    clocks = [old] * 3 + ["time_s"] * 17
+    rows = zip(clocks, T, *X[0].T, strict=True)
+    data = load("".join("{}:{},v:{},V:{}\n".format(*row) for row in rows))
+    assert data.state_names == ["v", "V"]
+    assert_run(data, T, X[0])
+    assert f"Took '{old}' for an earlier spelling of 'time_s'." in data.notes
+
+
 @pytest.mark.parametrize("mark", ["\t", ","])
 @pytest.mark.parametrize("clock", ["X_Value", "X0", "Time", None])
 def test_labview_segments(load, mark, clock):

@@ -17,7 +17,7 @@ from chyll.data.reading.frames import load_frame
 from chyll.data.reading.limits import REMEDY
 from chyll.data.reading.merging import Part, merge
 from chyll.data.reading.options import Options, checked
-from chyll.data.reading.origins import find_origins, set_stamps_aside
+from chyll.data.reading.origins import find_origins
 from chyll.data.reading.roles import assign_roles
 from chyll.data.reading.runs import cut_runs, label_columns
 from chyll.data.reading.sensors import join_sensors
@@ -111,7 +111,6 @@ def _loaded(name: str, source: object, options: Options) -> Table:
     if len(table) < 2:
         raise table.fault(f"too few rows: {len(table)}. A run needs at least 2.")
     fold(table)
-    set_stamps_aside(table)
     return table
 
 

@@ -21,8 +21,9 @@ def as_utf8(content: bytes, table: Table) -> bytes:
     table.layout["Encoding"] = found.upper().replace("WINDOWS", "Windows")
     if not given and found in usual[1:]:
         table.note(f"Read the text as {found.title()}, not UTF-8. If names look wrong, {remedy}")
+    content = text.markup if found == "utf-8" else str(text.unicode_markup).encode()
     # Joined files have a mark at each joint, and loggers pad their last block.
-    content = str(text.unicode_markup).replace("\ufeff", "").encode().rstrip(b"\0\x1a")
+    content = content.replace("\ufeff".encode(), b"").rstrip(b"\0\x1a")
     if b"\0" in content or len(re.findall(rb"[\x01-\x08\x0e-\x19]", content[:1000])) > 20:
         raise table.fault(
             "this is a binary file, or text that is damaged or cut off. Save the data as CSV, "

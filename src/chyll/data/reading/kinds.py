@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from chyll.data.origins import STAMPS
 from chyll.data.reading import dialect, names
 from chyll.data.reading.table import Column, Table
 
@@ -87,8 +88,9 @@ def is_setting(column: Column, table: Table, time: Column | None) -> bool:
 
 
 def why_no_state(column: Column, table: Table, counters: list[Column], time: Column | None) -> str:
-    if column.literal or column in counters or column.spare:
-        return "" if column.literal else "row counter" if column in counters else column.spare
+    spare = "another clock" if column.name == STAMPS else column.spare
+    if column.literal or column in counters or spare:
+        return "" if column.literal else "row counter" if column in counters else spare
     if not has_content(column):
         return "an empty clock" if hints_time(column) else "empty"
     if column.count and not np.isfinite(column.values).any():

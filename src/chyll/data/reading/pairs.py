@@ -29,11 +29,23 @@ def are_pairs(lines: list[str]) -> bool:
     return found is not None and all(part.count() * 2 > len(part) for part in (found, found[-5:]))
 
 
+def _in_last_spelling(labels: pl.Series, table: Table) -> pl.Series:
+    """Labels of the same letters are one if each ends before the next begins, unlike v and V."""
+    own = pl.first()
+    letters = own.str.to_lowercase().str.replace_all("[ _]", "")
+    last = pl.when(own.rle_id().max() < own.n_unique()).then(own.last()).otherwise(own)
+    latest = labels.to_frame().select(last.over(letters)).to_series()
+    for k in (labels != latest).arg_true().head(1):
+        table.note(f"Took {quote(labels[k])} for an earlier spelling of {quote(latest[k])}.")
+    return latest
+
+
 def load_pairs(content: bytes, table: Table) -> None:
     """One column for each label. If no line has two pairs, the first label starts each row."""
     lines = dialect.lines_of(content).to_frame().with_row_index()[table.options.skip :]
     pairs = lines.with_columns(_pairs(lines["line"])).explode("line").drop_nulls()
     index, (labels, cells) = pairs["index"], pairs["line"].str.extract_groups(_PAIR).struct.unnest()
+    labels = _in_last_spelling(labels, table)
     starts = index.is_first_distinct() if index.is_duplicated().any() else labels == labels[0]
     rows, firsts = starts.cum_sum() - 1, index.filter(starts)
     table.layout["Format"], table.place = "label:value pairs", lambda k: f"line {firsts[k] + 1}"

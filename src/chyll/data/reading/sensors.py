@@ -13,6 +13,7 @@ from chyll.data.reading.clock import Clock
 from chyll.data.reading.holes import filled_runs
 from chyll.data.reading.merging import Part
 from chyll.data.reading.options import Options
+from chyll.data.reading.origins import as_label
 from chyll.data.reading.roles import Roles, assign_roles
 from chyll.data.reading.runs import ordered_rows
 from chyll.data.reading.table import Column, Note, Table
@@ -35,14 +36,11 @@ def join_sensors(tables: Iterable[Table], options: Options) -> Part | None:
     """None unless the files have clocks, and any two have all the same columns or none."""
     sensors: list[_Sensor] = []
     for table in tables:
-        sensor = _sensor(table, options)
-        kinds = {frozenset(other.columns) for other in sensors}
-        if not sensor or any(
-            kind & {*sensor.columns} for kind in kinds - {frozenset(sensor.columns)}
-        ):
+        if not (sensor := _sensor(table, options)):
             return None
         sensors.append(sensor)
-    if len({frozenset(sensor.columns) for sensor in sensors}) < 2:
+    kinds = {frozenset(sensor.columns) for sensor in sensors}
+    if len(kinds) < 2 or any(one & other for one, other in combinations(kinds, 2)):
         return None
     states, inputs = _chosen(sensors, options)
     labels = _shared_runs(sensors)
@@ -84,18 +82,14 @@ def _sensor(table: Table, options: Options) -> _Sensor | None:
     clock, rows, starts = ordered_rows(table, roles, options)
     runs: dict[tuple, np.ndarray] = {}
     for part in np.split(rows, np.flatnonzero(starts)[1:]) if len(rows) else []:
-        label = tuple(_label(column, int(part[0])) for column in roles.runs)
+        firsts = ((c.cells[int(part[0])], c.numbers[int(part[0])]) for c in roles.runs)
+        label = tuple(as_label(cell if number is None else number) for cell, number in firsts)
         if label in runs:
             return None
         if clock.present[part].any():
             runs[label] = part[clock.present[part]]
     columns = {column.name: column for column in (*roles.states, *roles.inputs)}
     return _Sensor(table, columns, [c.name for c in roles.inputs], clock, runs) if runs else None
-
-
-def _label(column: Column, row: int) -> str:
-    number = column.numbers[row]
-    return str(column.cells[row] if number is None else number).removesuffix(".0")
 
 
 def _chosen(sensors: list[_Sensor], options: Options) -> tuple[list[str], list[str]]:

@@ -16,8 +16,10 @@ def block_of(rows: list[Row], columns: list[int]) -> list[Row]:
     block = rows[-1:]
     for row in reversed(rows[-_TALLEST:-1]):
         measured = any(re.fullmatch(r"[-+\d]*[.,:/][-+.,:/\deE]+", row.cell(k)) for k in columns)
-        title = row.width == 1 < columns[-1] + 1
-        if measured or title or (row.index < block[0].index - 1 and not are_units(block[0], row)):
+        title, top = row.width == 1 < columns[-1] + 1, block[0]
+        # Past a blank line, only names that are needed: over units, or over names that repeat.
+        needed = row.width >= top.filled > len({*top.cells} - {""}) or are_units(top, row)
+        if measured or title or (row.index < top.index - 1 and not needed):
             break
         block.insert(0, row)
     return block
