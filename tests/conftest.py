@@ -14,10 +14,11 @@ import chyll
 from chyll.cli.main import main
 from chyll.systems.catalogue import record
 
-# Most of the tests' time is compilation, which XLA's older code generator halves. Fits ask for it
-# themselves, and this gives it to the rest. An unknown flag ends the process, hence the version.
+# Most of the tests' time is compilation, which the options in core/kernel.py shorten. Fits ask for
+# them, and this gives them to the rest. An unknown flag ends the process, hence the version.
 if version("jaxlib").startswith("0.10."):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    FLAGS = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=2"
+    os.environ.setdefault("XLA_FLAGS", FLAGS)
 
 gc.set_threshold(50_000)  # as the command does
 

@@ -5,7 +5,7 @@ import optax
 import pytest
 from numpy.testing import assert_allclose
 
-from chyll.core.maps import Network, single, solve_definite
+from chyll.core.maps import Network, joined, new_network, rk4, single, solve_definite
 from chyll.core.training import soap
 from chyll.core.training.batches import Window
 from chyll.core.training.effort import choose_effort
@@ -14,6 +14,7 @@ from chyll.core.training.monitor import Monitor
 from chyll.errors import TrainingError
 from chyll.latent import losses
 from chyll.latent.latent import Embedding, refine
+from chyll.latent.rollouts import rolled_out
 
 
 def linear(*rows):
@@ -60,6 +61,26 @@ def test_losses_by_hand():
     assert losses.gluing_loss(latent, batch) == pytest.approx((-2 - 1) ** 2)
     assert losses.stretch_loss(latent, batch) == pytest.approx(np.log(4) ** 2, rel=1e-4)
     assert losses.collapse_loss(latent, batch) == pytest.approx((0.4 - 0.2) ** 2 / 2)
+
+
+def test_rollouts_and_their_gradients_are_those_of_plain_runge_kutta_steps():
+    rng = np.random.default_rng(0)
+    field, start = new_network(rng, (4, 7, 6, 3)), single(rng.normal(size=(5, 3)))
+    dt, u = single(rng.uniform(0, 0.3, (2, 5, 1))), single(rng.normal(size=(2, 5, 1)))
+
+    def plain(field, z, dt, u):
+        def step(z, drive):
+            return (rk4(lambda z: field(joined(z, drive[1])), z, drive[0]),) * 2
+
+        return jax.lax.scan(step, z, (dt, u))[1]
+
+    def results(steps):
+        path, pull = jax.vjp(lambda field, z: steps(field, z, dt, u), field, start)
+        return jax.tree.leaves((path, pull(jnp.cos(path))))
+
+    ours, theirs = (jax.jit(results, static_argnums=0)(steps) for steps in (rolled_out, plain))
+    for own, other in zip(ours, theirs, strict=True):
+        assert_allclose(own, other, rtol=1e-4, atol=1e-5)
 
 
 def test_refinement_finds_the_foot_of_the_perpendicular():

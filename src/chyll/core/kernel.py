@@ -12,9 +12,10 @@ import jax
 
 _MEASURED = jax.__version_info__[:2] == (0, 10)
 
-# For `jax.jit` of a function that no other compiled one calls. The older code generator takes about
-# half the time, and much of a fit is compilation.
-SOONER: dict[str, Any] | None = {"xla_cpu_use_fusion_emitters": False} if _MEASURED else None
+# For `jax.jit` of a function that no other compiled one calls. Much of a fit is compilation. The
+# older code generator and a lower level of optimisation each shorten it, and the code runs as fast.
+_SOONER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 2}
+SOONER: dict[str, Any] | None = _SOONER if _MEASURED else None
 # For one that is compiled while other work goes on, which would else wait for XLA's threads.
 ASIDE = SOONER and SOONER | {"xla_cpu_parallel_codegen_split_count": 1}
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 States = TypeVar("States", np.ndarray, Array)
 
 # For each stage of a Runge-Kutta step: how far along the last slope it looks, and its weight.
-_STAGES = np.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]], dtype=np.float32)
+STAGES = np.array([[0, 1 / 6], [1 / 2, 1 / 3], [1 / 2, 1 / 3], [1, 1 / 6]], dtype=np.float32)
 
 
 def product(left: Array, right: Array) -> Array:
@@ -54,7 +54,7 @@ def looped_rk4(field: Callable[[Array], Array], x: Array, dt: Array) -> Array:
         move = dt * field(x + shares[0] * carry[0])
         return (move, carry[1] + shares[1] * move), None
 
-    return x + jax.lax.scan(stage, (jnp.zeros_like(x),) * 2, jnp.asarray(_STAGES))[0][1]
+    return x + jax.lax.scan(stage, (jnp.zeros_like(x),) * 2, jnp.asarray(STAGES))[0][1]
 
 
 def solve_definite(

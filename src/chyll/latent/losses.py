@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from chyll.core.maps import Network, joined, looped_rk4, solve_definite
+from chyll.core.maps import Network, joined, solve_definite, squared_distances
 from chyll.core.training.batches import Table, Window, draw, window
 from chyll.latent.latent import Embedding
+from chyll.latent.rollouts import rolled_out
 
 _PROBE = 0.05  # the length of the displacements on which stretching is measured
 _CLOUD = 64
+_TOUCHING = 3e-3  # a distance that is lost in the rounding of its square
 _PUSH = 0.02
-_ASTRAY = 100.0  # where a stiff field makes a long step unstable, the code stops short of overflow
 
 
 class Batch(NamedTuple):
@@ -92,9 +93,9 @@ def stretch_loss(_: Embedding, codes: Coded) -> Float[Array, ""]:
 
 def collapse_loss(_: Embedding, codes: Coded) -> Float[Array, ""]:
     """Two states stay at least half of min(|dx|, 1) apart, unless gluing overrules it."""
-    x, z = codes.batch.cloud[0], codes.cloud[0]
-    wanted = jnp.minimum(_length(x[:, None] - x), 1) / 2
-    return jnp.mean(jax.nn.relu(wanted - _length(z[:, None] - z)) ** 2)
+    clouds = codes.batch.cloud[0], codes.cloud[0]
+    dx, dz = (jnp.sqrt(squared_distances(own, own).clip(_TOUCHING**2)) for own in clouds)
+    return jnp.mean(jax.nn.relu(jnp.minimum(dx, 1) / 2 - dz) ** 2)
 
 
 def rollout_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
@@ -102,14 +103,9 @@ def rollout_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
 
     Each window counts by its root, so that small errors keep shrinking beside a few large ones.
     """
-
-    def step(z: Array, drive: tuple[Array, Array]) -> tuple[Array, Array]:
-        z = looped_rk4(lambda z: embedding.field(joined(z, drive[1])), z, drive[0])
-        return (z.clip(-_ASTRAY, _ASTRAY),) * 2
-
     (own,), (z,), push = codes.batch.windows, codes.paths, codes.batch.push
     push = _normal_part(jax.lax.stop_gradient(embedding.encoder), own.x[0, : len(push)], push)
-    path = jax.lax.scan(step, z[0].at[: len(push)].add(push), (own.dt, own.u))[1]
+    path = rolled_out(embedding.field, z[0].at[: len(push)].add(push), own.dt, own.u)
     weights = (jnp.arange(1, len(path) + 1, dtype=z.dtype) / len(path))[:, None] ** 2
     errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(own.dt[..., 0])
     return jnp.sqrt(jnp.sum(weights * errors, axis=0) + 1e-6).mean()

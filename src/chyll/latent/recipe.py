@@ -11,6 +11,9 @@ from chyll.latent import losses
 
 _LATENT_STEP = 0.22  # in standard time
 _SPAN = 48  # the most samples in a rollout
+# Each stage's updates and peak rate, then the rollouts in a batch and the steps in each.
+_BESIDE = (2200, 1e-2), (2000, 3e-3), 48, 6
+_ALONE = (8400, 1.5e-2), (6500, 2.5e-3), 32, 12
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,13 @@ class Recipe:
             Term(losses.collapse_loss, 20 * geometry),
         )
         pair_sampler = partial(losses.sample_pairs, 128 * self.effort.batch, 48 * self.effort.batch)
-        gluing, flowing, steps = (8400, 6500, 12) if self.alone else (2800, 1300, 6)
+        gluing, flowing, count, steps = _ALONE if self.alone else _BESIDE
         stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _SPAN / steps)))
-        shape = 32 * self.effort.batch, steps, stride, self.code_size
+        shape = count * self.effort.batch, steps, stride, self.code_size
         sampler = partial(losses.sample_rollouts, *shape)
         stages = [
-            self._stage("gluing", pair_sampler, pairs, gluing, 1.5e-2),
-            self._stage("latent flow", sampler, windows, flowing, 2.5e-3),
+            self._stage("gluing", pair_sampler, pairs, *gluing),
+            self._stage("latent flow", sampler, windows, *flowing),
         ]
         stages = [replace(stage, shared=losses.coded) for stage in stages]
         return stages[:1] if self.without == "rollouts" else stages
