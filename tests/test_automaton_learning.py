@@ -10,6 +10,7 @@ from parts import bouncing
 from chyll.automaton.learning.guards import fit_guard
 from chyll.automaton.learning.polish import polished
 from chyll.automaton.learning.regression import fit_map
+from chyll.automaton.learning.replay import outdoes
 from chyll.automaton.learning.segments import cut_segments
 from chyll.automaton.learning.stepping import flow_for
 from chyll.automaton.learning.steps import candidate_flows, learn_automaton
@@ -107,3 +108,13 @@ def test_polishing_recovers_the_restitution_from_noisy_bounces():
     assert_allclose(right.modes[0].flow.linear, [[0, 0], [1, 0], [0, -9.81]], atol=0.006)
     assert right.modes[0].flow.linear[0, 1] == 0
     assert right.edges[0].reset.linear[1, 1] == pytest.approx(-1.9, abs=1e-3)
+
+
+def test_a_slight_drift_counts_against_equations_only_over_many_runs():
+    marked = mark(record("ball", runs=30, steps=200, noise=0.01, seed=11).runs)
+    plain = Scaling(np.zeros(2), np.ones(2), 1.0, np.zeros(0), np.ones(0))
+    many, one = (to_samples(replace(marked, runs=marked.runs[:n]), plain) for n in (30, 1))
+    true, close = bouncing(), bouncing(gravity=9.75)
+    assert outdoes(true, close, many)
+    assert not outdoes(close, true, many)
+    assert not outdoes(true, close, one)

@@ -10,6 +10,7 @@ from chyll.automaton.equations.system import System
 from chyll.automaton.learning.equations.stages import is_exact
 from chyll.automaton.learning.equations.steps import Equations, find_equations, fit_structure
 from chyll.automaton.learning.modes.search import search_modes
+from chyll.automaton.learning.replay import outdoes
 from chyll.automaton.piecewise import Piecewise
 from chyll.data.holdout import long_runs
 from chyll.data.samples import Samples, to_samples
@@ -91,13 +92,22 @@ def shortened(
         automaton.modes[1:] or automaton.modes[0].flow.correction
     )
     noise = np.linalg.norm(samples.noise[: samples.recorded])
-    if exact and (
+    close = exact and (
         short.long_error < noise * (_FROM_NOISE if plain else ONLY_NOISE) + EXACT / 10
         or short.long_error < _BY_CHANCE * as_learned(False).long_error
-    ):
+    )
+    if close and not _drifts(short, automaton):
         return short
     learned = as_learned()
     return short if short.long_error < _AS_WELL * learned.long_error else learned
+
+
+def _drifts(short: Found, automaton: Automaton | Piecewise) -> bool:
+    """Terms that only come close to a curved flow miss each row by no more than the noise."""
+    if isinstance(automaton, Piecewise) or automaton.sampling or not short.samples.settling:
+        return False
+    curved = automaton.modes[0].flow.correction is not None
+    return curved and outdoes(automaton, short.predictor.dynamics, short.task.checks)
 
 
 def _following(equations: Equations, task: Task, samples: Samples) -> Found:

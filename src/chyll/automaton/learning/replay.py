@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtrit
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.denoising import denoised
@@ -11,9 +12,10 @@ from chyll.core.simulator import follow
 from chyll.data.samples import Samples
 
 _STEPS = 100
-_MOST_TRIALS = 192
+_MOST_TRIALS, _CLOSE_CALL = 192, 1536
 _FIRM_START = 8  # smooth steps from which to judge a noisy start
 _LEAST_GAIN = 0.015
+_SURE = 0.95
 
 
 def starts_at(automaton: Automaton, samples: Samples, rows: np.ndarray) -> np.ndarray:
@@ -36,22 +38,43 @@ def best_of(automata: Sequence[Automaton], held_out: Samples) -> Automaton:
     """The first, unless a later one is clearly better on held-out data."""
     if len(automata) == 1:
         return automata[0]
-    ahead = held_out.steps_ahead()
-    rows = np.flatnonzero(ahead >= min(ahead.max(), _FIRM_START, 1 + held_out.settling))
-    rows = rows[:: -(-len(rows) // _MOST_TRIALS)]
     # Those with several modes start where one with a single flow does.
     plain = min(automata, key=lambda automaton: automaton.sampling is not None)
-    filters = [plain if automaton.sampling else automaton for automaton in automata]
-    replays = [
-        replay(automaton, held_out, rows, starts_at(own, held_out, rows), _STEPS)
-        for automaton, own in zip(automata, filters, strict=True)
-    ]
-    misses = [np.linalg.norm(guess - truth, axis=2).mean(axis=1) + 1e-5 for guess, truth in replays]
+    rows = _trial_rows(held_out, _MOST_TRIALS)
+    misses = [_misses(own, plain if own.sampling else own, held_out, rows) for own in automata]
     best = 0
     for index in range(1, len(automata)):
         if _clearly_smaller(misses[index], misses[best]):
             best = index
     return automata[best]
+
+
+def outdoes(automaton: Automaton, equations: Dynamics, held_out: Samples) -> bool:
+    """Whether it beats the `equations` that would stand for it, beyond chance.
+
+    Stretches of one run go well or badly together, so the t-test counts runs.
+    """
+    rows = _trial_rows(held_out, _CLOSE_CALL)
+    own, theirs = (_misses(each, automaton, held_out, rows) for each in (automaton, equations))
+    runs = np.unique(np.cumsum(held_out.dt == 0)[rows], return_inverse=True)[1]
+    gains = np.bincount(runs, np.log(theirs / own)) / np.bincount(runs)
+    if (freedom := len(gains) - 1) < 1:
+        return False
+    return bool(gains.mean() > stdtrit(freedom, _SURE) * gains.std() / np.sqrt(freedom))
+
+
+def _trial_rows(held_out: Samples, most: int) -> np.ndarray:
+    ahead = held_out.steps_ahead()
+    rows = np.flatnonzero(ahead >= min(ahead.max(), _FIRM_START, 1 + held_out.settling))
+    return rows[:: -(-len(rows) // most)]
+
+
+def _misses(
+    dynamics: Dynamics, denoiser: Automaton, held_out: Samples, rows: np.ndarray
+) -> np.ndarray:
+    """The mean distance from each of the `rows` on."""
+    guess, truth = replay(dynamics, held_out, rows, starts_at(denoiser, held_out, rows), _STEPS)
+    return np.linalg.norm(guess - truth, axis=2).mean(axis=1) + 1e-5
 
 
 def _clearly_smaller(misses: np.ndarray, than: np.ndarray) -> bool:
