@@ -28,7 +28,7 @@ class Memory:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self.x[self._rows], balanced_tree=False)
+        return KDTree(self.x[self._rows], leafsize=32, balanced_tree=False, compact_nodes=False)
 
     def nearest(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distance to the nearest state that has a successor, and its row."""

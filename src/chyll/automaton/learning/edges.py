@@ -11,7 +11,7 @@ from chyll.automaton.flow import Flow
 from chyll.automaton.learning.denoising import denoised
 from chyll.automaton.learning.guards import fit_guard
 from chyll.automaton.learning.regression import fit_map
-from chyll.automaton.learning.stepping import flow_for, through
+from chyll.automaton.learning.stepping import MOST_PARTS, flow_for, through
 from chyll.automaton.modes import Edge
 from chyll.core.geometry import Guard
 from chyll.core.maps import KernelMap, single
@@ -150,9 +150,12 @@ def _crossing(flow: Flow, guard: KernelMap, x: np.ndarray, span: np.ndarray) -> 
     low, high = np.zeros_like(span), np.ones_like(span)
     below, above = _depth(guard, x), _depth(guard, flow_for(flow, x, span))
     crosses = above > np.maximum(below, 0)
-    for _ in range(5):  # of false position
+    share = low
+    for done in range(5):  # of false position, whose later moves are short
+        last = share
         share = low + (high - low) * np.clip(-below / np.maximum(above - below, 1e-30), 0, 1)
-        depth = _depth(guard, flow_for(flow, x, share * span))
+        x = flow_for(flow, x, (share - last) * span, 1 if done else MOST_PARTS)
+        depth = _depth(guard, x)
         low, below, high, above = np.where(
             depth > 0, (low, below, share, depth), (share, depth, high, above)
         )

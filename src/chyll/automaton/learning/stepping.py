@@ -14,12 +14,12 @@ from chyll.core.maps import KernelMap, rk4
 from chyll.data.samples import Samples
 
 _ROWS_AT_ONCE = 256  # their hidden units fit in the cache
-_MOST_PARTS = 4
+MOST_PARTS = 4
 _STEP_ERROR = 2e-5  # the integration error that is put up with, as a share of a step
-_TRIALS = 4096
+_TRIALS = 2048
 
 
-def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = _MOST_PARTS) -> np.ndarray:
+def flow_for(flow: Flow, x: np.ndarray, dt: np.ndarray, parts: int = MOST_PARTS) -> np.ndarray:
     """Each point of `x` after its own time `dt`, of about one sample."""
     for _ in range(parts):
         x = rk4(lambda x: velocities(flow, x), x, dt[:, None] / parts)
@@ -60,12 +60,11 @@ def seen_by(flow: Flow, points: np.ndarray) -> np.ndarray:
 
 
 def activations(layer: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """SiLU, by way of the hyperbolic tangent, which NumPy vectorises."""
-    half = seen @ (layer / 2)
-    active = np.tanh(half)
-    active += 1
-    active *= half
-    return active
+    """SiLU. In place, and by the exponential, which NumPy has twice as soon as a tanh."""
+    minus = seen @ -layer
+    with np.errstate(over="ignore"):
+        active = np.exp(minus)
+    return np.divide(minus, np.subtract(-1, active, out=active), out=active)
 
 
 def misses(flow: Flow, samples: Samples, rows: np.ndarray, parts: int) -> np.ndarray:
@@ -80,7 +79,7 @@ def parts_needed(flow: Flow, samples: Samples) -> int:
     rows = rows[:: 1 + len(rows) // _TRIALS]
     apart = misses(flow, samples, rows, 1) - misses(flow, samples, rows, 2)
     error = np.linalg.norm(apart, axis=1).mean() / samples.usual_step
-    return int(np.clip(np.ceil(np.nan_to_num(error / _STEP_ERROR) ** 0.25), 1, _MOST_PARTS))
+    return int(np.clip(np.ceil(np.nan_to_num(error / _STEP_ERROR) ** 0.25), 1, MOST_PARTS))
 
 
 def reflagged(flow: Flow, samples: Samples) -> Samples:
@@ -93,7 +92,7 @@ def reflagged(flow: Flow, samples: Samples) -> Samples:
     miss = step - samples.dt[rows, None] * velocities(flow, points)[:, : step.shape[1]]
     close = 0.3 * samples.usual_step
     doubtful = np.linalg.norm(miss, axis=1) > close + 4 * np.linalg.norm(samples.noise)
-    miss[doubtful] = misses(flow, samples, rows[doubtful], _MOST_PARTS)
+    miss[doubtful] = misses(flow, samples, rows[doubtful], MOST_PARTS)
     size, travel = np.linalg.norm(miss, axis=1), np.linalg.norm(step - miss, axis=1)
     usual = max(close, 3 * np.quantile(size[samples.smooth[rows]], 0.9))
     # Changing a flag takes clear evidence, either way.
