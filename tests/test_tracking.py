@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -15,12 +16,16 @@ import chyll
 from chyll import InputError, Trajectory
 from chyll.analysis.cycle_section import cycle_section
 from chyll.analysis.study import Study
-from chyll.core.kernel import compiled
+from chyll.core.filter import linearised
+from chyll.core.kernel import compiled, in_turn
+from chyll.core.maps import new_network
+from chyll.core.sloped import is_shallow, sloped
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
 from chyll.model.filtering import internal_state
 from chyll.model.model import parts_of
+from chyll.model.spaces import space_of
 from chyll.systems.catalogue import switched_runs
 from chyll.systems.planar import BALL
 from chyll.systems.simulator import simulate
@@ -251,8 +256,34 @@ def test_a_ball_has_no_cycle(height):
 
 @pytest.mark.parametrize("step", [lambda m: jnp.tanh(m @ m.T), lambda m: jnp.linalg.inv(m + 1)])
 def test_a_kernel_computes_what_jit_does_or_gives_way_to_it(step):
-    def function(x):
+    def function(in_kernel, x):
         return jax.lax.fori_loop(0, x[0].astype(int), lambda _, m: step(m), x[1:].reshape(2, 2))
 
     x = np.array([3, 0.1, 0.7, -0.4, 0.2], np.float32)
-    assert_allclose(compiled(function, x, small=True)(x), jax.jit(function)(x), rtol=1e-4)
+    assert_allclose(compiled(function, x, small=True)(x), function(False, x), rtol=1e-4)
+
+
+def test_rows_taken_in_turn_are_those_that_are_needed():
+    needed, x = np.array([False, True, False, True, True]), jnp.arange(10.0).reshape(5, 2)
+    totals, squares = in_turn(lambda row: (row.sum(), row**2), needed, x)
+    assert_array_equal(totals, [0, 5, 0, 13, 17])
+    assert_array_equal(squares[needed], x[needed] ** 2)
+
+
+def test_a_sloped_network_has_the_values_and_the_jacobian_of_the_plain_one():
+    rng = np.random.default_rng(0)
+    network, x = new_network(rng, (3, 20, 2)), rng.normal(size=(4, 3)).astype(np.float32)
+    own, plain = (jax.jit(jax.vmap(partial(linearised, f)))(x) for f in (sloped(network), network))
+    assert_allclose(own[0], plain[0], atol=1e-5)
+    assert_allclose(own[1], plain[1], atol=1e-5)
+    assert is_shallow([network]) and not is_shallow([network, new_network(rng, (3, 4, 4, 2))])
+
+
+def test_only_states_that_cannot_reach_a_guard_are_clear():
+    """The first column rises at a rate of 1, and the guard is at 1.5."""
+    route = automaton([flow([0, 0], [0, 0], [1, 0])], [edge([1, 0, -1.5], [[0, 0]] * 3)])
+    model = with_predictor(saved("format3-automaton"), routes=(route,))
+    are_clear, none = space_of(parts_of(model).predictor).are_clear, jnp.zeros(0)
+    states, step = jnp.array([[0, 0], [1.47, 0], [1.495, 0], [1.6, 0]]), route.largest_step
+    assert are_clear(states, jnp.array(0.01), none).tolist() == [True, True, False, False]
+    assert not are_clear(states - 100, 2 * step, none).any()

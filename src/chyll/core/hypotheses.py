@@ -6,6 +6,7 @@ the mean. It may also take a reading for a glitch, and every row starts new hypo
 reading alone. Each of these has a price, minus the log of its chance, and the cheapest survive.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -80,12 +81,20 @@ def ignorance(space: Space, state: np.ndarray, tuning: Tuning) -> Belief:
 
 
 def absorb(
-    space: Space, belief: Belief, dt: Array, u: Float[Array, " m"], reading: Float[Array, " read"]
+    space: Space,
+    belief: Belief,
+    dt: Array,
+    u: Float[Array, " m"],
+    reading: Float[Array, " read"],
+    each: Callable[..., Any],
 ) -> tuple[Belief, Outcome]:
-    """The `reading` may hold NaN. It came `dt` after the last, under the inputs `u`."""
+    """The `reading` may hold NaN. It came `dt` after the last, under the inputs `u`.
+
+    `each` maps a function over hypotheses, as `kernel.at_once` does.
+    """
     tuning, fresh = belief.tuning, len(space.anchors)
     variance = tuning.variance * jnp.exp(belief.loudness)
-    ahead = _predicted(space, belief.hypotheses, tuning, dt, u)
+    ahead = _predicted(space, belief.hypotheses, tuning, dt, u, each)
     before = _joined(ahead, _restarts(space, ahead.states[0], tuning.restart))
 
     def correct(state: Array, covariance: Array) -> tuple:
@@ -118,8 +127,10 @@ def absorb(
     return Belief(kept, loudness, tuning), outcome
 
 
-def _predicted(space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Array) -> Hypotheses:
-    """Each hypothesis, and then the branches of the best."""
+def _predicted(
+    space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Array, each: Callable[..., Any]
+) -> Hypotheses:
+    """Each live hypothesis, and then the branches of the best, where it or a probe may jump."""
     count, free, moving = len(now.costs), len(space.free), space.moving
     sides = np.eye(free, len(moving), dtype=np.float32)
     sides = np.vstack([np.zeros((count, len(moving)), np.float32), sides, -sides])
@@ -142,7 +153,12 @@ def _predicted(space: Space, now: Hypotheses, tuning: Tuning, dt: Array, u: Arra
 
     states, covariances, costs = (own[parents] for own in now)
     prices = np.float32(_BRANCH) * sides.any(axis=1)
-    return Hypotheses(*jax.vmap(step)(states, covariances, reach * sides), costs + prices)
+    probes = jax.vmap(space.moved, (None, 0))(states[0], reach * sides[count - 1 :])
+    clear = space.are_clear(probes, dt, u)
+    alive = (now.costs < _DEAD) | (np.arange(count) == 0)
+    needed = jnp.concatenate([alive, ~(clear[0] & clear[1:])])
+    states, covariances = each(step, needed, states, covariances, reach * sides)
+    return Hypotheses(states, covariances, jnp.where(needed, costs + prices, 2 * _DEAD))
 
 
 def _restarts(space: Space, best: Array, price: Array | float) -> Hypotheses:

@@ -6,9 +6,12 @@ were measured.
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 _MEASURED = jax.__version_info__[:2] == (0, 10)
 
@@ -25,15 +28,37 @@ def compiled(function: Callable[..., Any], *examples: Any, small: bool) -> Calla
 
     XLA runs each operation as a task of its own, and hands all but trivial programs to other
     threads, which takes several times as long as the arithmetic. So a `small` program becomes one
-    kernel. Large products are slow in that.
+    kernel. Products of two matrices are slow in that, and loops are free. The first argument of
+    the `function` tells it whether it is in one.
     """
-    plain = jax.jit(function)
     if small and _MEASURED and jax.default_backend() == "cpu":
         with suppress(ImportError, jax.errors.JaxRuntimeError):  # some operations fit no kernel
-            kernel = _as_kernel(plain)
+            kernel = _as_kernel(jax.jit(partial(function, True)))
             kernel(*examples)
             return kernel
-    return plain
+    return jax.jit(partial(function, False))
+
+
+def at_once(function: Callable[..., Any], needed: Any, *arrays: Any) -> Any:
+    """The results for each row of the `arrays`. Only those that are `needed` mean anything."""
+    return jax.vmap(function)(*arrays)
+
+
+def in_turn(function: Callable[..., Any], needed: Any, *arrays: Any) -> Any:
+    """As `at_once`, for a kernel, which then spends no time on the others."""
+
+    def after(k: Any) -> Any:
+        return jnp.min(jnp.where(needed & (places > k), places, len(places)))
+
+    def one(carry: tuple) -> tuple:
+        k, results = carry
+        own = traced_once(*(rows[k] for rows in arrays))
+        return after(k), jax.tree.map(lambda rows, row: rows.at[k].set(row), results, own)
+
+    traced_once, places = jax.jit(function), np.arange(len(needed), dtype=np.int32)
+    shapes = traced_once.eval_shape(*(rows[0] for rows in arrays))
+    blank = jax.tree.map(lambda row: jnp.zeros((len(places), *row.shape), row.dtype), shapes)
+    return jax.lax.while_loop(lambda carry: carry[0] < len(places), one, (after(-1), blank))[1]
 
 
 def _as_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,6 +15,10 @@ def _zero(state: Array, u: Array) -> Array:
     return jnp.zeros((), state.dtype)
 
 
+def _unknown(states: Array, dt: Array, u: Array) -> Array:
+    return jnp.zeros(len(states), bool)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Space:
     """The entries that are `free` are the continuous states. Those of `rates` follow from them.
@@ -25,7 +29,8 @@ class Space:
     Users are `shown` the columns, any hidden states and any rates, whose `units` are a mean and a
     deviation each. The columns have `periods`: zero for all but angles. From a state and the inputs
     come the number of its `mode`, and the squared distance by which it is a `misfit` there. Any
-    guards that are read only at samples have the period `clock`.
+    guards that are read only at samples have the period `clock`. Of some states near the first
+    of them, those `are_clear` that cannot jump within a time under the inputs.
     """
 
     dynamics: Dynamics
@@ -38,6 +43,7 @@ class Space:
     periods: np.ndarray
     mode: Callable[[Array, Array], Array] = _zero
     misfit: Callable[[Array, Array], Array] = _zero
+    are_clear: Callable[[Array, Array, Array], Array] = _unknown
     clock: float = 0.0
 
     @property

@@ -1,7 +1,7 @@
 """Each route as a Space, which is all that the filter and the search for cycles know of it."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from chyll.automaton.origin import Origin
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.written import Written, parsed
 from chyll.core.maps import joined, single
-from chyll.core.simulator import FAR, advance
+from chyll.core.simulator import FAR, advance, step_counts
 from chyll.core.space import Space
 from chyll.data.past import Past
 from chyll.errors import InputError
@@ -84,7 +84,7 @@ def own_state(predictor: Predictor, state: np.ndarray) -> np.ndarray:
 def _automaton(automaton: Automaton, plain: Space) -> Space:
     """A mode's age is a state only if some edge has a timer."""
     if (sampling := automaton.sampling) is None:
-        return plain
+        return replace(plain, are_clear=partial(_are_clear, automaton))
     size, read, count = len(plain.free), len(sampling.noise), len(automaton.modes)
     free = np.array([*range(read), *[size + 1] * any(edge.timed for edge in automaton.edges)])
 
@@ -101,6 +101,18 @@ def _automaton(automaton: Automaton, plain: Space) -> Space:
         misfit=misfit if count > 1 else plain.misfit,
         clock=float(sampling.period) * any(edge.sampled for edge in automaton.edges),
     )
+
+
+def _are_clear(automaton: Automaton, states: Array, dt: Array, u: Array) -> Array:
+    """Whether each stays short of the guards for two such steps, along the first one's tangent."""
+    moves = (
+        np.arange(3, dtype=np.float32)[:, None, None] * dt * automaton.modes[0].flow(states[0], u)
+    )
+    points = joined(states + moves, jnp.broadcast_to(u, (len(moves), len(states), len(u))))
+    clear = jnp.full(len(states), step_counts(dt, automaton.largest_step) <= 1)
+    for edge in automaton.edges:
+        clear &= (edge.guard.depth(points) < 0).all(axis=0)
+    return clear
 
 
 def _piecewise(automaton: Piecewise, plain: Space) -> Space:

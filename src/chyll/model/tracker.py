@@ -1,6 +1,7 @@
 """A model's filter, compiled once and tuned on the runs that the model keeps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,14 +12,14 @@ import numpy as np
 from jaxtyping import Array
 
 from chyll.core.hypotheses import Belief, Outcome, Tuning, absorb, ignorance
-from chyll.core.kernel import compiled
+from chyll.core.kernel import at_once, compiled, in_turn
 from chyll.core.simulator import FAR
+from chyll.core.sloped import is_shallow, sloped
 from chyll.data.trajectory import Trajectory, known_cells, step_inputs
 from chyll.model.fitted import Fitted
 from chyll.model.spaces import space_of
 
 _BLOCK = 32  # rows to a call
-_SMALL = 2000  # numbers in a model
 _LONGEST_GAP = 10_000  # steps, after which nothing is remembered
 _ROUNDING = 1e-4  # in deviations
 _ERRORS = tuple(10 ** np.arange(-4.5, 1.1, 0.5))
@@ -72,8 +73,7 @@ class Tracker:
         self._message = np.zeros(
             1 + _BLOCK * len(self._unit) + len(_flat(self._belief)), np.float32
         )
-        small = sum(map(np.size, jax.tree.leaves(self.space.dynamics))) < _SMALL
-        self._compiled = compiled(self._block, self._message, small=small)
+        self._compiled = compiled(self._block, self._message, small=is_shallow(self.space.dynamics))
 
     def start(self, manner: Manner) -> np.ndarray:
         return _flat(self._ignorance(manner, self._errors))
@@ -143,8 +143,11 @@ class Tracker:
         tuning = Tuning(self._variance, *manner, self._usual, *errors)
         return ignorance(self.space, self._blank, tuning)
 
-    def _block(self, message: Array) -> Array:
+    def _block(self, in_kernel: bool, message: Array) -> Array:
         """From the number of rows, a block of them and a belief, to their outcomes and a belief."""
+        space, each = self.space, in_turn if in_kernel else at_once
+        if in_kernel:
+            space = replace(space, dynamics=sloped(space.dynamics))
         leaves, structure = jax.tree.flatten(self._belief)
         sizes = [1, _BLOCK * len(self._unit), *map(np.size, leaves)]
         count, rows, *parts = jnp.split(message, np.cumsum(sizes[:-1]))
@@ -152,7 +155,7 @@ class Tracker:
 
         def one(k: Array, carry: tuple[Array, Belief]) -> tuple[Array, Belief]:
             dt, u, reading = jnp.split(rows.reshape(_BLOCK, -1)[k], [1, 1 + self._inputs])
-            belief, outcome = absorb(self.space, carry[1], dt[0], u, reading)
+            belief, outcome = absorb(space, carry[1], dt[0], u, reading, each)
             return carry[0].at[k].set(_flat(outcome, jnp)), belief
 
         empty = jnp.zeros((_BLOCK, self._width), message.dtype)
