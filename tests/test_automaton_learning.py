@@ -54,7 +54,7 @@ def test_learns_each_kind_of_jump(name, noise, edges, limit):
 
 
 @pytest.mark.parametrize(
-    ("name", "noise", "limit"), [("neuron", 0, 1e-3), ("pendulum", 0.01, 0.02)]
+    ("name", "noise", "limit"), [("neuron", 0, 1e-3), ("pendulum", 0.01, 0.0012)]
 )
 def test_a_curved_flow_is_the_true_field_despite_stiffness_or_noise(name, noise, limit):
     marked = mark(record(name, runs=60, steps=200, noise=noise, seed=11).runs)

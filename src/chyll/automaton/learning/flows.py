@@ -21,6 +21,7 @@ _SETTLED = 0.01  # of the usual miss: a change that is not worth another round
 _DIVERGED = 10.0  # times the miss of no flow at all
 _FEWEST_MOVING = 50
 _PROGRESS = 0.85  # a round that leaves more than this share of the miss is the last
+_NO_WORSE = 1.01
 _GENTLEST, _STEEPEST = 0.25, 1.5  # slopes of the hidden units
 _RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would cancel badly in float32
 _BLOCKS = 16
@@ -98,6 +99,21 @@ def curved_flow(
         if not left < _PROGRESS:
             break
     return best, float(_sizes(least).mean() / _sizes(plain).mean()), least
+
+
+def with_less_drift(
+    curved: Flow, columns: np.ndarray, short: Segments, long: Segments, rng: np.random.Generator
+) -> Flow:
+    """Fitted again to the `long` segments, in which a slow drift stands out from the noise.
+
+    Kicks and hidden states drift too. A flow that follows those does worse on the `short` ones.
+    """
+    assert curved.correction
+    units = curved.correction.layers[0].shape[1]
+    steadier = curved_flow(replace(curved, correction=None), columns, long, units, rng)[0]
+    parts = parts_needed(curved, short.samples)
+    own, former = (np.sqrt(_sizes(short.misses(flow, parts))).mean() for flow in (steadier, curved))
+    return steadier if own < _NO_WORSE * former else curved
 
 
 def _sizes(misses: np.ndarray) -> np.ndarray:

@@ -14,8 +14,7 @@ from chyll.automaton.learning.stepping import misses
 from chyll.data.samples import Samples
 from chyll.data.spread import rarity
 
-_LONGEST = 0.6  # in standard time
-_COSINES = 3
+SHORT, LONG = (0.6, 3), (4.8, 12)  # the greatest duration, in standard time, and the cosines
 _ROWS_AT_ONCE = 4096
 
 
@@ -55,12 +54,14 @@ class Segments:
         return np.linalg.norm(x[self.rows[:, -1] + 1] - x[self.rows[:, 0]], axis=1)
 
 
-def cut_segments(samples: Samples, most: int, rng: np.random.Generator) -> Segments:
+def cut_segments(
+    samples: Samples, most: int, rng: np.random.Generator, size: tuple[float, int] = SHORT
+) -> Segments:
     """They are single steps for clean data, and grow with the noise. They give `most` cosines."""
-    ahead = samples.steps_ahead()
+    ahead, (duration, cosines) = samples.steps_ahead(), size
     usual = np.median(ahead[samples.smooth])  # so that few of the rows are padding
-    longest = int(np.clip(_LONGEST / samples.usual_step, 1, min(1 + samples.settling, 2 * usual)))
-    orders = np.arange(1, 1 + min(longest, _COSINES))[:, None]
+    longest = int(np.clip(duration / samples.usual_step, 1, min(1 + samples.settling, 2 * usual)))
+    orders = np.arange(1, 1 + min(longest, cosines))[:, None]
     firsts = np.flatnonzero(samples.smooth & (samples.steps_behind() % longest == 0))
     if len(firsts) > (count := most // len(orders)):
         firsts = rng.permutation(firsts)[: 3 * count]

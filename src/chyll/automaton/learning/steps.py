@@ -7,12 +7,12 @@ import numpy as np
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.edges import fit_edges
-from chyll.automaton.learning.flows import affine_flow, curved_flow
+from chyll.automaton.learning.flows import affine_flow, curved_flow, with_less_drift
 from chyll.automaton.learning.maps import learn_map
 from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.learning.polish import polished
 from chyll.automaton.learning.replay import best_of
-from chyll.automaton.learning.segments import cut_segments
+from chyll.automaton.learning.segments import LONG, cut_segments
 from chyll.automaton.learning.stepping import parts_needed, reflagged
 from chyll.automaton.modes import Mode
 from chyll.core.geometry import find_levels
@@ -87,6 +87,10 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
     if roomy and np.median(np.abs(misses)) > _ROUGH * samples.usual_step:
         rng = effort.stream("more")
         curved, left, _ = curved_flow(affine, lacking, segments, _WIDER * units, rng)
+    if samples.settling >= segments.rows.shape[1] and curved.correction:
+        rng = effort.stream("drift")
+        long = cut_segments(samples, equations, rng, LONG)
+        curved = with_less_drift(curved, lacking, segments, long, rng)
     return [curved] if left < _DECISIVE else [affine, curved], samples
 
 
