@@ -20,6 +20,7 @@ from chyll.core.filter import linearised
 from chyll.core.kernel import compiled, in_turn
 from chyll.core.maps import new_network
 from chyll.core.sloped import is_shallow, sloped
+from chyll.data.delays import Delays
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Dataset
 from chyll.data.writing import write
@@ -175,6 +176,21 @@ def test_an_estimate_holds_hidden_states_and_the_inputs_on_their_way(height):
         planner.command(chyll.Filter(height).update(0, 1.0))
     with pytest.raises(InputError, match="Pass u="):
         tracker.update(1e4, 5.0)
+
+
+def test_a_curved_flow_is_followed_through_jumps_under_a_late_input():
+    tank = saved("format2-driven")
+    plain, rng = parts_of(tank).predictor.dynamics, np.random.default_rng(0)
+    bent = replace(plain.modes[0].flow, correction=new_network(rng, (2, 16, 2), last_gain=0.1))
+    route = replace(plain, modes=(replace(plain.modes[0], flow=bent),))
+    step = 0.02 / parts_of(tank).predictor.scaling.time_unit
+    model = with_predictor(changed(tank, trials=None), routes=(route,), delays=Delays((3,), step))
+    t, u = np.arange(80) * 0.02, rng.uniform(0.5, 1.5, (8, 1)).repeat(10, axis=0)
+    x = model.predict([0.5], t, u[:-1])
+    y = np.where(np.arange(80)[:, None] % 8, np.nan, x)
+    states = [now.state for now in map(chyll.Filter(model).update, t, y, u)]
+    assert (np.diff(x[:, 0]) < -0.3).any()
+    assert_allclose(states, x, atol=2e-3)
 
 
 def test_ordinary_bounces_are_no_anomalies_but_softer_ones_are(height):

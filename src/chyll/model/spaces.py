@@ -70,6 +70,8 @@ def space_of(predictor: Predictor) -> Space:
                 "This model follows the direct route, which predicts whole paths and has no state "
                 "to carry from row to row. Fit it with route='automaton' or 'latent' (--route)."
             )
+    if predictor.delays:  # the inputs that are given are then not those that act
+        space = replace(space, are_clear=plain.are_clear)
     return replace(space, dynamics=predictor.delaying(space.dynamics))
 
 
@@ -105,9 +107,8 @@ def _automaton(automaton: Automaton, plain: Space) -> Space:
 
 def _are_clear(automaton: Automaton, states: Array, dt: Array, u: Array) -> Array:
     """Whether each stays short of the guards for two such steps, along the first one's tangent."""
-    moves = (
-        np.arange(3, dtype=np.float32)[:, None, None] * dt * automaton.modes[0].flow(states[0], u)
-    )
+    move = dt * automaton.modes[0].flow(states[0], u)
+    moves = np.arange(3, dtype=np.float32)[:, None, None] * move
     points = joined(states + moves, jnp.broadcast_to(u, (len(moves), len(states), len(u))))
     clear = jnp.full(len(states), step_counts(dt, automaton.largest_step) <= 1)
     for edge in automaton.edges:
