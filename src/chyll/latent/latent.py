@@ -18,6 +18,7 @@ _TRESPASS = 3.0  # the cost of lying past a guard, relative to that of missing t
 _APPROACH = 0.1
 _BENEFIT_OF_DOUBT = 0.5
 _STRAYING = 0.005  # likewise, of lying far from the anchor
+_FRINGE = 0.01  # beyond the anchors by more, a state costs no more: it may be new, and right
 
 
 class Embedding(eqx.Module):
@@ -30,9 +31,10 @@ class Embedding(eqx.Module):
 class Latent(eqx.Module):
     """Its internal state is a code. Any `guards` tell the decoder where the states end.
 
-    Decoding inverts the encoder by Levenberg-Marquardt `refinements` of three guesses, and keeps
-    the best. They are the `decoder`'s, the one of the `anchors` with the nearest of their `codes`,
-    and the nearest across a jump from that one. Nothing is averaged, so jumps stay sharp.
+    Decoding inverts the encoder by Levenberg-Marquardt `refinements` of two guesses, and keeps the
+    better. One is the `decoder`'s, or the one of the `anchors` with the nearest of their `codes`.
+    The other lies across a jump from it: the anchor whose code is nearest for how far its state is.
+    Nothing is averaged, so jumps stay sharp.
     """
 
     route: ClassVar[str] = "latent"
@@ -68,8 +70,9 @@ class Latent(eqx.Module):
             return jnp.where(misses(x) < misses(guess), x, guess)
         distances = squared_distances(z, self.codes)
         nearest = least(distances, self.anchors)
-        same_side = squared_distances(nearest, self.anchors) < _OTHER_SIDE**2
-        across = least(jnp.where(same_side, jnp.inf, distances), self.anchors)
+        apart = squared_distances(nearest, self.anchors)
+        folded = distances / jnp.maximum(apart, _OTHER_SIDE**2)
+        across = least(jnp.where(apart < _OTHER_SIDE**2, jnp.inf, folded), self.anchors)
         closer = misses(guess) < distances.min().clip(0) ** 0.5
         trusted = closer & (jnp.linalg.norm(guess - nearest) < _OTHER_SIDE)
         guesses = jnp.stack([jnp.where(trusted, guess, nearest), across])
@@ -79,7 +82,9 @@ class Latent(eqx.Module):
             # Near a jump both sides fit the code. Until the guard is reached, its side is right.
             depth = jnp.stack([guard.depth(x) - guard.slack for guard in self.guards]).max(axis=0)
             cost *= jnp.where((depth > -_APPROACH) & (depth <= 0), _BENEFIT_OF_DOUBT, 1)
-            cost += _TRESPASS * jnp.maximum(depth, 0)
+            # No guard marks the side where jumps land, but the anchors end there.
+            outside = jnp.maximum(x - self.anchors.max(axis=0), self.anchors.min(axis=0) - x)
+            cost += _TRESPASS * (jnp.maximum(depth, 0) + outside.max(axis=1).clip(0, _FRINGE))
         best = jnp.where(cost[1] < cost[0], x[1], x[0])
         for guard in self.guards:
             best = guard.confine(best, z[:0])

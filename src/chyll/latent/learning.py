@@ -13,6 +13,7 @@ from chyll.core.training.loop import compile_ahead, train
 from chyll.data.samples import Samples
 from chyll.data.spread import spread_out
 from chyll.latent.latent import Embedding, Latent
+from chyll.latent.polish import polished
 from chyll.latent.recipe import Recipe
 
 _EXAMPLES = 20_000
@@ -33,6 +34,10 @@ def learn_latents(
     for stage in recipe.latent_stages(subsets[0]):
         monitor.progress.begin(stage.name, stage.updates)
         embeddings = train(embeddings, stage, tables, stream(stage.name), monitor)
+    rounds = 0 if monitor.stop.is_set() else recipe.polishes
+    stride, rng = recipe.stride(subsets[0]), stream("latent polish")
+    pairs = zip(embeddings, tables, strict=True)
+    embeddings = [polished(embedding, table, stride, rounds, rng) for embedding, table in pairs]
 
     stage = recipe.decoder_stage()
     monitor.progress.begin(stage.name, stage.updates)

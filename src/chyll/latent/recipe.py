@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 from chyll.core.training.effort import Effort
@@ -12,8 +13,9 @@ from chyll.latent import losses
 _LATENT_STEP = 0.22  # in standard time
 _SPAN = 48  # the most samples in a rollout
 # Each stage's updates and peak rate, then the rollouts in a batch and the steps in each.
-_BESIDE = (2200, 1e-2), (2000, 3e-3), 48, 6
+_BESIDE = (2800, 8e-3), (1400, 2e-3), 48, 6
 _ALONE = (8400, 1.5e-2), (6500, 2.5e-3), 32, 12
+_POLISHES = 3, 9  # rounds: beside other routes, and alone
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,15 @@ class Recipe:
         """Whitney's 2n with room to spare, which lets the embedding stay nearly isometric."""
         return self.latent_size or 2 * self.size + 4
 
+    @property
+    def polishes(self) -> int:
+        return 0 if self.without == "rollouts" else ceil(_POLISHES[self.alone] * self.effort.budget)
+
+    def stride(self, samples: Samples) -> int:
+        """The most samples in one step of a rollout."""
+        steps = (_ALONE if self.alone else _BESIDE)[-1]
+        return samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _SPAN / steps)))
+
     def latent_stages(self, samples: Samples) -> list[Stage]:
         # A glued space seldom has an isometric embedding, so the geometry terms fade.
         # Noise rewards a collapsed latent, so the more there is, the more of them must stay.
@@ -53,8 +64,7 @@ class Recipe:
         )
         pair_sampler = partial(losses.sample_pairs, 128 * self.effort.batch, 48 * self.effort.batch)
         gluing, flowing, count, steps = _ALONE if self.alone else _BESIDE
-        stride = samples.steady_steps(int(min(_LATENT_STEP / samples.usual_step, _SPAN / steps)))
-        shape = count * self.effort.batch, steps, stride, self.code_size
+        shape = count * self.effort.batch, steps, self.stride(samples), self.code_size
         sampler = partial(losses.sample_rollouts, *shape)
         stages = [
             self._stage("gluing", pair_sampler, pairs, *gluing),

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from chyll.core.maps import STAGES, Network, joined, product
 
-_ASTRAY = 100.0  # where a stiff field makes a long step unstable, the code stops short of overflow
+ASTRAY = 100.0  # where a stiff field makes a long step unstable, the code stops short of overflow
 
 
 @jax.custom_vjp
@@ -43,7 +43,7 @@ def _forward(field: Network, start: Array, dt: Array, u: Array) -> tuple[Array, 
             seen.append(joined(x * gate, ones))
             slopes.append(gate + x * gate * (1 - gate))
         move = dt * product(seen[-1], field.layers[-1])
-        end = (end + weight * move).clip(-_ASTRAY, _ASTRAY)
+        end = (end + weight * move).clip(-ASTRAY, ASTRAY)
         return (jnp.where(last, end, z), move, end), (end, seen, slopes)
 
     given = u.repeat(len(STAGES), axis=0), *_stages(dt)
@@ -64,7 +64,7 @@ def _backward(kept: Any, pulls: Array) -> tuple[Network, Array, None, None]:
         point = product(owed[-1], back[0][:, : z.shape[1]])
         return ((1 - last) * z + point, reach * point, end), owed[::-1]
 
-    given = pulls.repeat(len(STAGES), axis=0), jnp.abs(ends) < _ASTRAY, slopes, *_stages(dt)
+    given = pulls.repeat(len(STAGES), axis=0), jnp.abs(ends) < ASTRAY, slopes, *_stages(dt)
     (z, _, end), owed = jax.lax.scan(stage, (0 * pulls[0],) * 3, given, reverse=True)
     layers = [
         product(jax.lax.collapse(x, 0, 2).T, jax.lax.collapse(y, 0, 2))

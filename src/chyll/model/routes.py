@@ -82,7 +82,7 @@ def _lessons(found: Found) -> tuple[Samples, tuple, bool]:
     ends = faithful and not (samples.u.size or automaton.sampling)
     guards = tuple(edge.guard for edge in automaton.edges if ends)
     if faithful and (recipe := task.recipe(task.effort)).without != "imitation":
-        runs = (1000, 6000) if recipe.alone else (384, 0)
+        runs = (1000, 6000) if recipe.alone else (300, 1024)
         samples = imagined(automaton, teacher, samples, runs, task.effort.stream("imitation"))
     return samples, guards, faithful
 

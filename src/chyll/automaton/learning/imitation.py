@@ -59,8 +59,7 @@ def imagined(
     rows = rng.choice(np.flatnonzero(samples.smooth), long)
     rows[::2] = rng.choice(firsts, len(rows[::2]))
     runs = _runs(automaton, teacher, samples, rows, *_LONG, rng)
-    if short:
-        runs += _runs(automaton, teacher, samples, rng.choice(firsts, short), *_SHORT, rng)
+    runs += _runs(automaton, teacher, samples, rng.choice(firsts, short), *_SHORT, rng)
     size, width = samples.x.shape[1], samples.u.shape[1]
     standard = Scaling(np.zeros(size), np.ones(size), 1.0, np.zeros(width), np.ones(width))
     return replace(to_samples(mark(runs), standard), noise=np.zeros(size))
@@ -82,7 +81,8 @@ def _runs(
     motion = flow_for(flow, x, np.full(count, samples.usual_step)) - x
     moves = np.abs(motion).max(axis=0) > 1e-3 * samples.usual_step
     x += jitter * moves * rng.standard_normal(x.shape)
-    starts = in_batches(_allowed, automaton, x[:, :size], inputs[:, 0])
+    x = x[:, :size].clip(samples.x.min(axis=0), samples.x.max(axis=0))
+    starts = in_batches(_allowed, automaton, x, inputs[:, 0])
     t = np.arange(steps + 1) * samples.usual_step
     paths = follow(teacher, starts, np.tile(np.diff(t), (count, 1)), inputs)
     if automaton.sampling:  # its first step chooses a mode, and puts any rates right
