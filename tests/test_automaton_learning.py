@@ -7,11 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 from parts import bouncing
 
+from chyll.automaton.learning.flows import affine_flow, curved_flow, with_less_drift
 from chyll.automaton.learning.guards import fit_guard
 from chyll.automaton.learning.polish import polished
 from chyll.automaton.learning.regression import fit_map
 from chyll.automaton.learning.replay import outdoes
-from chyll.automaton.learning.segments import cut_segments
+from chyll.automaton.learning.segments import LONG, cut_segments
 from chyll.automaton.learning.stepping import flow_for
 from chyll.automaton.learning.steps import candidate_flows, learn_automaton
 from chyll.core.maps import single
@@ -66,6 +67,19 @@ def test_a_curved_flow_is_the_true_field_despite_stiffness_or_noise(name, noise,
     x, h = scaling.to_standard(x), np.full(len(x), 1e-3)
     velocity = (flow_for(flows[-1], x, h, 1) - flow_for(flows[-1], x, -h, 1)) / 2e-3
     assert np.linalg.norm(velocity - truth, axis=1).mean() < limit
+
+
+def test_a_fit_to_long_segments_is_dropped_if_the_short_ones_speak_against_it():
+    marked = mark(record("pendulum", runs=30, steps=200, noise=0.01, seed=11).runs)
+    samples, rng = to_samples(marked, measure_scaling(marked)), np.random.default_rng(0)
+    short = cut_segments(samples, 2000, rng)
+    affine, columns = affine_flow(short)
+    curved = curved_flow(affine, columns, short, 40, rng)[0]
+    sound, drifting = (
+        cut_segments(replace(samples, dt=samples.dt * clock), 2000, rng, LONG) for clock in (1, 1.1)
+    )
+    assert with_less_drift(curved, columns, short, sound, rng) is not curved
+    assert with_less_drift(curved, columns, short, drifting, rng) is curved
 
 
 def test_the_cosines_of_a_segment_keep_white_noise_white():

@@ -62,7 +62,7 @@ def space_of(predictor: Predictor) -> Space:
         case Piecewise():
             space = _piecewise(route, plain)
         case Automaton():
-            space = _automaton(route, plain)
+            space = _automaton(route, plain, delayed=bool(predictor.delays))
         case Latent():
             space = plain
         case _:
@@ -70,8 +70,6 @@ def space_of(predictor: Predictor) -> Space:
                 "This model follows the direct route, which predicts whole paths and has no state "
                 "to carry from row to row. Fit it with route='automaton' or 'latent' (--route)."
             )
-    if predictor.delays:  # the inputs that are given are then not those that act
-        space = replace(space, are_clear=plain.are_clear)
     return replace(space, dynamics=predictor.delaying(space.dynamics))
 
 
@@ -83,10 +81,11 @@ def own_state(predictor: Predictor, state: np.ndarray) -> np.ndarray:
     return np.r_[route.init(single(state[:size])), state[size:]]
 
 
-def _automaton(automaton: Automaton, plain: Space) -> Space:
+def _automaton(automaton: Automaton, plain: Space, delayed: bool) -> Space:
     """A mode's age is a state only if some edge has a timer."""
     if (sampling := automaton.sampling) is None:
-        return replace(plain, are_clear=partial(_are_clear, automaton))
+        # Inputs that are delayed do not say where the next steps lead.
+        return plain if delayed else replace(plain, are_clear=partial(_are_clear, automaton))
     size, read, count = len(plain.free), len(sampling.noise), len(automaton.modes)
     free = np.array([*range(read), *[size + 1] * any(edge.timed for edge in automaton.edges)])
 

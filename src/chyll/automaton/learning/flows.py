@@ -14,6 +14,7 @@ from chyll.automaton.learning.segments import Segments
 from chyll.automaton.learning.stepping import activations, parts_needed, seen_by
 from chyll.core.geometry import Angle
 from chyll.core.maps import Network, single
+from chyll.core.training.devices import in_threads
 
 _EXACT = 1e-5  # a velocity, in standard units, that is lost in rounding
 _MOST_ROUNDS = 30  # a stiff flow gains only a bit or so in each
@@ -92,8 +93,7 @@ def curved_flow(
         explained = (_flat(effects) @ weights[:, columns].astype(np.float32)).reshape(target.shape)
         trial = replace(flow, correction=Network((single(hidden), single(weights))))
         miss = missed_by(trial)
-        # By their roots, so that a few wild segments do not hide the progress on the rest.
-        left = np.sqrt(_sizes(miss)).mean() / np.sqrt(_sizes(least)).mean()
+        left = _cost(miss) / _cost(least)
         if left < 1:
             best, least, target = trial, miss, explained + miss
         if not left < _PROGRESS:
@@ -112,12 +112,17 @@ def with_less_drift(
     units = curved.correction.layers[0].shape[1]
     steadier = curved_flow(replace(curved, correction=None), columns, long, units, rng)[0]
     parts = parts_needed(curved, short.samples)
-    own, former = (np.sqrt(_sizes(short.misses(flow, parts))).mean() for flow in (steadier, curved))
+    own, former = (_cost(short.misses(flow, parts)) for flow in (steadier, curved))
     return steadier if own < _NO_WORSE * former else curved
 
 
 def _sizes(misses: np.ndarray) -> np.ndarray:
     return np.linalg.norm(misses, axis=(1, 2)) + 1e-30
+
+
+def _cost(misses: np.ndarray) -> float:
+    """By their roots, so that a few wild segments do not hide the progress on the rest."""
+    return float(np.sqrt(_sizes(misses)).mean())
 
 
 def _hidden_layer(flow: Flow, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -138,23 +143,33 @@ def _trust(misses: np.ndarray) -> np.ndarray:
 
 def _ridge(x: np.ndarray, y: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """Each column of `y` gets the ridge with which each half of the data best predicts the rest."""
-    blocks = np.array_split(np.arange(len(x)), min(_BLOCKS, len(x)))
-    grams, pulls = np.zeros((2, *x.shape[-1:] * 2)), np.zeros((2, x.shape[-1], y.shape[-1]))
-    for number, block in enumerate(blocks):
-        known, target = (_flat(v[block] * np.sqrt(trust[block, None, None])) for v in (x, y))
-        grams[number % 2] += known.T @ known
-        pulls[number % 2] += known.T @ target
-    gram, unit = grams.sum(axis=0), np.eye(x.shape[-1])
+    blocks = np.array_split(np.arange(len(x)), _BLOCKS)
+    halves, unit = (blocks[::2], blocks[1::2]), np.eye(x.shape[-1])
+
+    def normal_equations(half: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        gram, pull = 0 * unit, np.zeros((x.shape[-1], y.shape[-1]))
+        for rows in half:
+            known, target = (_flat(v[rows] * np.sqrt(trust[rows, None, None])) for v in (x, y))
+            gram += known.T @ known
+            pull += known.T @ target
+        return gram, pull
+
+    grams, pulls = zip(*in_threads(normal_equations, halves), strict=True)
+    gram = np.add(*grams)
     ridges = _RIDGES * (np.trace(gram) / len(gram) + 1e-300)
-    values, vectors = (part[:, None] for part in np.linalg.eigh(grams))
-    weights = vectors @ (vectors.mT @ pulls[:, None] / (values + ridges[:, None])[..., None])
-    guesses = [np.tensordot(x[rows], weights[1 - k % 2], (2, 1)) for k, rows in enumerate(blocks)]
-    squares = np.sum((np.concatenate(guesses) - y[:, :, None]) ** 2, axis=1)
+
+    def missed(gram: np.ndarray, pull: np.ndarray, other: list[np.ndarray]) -> np.ndarray:
+        values, vectors = np.linalg.eigh(gram)
+        weights = vectors @ (vectors.T @ pull / (values + ridges[:, None])[..., None])
+        misses = (np.tensordot(x[rows], weights, (2, 1)) - y[rows, :, None] for rows in other)
+        return np.concatenate([np.sum(own**2, axis=1) for own in misses])
+
+    squares = np.concatenate(in_threads(missed, grams, pulls, halves[::-1]))
     # By a heavy-tailed loss, or one run that is unlike the rest would decide.
     usual = np.quantile(squares, 0.9, axis=0).min(axis=0) + 1e-300
     chosen = ridges[np.log1p(squares / usual).sum(axis=0).argmin(axis=0)]
-    pairs = zip(chosen, pulls.sum(axis=0).T, strict=True)
-    return np.transpose([np.linalg.solve(gram + ridge * unit, pull) for ridge, pull in pairs])
+    systems = (gram + ridge * unit for ridge in chosen)
+    return np.transpose(in_threads(np.linalg.solve, systems, np.add(*pulls).T))
 
 
 def _flat(values: np.ndarray) -> np.ndarray:

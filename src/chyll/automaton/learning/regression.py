@@ -1,6 +1,7 @@
 """Fit kernel maps to few, precious examples, in float64. Affine is preferred wherever it does."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 
 from chyll.core.maps import KernelMap, single
+from chyll.core.training.devices import in_threads
 from chyll.data.spread import spread_out
 
 _MOST_BUMPS = 160
@@ -89,14 +91,15 @@ def fit_map(x: np.ndarray, y: np.ndarray) -> KernelMap:
     gross = _STRAY * size + 1e-6
     centres = spread_out(x, _MOST_BUMPS)
     bases = [Basis(flat.origin, flat.columns, centres, width * radius(x)) for width in _WIDTHS]
-    curved, choices = best, [(basis, basis(x)) for basis in bases]
+    curved, features = best, dict(in_threads(lambda basis: (basis.width, basis(x)), bases))
     for _ in range(3):
         trust = _trust(curved.misses, max(gross, 8 * np.median(curved.misses)))
-        fits = [_ridge_fits(basis, features, y, trust, _RIDGES) for basis, features in choices]
+        fit = partial(_ridge_fits, y=y, trust=trust, ridges=_RIDGES)
+        fits = in_threads(fit, bases, [features[basis.width] for basis in bases])
         ranked = sorted(chain(*fits), key=lambda fit: np.log1p(fit.misses / gross).mean())
         # Later rounds only move the trust, which seldom changes the best width by much.
         curved, widths = ranked[0], {fit.basis.width for fit in ranked[: len(_RIDGES) + 1]}
-        choices = [choice for choice in choices if choice[0].width in widths]
+        bases = [basis for basis in bases if basis.width in widths]
     gain = np.log1p(best.misses / gross) - np.log1p(curved.misses / gross)
     if gain.mean() > 3 * gain.std() / np.sqrt(len(gain)):
         best = curved

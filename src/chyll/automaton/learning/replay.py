@@ -41,7 +41,8 @@ def best_of(automata: Sequence[Automaton], held_out: Samples) -> Automaton:
     # Those with several modes start where one with a single flow does.
     plain = min(automata, key=lambda automaton: automaton.sampling is not None)
     rows = _trial_rows(held_out, _MOST_TRIALS)
-    misses = [_misses(own, plain if own.sampling else own, held_out, rows) for own in automata]
+    starts = (starts_at(plain if own.sampling else own, held_out, rows) for own in automata)
+    misses = [_misses(*own, held_out, rows) for own in zip(automata, starts, strict=True)]
     best = 0
     for index in range(1, len(automata)):
         if _clearly_smaller(misses[index], misses[best]):
@@ -55,7 +56,8 @@ def outdoes(automaton: Automaton, equations: Dynamics, held_out: Samples) -> boo
     Stretches of one run go well or badly together, so the t-test counts runs.
     """
     rows = _trial_rows(held_out, _CLOSE_CALL)
-    own, theirs = (_misses(each, automaton, held_out, rows) for each in (automaton, equations))
+    starts = starts_at(automaton, held_out, rows)
+    own, theirs = (_misses(each, starts, held_out, rows) for each in (automaton, equations))
     runs = np.unique(np.cumsum(held_out.dt == 0)[rows], return_inverse=True)[1]
     gains = np.bincount(runs, np.log(theirs / own)) / np.bincount(runs)
     if (freedom := len(gains) - 1) < 1:
@@ -70,10 +72,10 @@ def _trial_rows(held_out: Samples, most: int) -> np.ndarray:
 
 
 def _misses(
-    dynamics: Dynamics, denoiser: Automaton, held_out: Samples, rows: np.ndarray
+    dynamics: Dynamics, starts: np.ndarray, held_out: Samples, rows: np.ndarray
 ) -> np.ndarray:
     """The mean distance from each of the `rows` on."""
-    guess, truth = replay(dynamics, held_out, rows, starts_at(denoiser, held_out, rows), _STEPS)
+    guess, truth = replay(dynamics, held_out, rows, starts, _STEPS)
     return np.linalg.norm(guess - truth, axis=2).mean(axis=1) + 1e-5
 
 

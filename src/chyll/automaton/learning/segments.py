@@ -11,6 +11,7 @@ import numpy as np
 
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.stepping import misses
+from chyll.core.training.devices import in_threads
 from chyll.data.samples import Samples
 from chyll.data.spread import rarity
 
@@ -31,21 +32,31 @@ class Segments:
 
     def misses(self, flow: Flow, parts: int) -> np.ndarray:
         """(segments, cosines, n): what the flow leaves unexplained."""
-        miss = misses(flow, self.samples, self.rows.ravel(), parts)
-        return self.waves @ miss.reshape(*self.rows.shape, -1)
+
+        def of(own: slice) -> np.ndarray:
+            miss = misses(flow, self.samples, self.rows[own].ravel(), parts)
+            return self.waves[own] @ miss.reshape(*self.rows[own].shape, -1)
+
+        return self._in_blocks(of)
 
     def effects(self, features: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """(segments, cosines, k): what a velocity of each of k `features` of a point explains."""
-        samples, parts, count = self.samples, [], 1 + _ROWS_AT_ONCE // self.rows.shape[1]
-        for first in range(0, len(self.rows), count):
-            own = slice(first, first + count)
+        samples = self.samples
+
+        def of(own: slice) -> np.ndarray:
             rows = self.rows[own].ravel()
             # The noise in a step's middle is unrelated to that in its change, so biases no slope.
             middle = np.hstack([(samples.x[rows] + samples.x[rows + 1]) / 2, samples.u[rows]])
             values = features(middle).reshape(*self.rows[own].shape, -1)
             weights = self.waves[own] * samples.dt[self.rows[own]][:, None]
-            parts.append(weights.astype(values.dtype) @ values)
-        return np.concatenate(parts)
+            return weights.astype(values.dtype) @ values
+
+        return self._in_blocks(of)
+
+    def _in_blocks(self, function: Callable[[slice], np.ndarray]) -> np.ndarray:
+        count = 1 + _ROWS_AT_ONCE // self.rows.shape[1]
+        blocks = (slice(first, first + count) for first in range(0, len(self.rows), count))
+        return np.concatenate(in_threads(function, blocks))
 
     @property
     def travel(self) -> np.ndarray:

@@ -90,7 +90,8 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
     if samples.settling >= segments.rows.shape[1] and curved.correction:
         rng = effort.stream("drift")
         long = cut_segments(samples, equations, rng, LONG)
-        curved = with_less_drift(curved, lacking, segments, long, rng)
+        if long.rows.shape[1] > segments.rows.shape[1]:
+            curved = with_less_drift(curved, lacking, segments, long, rng)
     return [curved] if left < _DECISIVE else [affine, curved], samples
 
 
