@@ -1,14 +1,16 @@
 """Fit measured recordings, and score held-out runs beside three simple rivals.
 
-Usage: python benchmarks/recordings.py [FOLDER] [TASK ...]
+Usage: python benchmarks/recordings.py [FOLDER] [TASK ...] [FIFTH ...]
 The folder, ../shared/data by default, holds the recordings that docs/benchmarks.md credits.
+A FIFTH from 0 to 4 holds out every fifth run from that one on, in place of the usual runs.
 """
 
 import sys
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ from chyll import Trajectory
 from chyll.systems.catalogue import record
 
 HISTORY = 10
+FIFTHS = ("0", "1", "2", "3", "4")
 RIDGES = (1e-6, 1e-4, 1e-2, 1.0)
 
 
@@ -55,8 +58,8 @@ class Task:
         return float(np.sqrt(squares.mean()))
 
 
-def fifth(run: int) -> bool:
-    return run % 5 == 0
+def fifth(run: int, first: int = 0) -> bool:
+    return run % 5 == first
 
 
 TASKS = {
@@ -140,7 +143,8 @@ def measure(name: str, task: Task, folder: Path) -> str:
 
 def main() -> None:
     names = [name for name in sys.argv[1:] if name in TASKS]
-    others = [name for name in sys.argv[1:] if name not in TASKS]
+    firsts = [int(word) for word in sys.argv[1:] if word in FIFTHS]
+    others = [word for word in sys.argv[1:] if word not in (*TASKS, *FIFTHS)]
     folder = Path(others[0]) if others else Path(__file__).parents[2] / "shared" / "data"
     warnings.filterwarnings("ignore", ".*far from the training data")
     print(
@@ -149,8 +153,10 @@ def main() -> None:
     for name in names or TASKS:
         if TASKS[name].file and not folder.is_dir():
             print(f"Skipped {name}: {folder} is absent.", file=sys.stderr)
-        else:
-            print(measure(name, TASKS[name], folder), flush=True)
+            continue
+        splits = {f"{name}, fifth {k}": partial(fifth, first=k) for k in firsts}
+        for label, held_out in (splits or {name: TASKS[name].held_out}).items():
+            print(measure(label, replace(TASKS[name], held_out=held_out), folder), flush=True)
 
 
 if __name__ == "__main__":
