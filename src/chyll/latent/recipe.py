@@ -14,7 +14,7 @@ _LATENT_STEP = 0.22  # in standard time
 _SPAN = 48  # the most samples in a rollout
 # Each stage's updates and peak rate, then the rollouts in a batch and the steps in each.
 _BESIDE = (2800, 8e-3), (1400, 2e-3), 48, 6
-_ALONE = (8400, 1.5e-2), (6500, 2.5e-3), 32, 12
+_ALONE = (8400, 1e-2), (6500, 1.5e-3), 32, 12
 _POLISHES = 3, 9  # rounds: beside other routes, and alone
 
 
