@@ -34,10 +34,12 @@ def learn_latents(
     for stage in recipe.latent_stages(subsets[0]):
         monitor.progress.begin(stage.name, stage.updates)
         embeddings = train(embeddings, stage, tables, stream(stage.name), monitor)
-    rounds = 0 if monitor.stop.is_set() else recipe.polishes
+    monitor.progress.begin("long rollouts")
     stride, rng = recipe.stride(subsets[0]), stream("latent polish")
-    pairs = zip(embeddings, tables, strict=True)
-    embeddings = [polished(embedding, table, stride, rounds, rng) for embedding, table in pairs]
+    embeddings = [
+        polished(embedding, table, stride, recipe.polishes, rng, monitor.stop)
+        for embedding, table in zip(embeddings, tables, strict=True)
+    ]
 
     stage = recipe.decoder_stage()
     monitor.progress.begin(stage.name, stage.updates)

@@ -7,6 +7,7 @@ time to run than it would to compile.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from threading import Event
 
 import numpy as np
 
@@ -25,7 +26,12 @@ Layers = Sequence[np.ndarray]
 
 
 def polished(
-    embedding: Embedding, table: Table, stride: int, rounds: int, rng: np.random.Generator
+    embedding: Embedding,
+    table: Table,
+    stride: int,
+    rounds: int,
+    rng: np.random.Generator,
+    stop: Event,
 ) -> Embedding:
     """A step is kept only if other rollouts gain by it. Theirs take up to `stride` samples."""
     encoder, field = (
@@ -43,6 +49,8 @@ def polished(
     checks, ridge = rollouts(_CHECKED), _RIDGE
     least = checks.cost(field)
     for _ in range(rounds):
+        if stop.is_set():
+            break
         gram, pull = rollouts(_FITTED).normal_equations(field)
         unit, ridges = np.eye(len(gram)) * (gram.diagonal().mean() + 1e-30), ridge * np.r_[_RIDGES]
         steps = (np.linalg.solve(gram + own * unit, pull) for own in ridges)
