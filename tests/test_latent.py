@@ -71,6 +71,7 @@ def test_the_polish_puts_right_a_field_that_turns_too_fast():
         return np.sum(embedding.field(x) * (x @ TURN)) / np.sum(x**2) - 1
 
     assert haste(hasty) == pytest.approx(0.02, abs=1e-3)
-    assert abs(haste(polished(hasty, table, 2, 2, rng, stop := Event()))) < 2e-4
+    stop = Event()
+    assert abs(haste(polished(hasty, table, 2, 2, rng, stop))) < 2e-4
     stop.set()
     assert haste(polished(hasty, table, 2, 2, rng, stop)) == haste(hasty)
