@@ -8,12 +8,13 @@ import pytest
 from parts import edge
 
 from chyll.core.maps import Network, new_network, single
-from chyll.core.training.batches import to_table
+from chyll.core.training.batches import Window, to_table
 from chyll.data.marked import mark
 from chyll.data.samples import to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.trajectory import Trajectory
 from chyll.latent.latent import Embedding, Latent
+from chyll.latent.losses import Batch, coded, rollout_loss
 from chyll.latent.polish import polished
 
 TURN = np.array([[0, 1], [-1, 0]])
@@ -75,3 +76,14 @@ def test_the_polish_puts_right_a_field_that_turns_too_fast():
     assert abs(haste(polished(hasty, table, 2, 2, rng, stop))) < 2e-4
     stop.set()
     assert haste(polished(hasty, table, 2, 2, rng, stop)) == haste(hasty)
+
+
+@pytest.mark.parametrize(("speed", "counted"), [(0.1, 6), (0.3, 4), (50, 1)])
+def test_a_rollout_counts_up_to_the_step_where_it_gets_lost(speed, counted):
+    """The state rests, and the field carries its code away at that speed."""
+    embedding = Embedding(Network((single([[1], [0]]),)), Network((single([[0], [speed]]),)))
+    rest = Window(*map(single, (np.zeros((7, 1, 1)), np.ones((6, 1, 1)), np.zeros((6, 1, 0)))))
+    batch = Batch((rest,), single(np.zeros((2, 1, 1))), single(np.zeros((1, 1))))
+    steps = np.arange(1, counted + 1)
+    expected = np.linalg.norm(steps / 6 * speed * steps)
+    assert rollout_loss(embedding, coded(embedding, batch)) == pytest.approx(expected, rel=1e-4)

@@ -16,6 +16,7 @@ _PROBE = 0.05  # the length of the displacements on which stretching is measured
 _CLOUD = 64
 _TOUCHING = 3e-3  # a distance that is lost in the rounding of its square
 _PUSH = 0.02
+_LOST = 1.0  # a miss as large as the data's own deviation
 
 
 class Batch(NamedTuple):
@@ -102,12 +103,16 @@ def rollout_loss(embedding: Embedding, codes: Coded) -> Float[Array, ""]:
     """The latent error at step k of K, weighted (k / K)^2, which leaves a push time to fade.
 
     Each window counts by its root, so that small errors keep shrinking beside a few large ones.
+    It ends at the step where it gets lost. Gluing can leave the field unstable off the manifold,
+    and the encoder would collapse to make the wild misses after that step smaller.
     """
     (own,), (z,), push = codes.batch.windows, codes.paths, codes.batch.push
     push = _normal_part(jax.lax.stop_gradient(embedding.encoder), own.x[0, : len(push)], push)
     path = rolled_out(embedding.field, z[0].at[: len(push)].add(push), own.dt, own.u)
     weights = (jnp.arange(1, len(path) + 1, dtype=z.dtype) / len(path))[:, None] ** 2
     errors = jnp.sum((path - z[1:]) ** 2, axis=-1) * jnp.sign(own.dt[..., 0])
+    earlier = np.tri(len(path), k=-1, dtype=bool)[..., None]
+    errors = jnp.where((earlier & (errors > _LOST**2)).any(axis=1), 0, errors)
     return jnp.sqrt(jnp.sum(weights * errors, axis=0) + 1e-6).mean()
 
 
