@@ -7,6 +7,7 @@ accurate as the integrator, however coarse the sampling.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from chyll.automaton.flow import Flow
 from chyll.automaton.learning.regression import with_ones
@@ -23,7 +24,8 @@ _DIVERGED = 10.0  # times the miss of no flow at all
 _FEWEST_MOVING = 50
 _PROGRESS = 0.85  # a round that leaves more than this share of the miss is the last
 _NO_WORSE = 1.01
-_GENTLEST, _STEEPEST = 0.25, 1.5  # slopes of the hidden units
+_GENTLEST, _STEEPEST, _STEEPEST_GUIDED = 0.25, 1.5, 6.0  # slopes of the hidden units
+_ASKEW = 0.05  # in radians: how far a guided unit strays from its direction
 _RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would cancel badly in float32
 _BLOCKS = 16
 
@@ -71,12 +73,13 @@ def affine_flow(segments: Segments) -> tuple[Flow, np.ndarray]:
 def curved_flow(
     flow: Flow, columns: np.ndarray, segments: Segments, units: int, rng: np.random.Generator
 ) -> tuple[Flow, float, np.ndarray]:
-    """An affine `flow` corrected in these `columns`, the share of the miss left, and that miss.
+    """The `flow` with a new correction in these `columns`, the share of the miss left, and that miss.
 
     The correction is a layer of random hidden units, so its weights need no gradient descent.
     """
     samples = segments.samples
     hidden = _hidden_layer(flow, samples.points(rng.choice(segments.rows[:, 0], units)), rng)
+    flow = replace(flow, correction=None)
 
     def features(points: np.ndarray) -> np.ndarray:
         active = activations(hidden, seen_by(flow, points))
@@ -110,7 +113,7 @@ def with_less_drift(
     """
     assert curved.correction
     units = curved.correction.layers[0].shape[1]
-    steadier = curved_flow(replace(curved, correction=None), columns, long, units, rng)[0]
+    steadier = curved_flow(curved, columns, long, units, rng)[0]
     parts = parts_needed(curved, short.samples)
     own, former = (_cost(short.misses(flow, parts)) for flow in (steadier, curved))
     return steadier if own < _NO_WORSE * former else curved
@@ -126,12 +129,30 @@ def _cost(misses: np.ndarray) -> float:
 
 
 def _hidden_layer(flow: Flow, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each unit bends at one of the `points`, across a random direction."""
+    """Each unit bends at one of the `points`, across a random direction.
+
+    If the flow has a correction already, half of them bend the way that does, and may be steeper.
+    """
     seen = seen_by(flow, points)[:, :-1]
-    slopes = rng.standard_normal(seen.shape)
-    steepness = _GENTLEST * (_STEEPEST / _GENTLEST) ** rng.random((len(seen), 1))
-    slopes *= steepness / np.linalg.norm(slopes, axis=1, keepdims=True)
+    slopes, steepest = _unit(rng.standard_normal(seen.shape)), np.full((len(seen), 1), _STEEPEST)
+    if flow.correction:
+        bends = _unit(_bends(flow.correction, seen[::2], rng))
+        slopes[::2], steepest[::2] = _unit(bends + _ASKEW * slopes[::2]), _STEEPEST_GUIDED
+    slopes *= _GENTLEST * (steepest / _GENTLEST) ** rng.random((len(seen), 1))
     return np.vstack([slopes.T, -np.sum(slopes * seen, axis=1)]).astype(np.float32)
+
+
+def _bends(correction: Network, seen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How the slopes of a random mix of its outputs change from each point to the next."""
+    hidden, last = map(np.asarray, correction.layers)
+    gates = expit(inner := with_ones(seen) @ hidden)
+    rises = gates * (1 + inner * (1 - gates))
+    mixes = rng.standard_normal((len(seen), last.shape[1])) @ last[:-1].T
+    return ((rises - np.roll(rises, 1, axis=0)) * mixes) @ hidden[:-1].T
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300)
 
 
 def _trust(misses: np.ndarray) -> np.ndarray:

@@ -25,7 +25,9 @@ _EQUATIONS = 20_000  # of a flow's regression, and its hidden units, at the defa
 _UNITS = 400
 _MOST_REFLAGGINGS = 3
 _USELESS, _PROMISING, _DECISIVE = 0.99, 0.5, 0.1  # shares of the miss that a correction leaves
-_ROUGH = 1e-3  # of a step: a usual miss that is worth a layer with _WIDER times the units
+_ROUGH = (
+    1e-4  # of a step: a usual miss in any column that is worth a layer with _WIDER times the units
+)
 _WIDER = 3
 _FEW_FLAGS = 0.05  # of the jumps
 _FEW_JUMPS = 100  # for each edge
@@ -84,9 +86,9 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
         if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
             break
     roomy = left < _PROMISING and len(segments.rows) > _WIDER * units
-    if roomy and np.median(np.abs(misses)) > _ROUGH * samples.usual_step:
+    if roomy and np.median(np.abs(misses), axis=(0, 1)).max() > _ROUGH * samples.usual_step:
         rng = effort.stream("more")
-        curved, left, _ = curved_flow(affine, lacking, segments, _WIDER * units, rng)
+        curved, left, _ = curved_flow(curved, lacking, segments, _WIDER * units, rng)
     if samples.settling >= segments.rows.shape[1] and curved.correction:
         rng = effort.stream("drift")
         long = cut_segments(samples, equations, rng, LONG)
