@@ -68,6 +68,14 @@ def fit_plane(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> np
     return best.basis.linear(best.weights[:, None])[:, 0]
 
 
+def fit_border(points: np.ndarray, beyond: np.ndarray, step: float) -> np.ndarray:
+    """The slopes and the offset of a plane that is positive at most of the points `beyond` it."""
+    doubt = np.full(len(points), np.log(_WRONG_LABELS))
+    examples = _Examples(points, 2.0 * beyond - 1, doubt, step)
+    best = _prune(_fit(affine_basis(points), examples), examples)
+    return best.basis.linear(best.weights[:, None])[:, 0]
+
+
 def fit_guard(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> KernelMap:
     """A map that turns positive between each row of `before` and the same row of `past`."""
     examples, flat = _examples(before, past, elsewhere), affine_basis(before)

@@ -90,10 +90,11 @@ def transcribed(
         for name, own in zip(names, tables.rates, strict=True)
     }
     kept, edges = _needed(automaton.edges), []
+    surfaces: dict[tuple, Expression] = {}
     for edge, depth, shifts in zip(automaton.edges, tables.depths, tables.shifts, strict=True):
         if any(edge is own for own in kept):
             depth = depth | {clock[0]: 1 / frame.seconds} if edge.timed else depth
-            guard, reset = _edge(scribe, edge, depth, shifts, sharpness)
+            guard, reset = _edge(scribe, edge, depth, shifts, sharpness, surfaces)
             limits = _limits(automaton, edge, kept, frame)
             reset |= dict.fromkeys(clock, 0.0)
             ends = names[edge.source], names[edge.target]
@@ -110,9 +111,17 @@ def transcribed(
 
 
 def _edge(
-    scribe: Scribe, edge: Edge, depth: Sum, shifts: list[Sum], sharpness: float
+    scribe: Scribe,
+    edge: Edge,
+    depth: Sum,
+    shifts: list[Sum],
+    sharpness: float,
+    surfaces: dict[tuple, Expression],
 ) -> tuple[Expression, dict[str, Expression]]:
-    """The guard is solved for its strongest term. On the guard, a reset need not read that."""
+    """The guard is solved for its strongest term. On the guard, a reset need not read that.
+
+    Guards on one of the `surfaces` that are already written share its parameters.
+    """
     frame, departures = scribe.frame, np.asarray(edge.departures, float)
     moves = [
         0.0 if not own or has_network(own) else _size(own, frame, departures) / frame.deviation[k]
@@ -133,11 +142,9 @@ def _edge(
         level = scaled({t: w for t, w in depth.items() if t != pivot}, -1 / depth[pivot])
         leaps = pivot in frame.states and moves[frame.names.index(pivot)] > _LEAP
         place, unit = ("guard", pivot), spreads[pivot] * (sharpness if leaps else 1)
-        guard = (
-            ">" if depth[pivot] > 0 else "<",
-            pivot,
-            scribe.written({1.0: 0} | level, place, unit),
-        )
+        if (surface := (pivot, *level.items())) not in surfaces:
+            surfaces[surface] = scribe.written({1.0: 0} | level, place, unit)
+        guard = (">" if depth[pivot] > 0 else "<", pivot, surfaces[surface])
     reset: dict[str, Expression] = {}
     seen = departures.mean(axis=0) * frame.deviation + frame.mean
     still = np.ptp(departures, axis=0) < _STILL

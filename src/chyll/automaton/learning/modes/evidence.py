@@ -72,6 +72,11 @@ class Evidence:
         return self._best[1]
 
     @property
+    def misfit(self) -> float:
+        """The cost of a step, less the price. Unlike the cost, it compares across labellings."""
+        return (self.cost - self.price) / max(self.freedom.max(), 1)
+
+    @property
     def error(self) -> np.ndarray:
         """The variance of the flow's own miss in one step, in each column."""
         excess = np.maximum(self._best[2] - self.noise**2, 0)

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chyll.automaton.learning.modes.borders import Borders
 from chyll.automaton.learning.modes.evidence import FINE, evidence_for, smoothed, stacked_weights
-from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, inner, ranges, stretches
+from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, ranges, stretches
 from chyll.automaton.learning.modes.sketch import Sketch
-from chyll.automaton.learning.regression import with_ones
+from chyll.automaton.learning.modes.ties import find_ties
 
 _TURN = 0.35  # in radians: the most that one Runge-Kutta step follows well
 _MOST_PARTS = 4
-_ROUNDING = 3e-4  # of a step
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ class Labelled:
     known: np.ndarray
     flows: Sketch
     ties: np.ndarray
+    borders: Borders
 
     @property
     def tied(self) -> np.ndarray:
@@ -35,23 +36,8 @@ class Labelled:
         return np.abs(self.ties).sum(axis=2) > 0
 
 
-def split_by_ties(data: Excerpt, labels: np.ndarray) -> np.ndarray:
-    """A mode that sticks has slopes to spare, with which it may have taken in a rare other one."""
-    off = _tied(data, labels)[1]
-    return np.where(off & (labels != NO_MODE), labels + labels.max() + 1, labels)
-
-
-def _tied(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each mode's ties, and the steps that are off those of theirs."""
-    rows = np.hstack([data.x, data.u])
-    noise = np.r_[data.noise, np.zeros(data.u.shape[1] + 1)] + _ROUNDING * data.step
-    ties = np.array([_ties(rows[inner(labels) == k], noise) for k in range(labels.max() + 1)])
-    gaps = np.einsum("rkp,rp->rk", ties[labels], with_ones(data.middles))
-    return ties, (np.abs(gaps) > 6 * np.linalg.norm(ties * noise, axis=2)[labels]).any(axis=1)
-
-
-def labelled(data: Excerpt, labels: np.ndarray, curved: bool) -> Labelled:
-    ties, off = _tied(data, labels)
+def labelled(data: Excerpt, labels: np.ndarray, curved: bool, borders: Borders) -> Labelled:
+    ties, off = find_ties(data, labels)
     labels = np.where(off, NO_MODE, labels)
     weights = stacked_weights(
         evidence_for(data, labels, curved, FINE, np.abs(ties).sum(axis=2) > 0)
@@ -67,27 +53,7 @@ def labelled(data: Excerpt, labels: np.ndarray, curved: bool) -> Labelled:
     slopes = flows.jacobian(points[some], labels[some])[..., :size]
     turn = np.quantile(np.abs(np.linalg.eigvals(slopes)).max(axis=1), 0.98) * data.step
     flows = replace(flows, parts=int(np.clip(np.ceil(turn / _TURN), 1, _MOST_PARTS)))
-    return Labelled(data, labels, points, known, flows, ties)
-
-
-def _ties(points: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Each tied column less its value, which is a constant or follows from earlier free columns."""
-    points, width = with_ones(points), points.shape[1]
-    ties, free = np.zeros((width, width + 1)), [width]
-    for column in range(width):
-        for basis in ([width], free):
-            plane, kept = np.eye(width + 1)[column], np.ones(len(points), bool)
-            for _ in range(3):
-                plane[basis] = -np.linalg.lstsq(points[kept][:, basis], points[kept, column])[0]
-                gaps = np.abs(points @ plane)
-                kept = gaps <= np.quantile(gaps, 0.9)
-            # Noise alone gives 1.65.
-            if gaps[kept].max() < 2.2 * np.linalg.norm(plane * noise):
-                ties[column] = plane
-                break
-        else:
-            free.append(column)
-    return ties
+    return Labelled(data, labels, points, known, flows, ties, borders)
 
 
 def _ages(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

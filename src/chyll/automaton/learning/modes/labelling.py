@@ -40,6 +40,7 @@ _BRIEF = 4
 _BORDER = 6  # steps on either side
 _SEAM = 0.22  # the cost of a step near a border that one polynomial may add
 _WORTHWHILE = 0.1  # of the cost of a step
+_DOUBTFUL = 1.0  # what a mode saves in each of its steps
 _MOST_TO_SPLIT = 6
 _THRESHOLDS = 12
 
@@ -130,6 +131,19 @@ def _needed(data: Excerpt, labels: np.ndarray) -> np.ndarray:
         if (trial := segmented(data, others))[1] < cost + mode.luck + mode.price:
             (labels, cost), modes = trial, others
     return lasting(data, labels)
+
+
+def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray | None:
+    """The other modes take over its steps. None if each explains its own far better than they."""
+    modes = evidence_for(data, labels, curved=True)
+    cost = segmented(data, modes)[1]
+    trials = [segmented(data, modes[:k] + modes[k + 1 :]) for k in range(len(modes))]
+    doubtful = [
+        own
+        for own, mode in zip(trials, modes, strict=True)
+        if own[1] < cost + _DOUBTFUL * mode.steps
+    ]
+    return lasting(data, min(doubtful, key=lambda own: own[1])[0]) if doubtful else None
 
 
 def lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:

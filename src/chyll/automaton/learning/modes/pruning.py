@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import null_space, orth
 
 from chyll.automaton.learning.modes.shooting import Fit, best_step, descended
 
-_PLAUSIBLE = 3.2  # standard errors
+PLAUSIBLE = 3.2  # standard errors
 _VAGUE = 0.05  # a guard's weight that is known no better than this is left as it was found
 
 
@@ -27,7 +27,7 @@ def pruned(fit: Fit) -> Fit:
         gaps, open_ = values[first] - signs * values[second], variance > least
         scores = np.where(open_ & ~(of_guard & (variance > _VAGUE**2)), gaps**2, np.inf)
         scores /= np.maximum(variance, least)
-        if not scores[k := scores.argmin()] < _PLAUSIBLE**2:
+        if not scores[k := scores.argmin()] < PLAUSIBLE**2:
             break
         claim = np.zeros(len(values))
         claim[[first[k], second[k]]] = 1, -signs[k]
@@ -39,11 +39,11 @@ def pruned(fit: Fit) -> Fit:
         held.append(claim[:-1])
     if not held:
         return fit
-    basis = null_space(np.array(held))
+    basis = orth(fit.basis @ null_space(np.array(held) @ fit.basis))
     basis[np.abs(basis).max(axis=1, initial=0) < 1e-9] = 0
     simple = step.taken(replace(fit, basis=basis), basis @ (basis.T @ values[:-1]) - weights)
     simple, deviation = descended(simple, 4), fit.deviation
-    allowed = _PLAUSIBLE**2 * len(held) + 0.01 * fit.cost(deviation)
+    allowed = PLAUSIBLE**2 * len(held) + 0.01 * fit.cost(deviation)
     return simple if simple.cost(deviation) < fit.cost(deviation) + allowed else fit
 
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.learning.modes.assembly import assembled
+from chyll.automaton.learning.modes.borders import Borders, straightened
 from chyll.automaton.learning.modes.evidence import Evidence, evidence_for
 from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, excerpt_of, inner
-from chyll.automaton.learning.modes.labelled import Labelled, labelled, split_by_ties
+from chyll.automaton.learning.modes.labelled import Labelled, labelled
 from chyll.automaton.learning.modes.labelling import (
     find_labels,
     join_seamless,
@@ -17,9 +18,11 @@ from chyll.automaton.learning.modes.labelling import (
     split_by_planes,
     split_by_sides,
     split_by_switches,
+    without_weakest,
 )
 from chyll.automaton.learning.modes.networks import with_networks
 from chyll.automaton.learning.modes.pruning import pruned
+from chyll.automaton.learning.modes.seams import with_seams
 from chyll.automaton.learning.modes.shooting import (
     MOST_ROUNDS,
     Fit,
@@ -27,6 +30,7 @@ from chyll.automaton.learning.modes.shooting import (
     descended,
     first_fit,
 )
+from chyll.automaton.learning.modes.ties import split_by_ties
 from chyll.automaton.learning.modes.transitions import sketched
 from chyll.automaton.learning.regression import with_ones
 from chyll.core.training.effort import Effort
@@ -35,7 +39,6 @@ from chyll.data.samples import Samples
 _ROWS = 20_000  # at the default effort
 _FEW_ROWS = 4000
 _WIDEST = 12  # states and inputs
-_SMOOTH = 0.01  # the share of a smooth flow's miss that is left in its third differences
 _CLOSER = 0.3  # the share of one polynomial's miss that modes may leave
 _EXACT = 1e-3  # of a step
 _NEARLY_ALL = 0.95
@@ -77,10 +80,10 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         modes = evidence_for(data, labels, curved=True)
         closer = _pooled(modes) < _CLOSER**2 * _pooled([single])
         closer |= all(mode.is_within(1.5) for mode in modes) and not _is_one(modes, single)
-        fit = _simplest(data, labels) if closer else None
+        fit = _with_fewest(data, labels) if closer else None
     if fit is None:
         return None
-    fit = pruned(fit)
+    fit = with_seams(pruned(with_seams(fit)))
     automaton = assembled(fit.sketch, fit.shots.seen, samples)
     if _is_exact(fit):
         # Curved flows may be mere pieces of a smooth one.
@@ -109,12 +112,15 @@ def _as_named(data: Excerpt, given: np.ndarray) -> Fit | None:
 
 
 def _may_switch(data: Excerpt, labels: np.ndarray, flow: Evidence) -> bool:
-    """Whether one flow's miss has kinks between the jumps, or noise that could hide them."""
+    """Whether one flow's miss has kinks between the jumps, or noise that could hide them.
+
+    Higher differences of those grow, while those of a smooth miss shrink.
+    """
     miss = data.change - data.effects[:, : len(flow.weights)] @ flow.weights
     leaps = (np.diff(data.u, axis=0, prepend=0) != 0).any(axis=1)
     miss[(inner(labels) == NO_MODE) | (leaps & (leaps.mean() < 0.2))] = np.nan
-    size, kinks = np.nansum(miss**2), np.nansum(np.diff(miss, 3, axis=0) ** 2)
-    return bool(kinks > _SMOOTH**2 * size and size > len(miss) * (_EXACT * data.step) ** 2)
+    size, third, fifth = (np.nansum(np.diff(miss, k, axis=0) ** 2) for k in (0, 3, 5))
+    return bool(fifth > third and size > len(miss) * (_EXACT * data.step) ** 2)
 
 
 def _switches_at_jumps(few: Excerpt, samples: Samples, single: Evidence, effort: Effort) -> bool:
@@ -138,13 +144,13 @@ def _sampled(few: Excerpt, data: Excerpt, samples: Samples) -> Found | None:
     """One mode whose resets act at samples. A `few` rows must favour those over located ones."""
     if not _lands_affinely(data, samples):
         return None
-    seen = labelled(few, _unflagged(few, samples), curved=True)
+    seen = labelled(few, _unflagged(few, samples), True, {})
     fit = _fitted(seen, sampled=True, rounds=_FEW_ROUNDS)
     if not (fit and _is_exact(fit)):
         return None
     if _better(_fitted(seen, sampled=False, rounds=_FEW_ROUNDS), fit) is not fit:
         return None
-    seen = labelled(data, _unflagged(data, samples), curved=True)
+    seen = labelled(data, _unflagged(data, samples), True, {})
     fit = pruned(_fitted(seen, sampled=True) or fit)
     return Found([assembled(fit.sketch, fit.shots.seen, samples)], sure=False)
 
@@ -158,18 +164,38 @@ def _lands_affinely(data: Excerpt, samples: Samples) -> bool:
     return bool(len(rows) and np.median(misses) < allowed)
 
 
+def _with_fewest(data: Excerpt, labels: np.ndarray) -> Fit | None:
+    """Under noise, short or slow visits to several modes may pass for one more."""
+    fit = _simplest(data, labels)
+    while labels.max() > 1:
+        fewer = without_weakest(data, lasting(data, fit.shots.seen.labels) if fit else labels)
+        if fewer is None or fewer.max() < 1 or _better(other := _simplest(data, fewer), fit) is fit:
+            break
+        labels, fit = fewer, other
+    return fit
+
+
 def _simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     """Affine or curved flows. If those miss, sampled guards, and resets too small to have shown."""
-    seen = labelled(data, labels, curved=True)
-    fit = _fitted(seen, sampled=False)
-    flat = evidence_for(data, labels, curved=False)
-    if len(seen.flows.factors) > data.sizes[0] and all(mode.is_within(3) for mode in flat):
-        fit = _better(_fitted(labelled(data, labels, curved=False), sampled=False), fit)
+    straight, borders = straightened(data, labels)
+    fit = _located(data, straight, borders)
+    if borders and not (fit and _is_exact(fit)):
+        fit = _better(fit, _located(data, labels, {}))
     if not (fit and _is_exact(fit)):
-        other = _fitted(fit.shots.seen if fit else seen, sampled=True, rounds=_FEW_ROUNDS)
+        curved = not fit or len(fit.sketch.factors) > data.sizes[0]
+        other = _fitted(labelled(data, labels, curved, {}), sampled=True, rounds=_FEW_ROUNDS)
         fit = descended(other) if other and _better(fit, other) is other else fit
     if fit and not (_is_exact(fit) and fit.broken < _ASTRAY):
         fit = _better(fit, descended(first_fit(fit.sketch, fit.shots, all_reset=True), _FEW_ROUNDS))
+    return fit
+
+
+def _located(data: Excerpt, labels: np.ndarray, borders: Borders) -> Fit | None:
+    seen = labelled(data, labels, True, borders)
+    fit = _fitted(seen, sampled=False)
+    flat = evidence_for(data, labels, curved=False)
+    if len(seen.flows.factors) > data.sizes[0] and all(mode.is_within(3) for mode in flat):
+        return _better(_fitted(labelled(data, labels, False, borders), sampled=False), fit)
     return fit
 
 
@@ -183,7 +209,7 @@ def _better(plain: Fit | None, other: Fit | None) -> Fit | None:
     if not (plain and other):
         return plain or other
     scale, rows = np.minimum(plain.deviation, other.deviation), other.shots.counts.sum()
-    price = max(len(other.free) - len(plain.free), 0) * np.log(rows) / len(scale)
+    price = max(other.basis.shape[1] - plain.basis.shape[1], 0) * np.log(rows) / len(scale)
     limit = plain.cost(scale) * rows / plain.shots.counts.sum()
     return other if 1.01 * other.cost(scale) + price < limit else plain
 

@@ -6,6 +6,7 @@ as that does. The steps are Levenberg-Marquardt's, and large misses count for li
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -139,7 +140,20 @@ def first_fit(sketch: Sketch, shots: Shots, all_reset: bool = False) -> Fit:
     shots = shots.some(_MOST_SLOPES / (len(places) * sketch.parts))
     starts = shots.seen.points[shots.firsts]
     misses = _simulated(sketch, places, shots, starts)
-    return Fit(sketch, places, np.eye(len(places)), shots, starts, misses)
+    return Fit(sketch, places, _sharing(sketch, places), shots, starts, misses)
+
+
+def _sharing(sketch: Sketch, free: np.ndarray) -> np.ndarray:
+    """A basis in which the ways there and back across one border keep to one plane."""
+    slots = np.full(len(sketch.weights), -1)
+    slots[free] = np.arange(len(free))
+    guards, basis = sketch.with_weights(slots).guards, np.eye(len(free))
+    for a, b in combinations(range(len(guards)), 2):
+        back = (sketch.sources[[a, b]] == sketch.targets[[b, a]]).all()
+        if back and (sketch.guards[a] == -sketch.guards[b]).all():
+            one, other = guards[[a, b]][:, (guards[[a, b]] >= 0).all(axis=0)]
+            basis[other, one], basis[other, other] = -1, 0
+    return basis[:, basis.any(axis=0)]
 
 
 def descended(fit: Fit, rounds: int = MOST_ROUNDS) -> Fit:

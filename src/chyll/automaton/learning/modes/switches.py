@@ -52,6 +52,11 @@ class Examples:
     def switches(self, known: list[np.ndarray]) -> list[Switch]:
         """One with a plane for a guard, or a timer, or several if the guard has several sides."""
         every = np.ones(len(self.left), bool)
+        if (border := self.seen.borders.get(self.modes)) is not None:
+            guard = np.insert(border, -1, 0)
+            plain = self._judged(guard, every, self.others)
+            if plain.wrong < _UNCLEAR and not guard[~self.read].any():
+                return [plain]
         found = self._split(every, known, 2)
         for guard in self._releases():
             if (release := self._judged(guard, every, self.others)).wrong < _wrong(found) + _CLEAR:
@@ -66,14 +71,26 @@ class Examples:
         return found
 
     def _releases(self) -> list[np.ndarray]:
-        """Filippov's rule: sliding ends where the next mode's flow would leave the plane."""
+        """Filippov's rule: sliding ends where the next mode's flow would leave the plane.
+
+        Static friction holds on until that flow has some strength, which is found first.
+        """
         (source, target), size = self.modes, self.seen.data.x.shape[1]
         normals = self.seen.ties[source, :size, :size]
         guards = np.zeros((size, len(self.read)))
         points = np.vstack([self.past, self.others])
         rises = self.seen.flows.velocity(points, np.full(len(points), target))[:, :size] @ normals.T
         guards[:, self.read] = np.linalg.lstsq(with_ones(points)[:, self.read], rises)[0].T
-        return [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
+        plain = [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
+        return [*map(self._shifted, plain), *plain]
+
+    def _shifted(self, guard: np.ndarray) -> np.ndarray:
+        """To where it is wrong about the fewest points."""
+        inside, past = np.vstack([self.before, self.others]), self.past
+        depths = np.vstack([inside, past]) @ guard[:-1]
+        order = np.argsort(depths)
+        last = np.cumsum(np.where(order < len(inside), -1, 1))[:-1].argmin()
+        return np.append(guard[:-1], -depths[order[last : last + 2]].mean())
 
     def _split(self, own: np.ndarray, known: list[np.ndarray], depth: int) -> list[Switch]:
         whole = self._plane(own, known)
