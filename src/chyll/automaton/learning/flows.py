@@ -73,7 +73,7 @@ def affine_flow(segments: Segments) -> tuple[Flow, np.ndarray]:
 def curved_flow(
     flow: Flow, columns: np.ndarray, segments: Segments, units: int, rng: np.random.Generator
 ) -> tuple[Flow, float, np.ndarray]:
-    """The `flow` with a new correction in these `columns`, the share of the miss left, and that miss.
+    """The `flow` corrected anew in these `columns`, the share of the miss left, and that miss.
 
     The correction is a layer of random hidden units, so its weights need no gradient descent.
     """

@@ -10,7 +10,7 @@ import numpy as np
 
 from chyll.automaton.learning.guards import fit_border
 from chyll.automaton.learning.modes.evidence import evidence_for, smoothed, stacked_weights
-from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, stretches
+from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, meetings
 from chyll.automaton.learning.modes.ties import find_ties
 from chyll.automaton.learning.regression import with_ones
 
@@ -45,10 +45,7 @@ def straightened(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, Borders
 
 def _neighbours(data: Excerpt, labels: np.ndarray) -> list[list[int]]:
     """Pairs of modes, those that meet most often first."""
-    firsts, lasts = stretches(labels)
-    pairs = np.sort(np.c_[labels[firsts[:-1]], labels[firsts[1:]]])
-    meet = (firsts[1:] - lasts[:-1] <= 2) & (data.run[firsts[1:]] == data.run[lasts[:-1]])
-    kinds, counts = np.unique(pairs[meet & (pairs[:, 0] < pairs[:, 1])], axis=0, return_counts=True)
+    kinds, counts = np.unique(np.sort(labels[meetings(data, labels)]), axis=0, return_counts=True)
     return kinds[np.argsort(-counts, kind="stable")].tolist()
 
 

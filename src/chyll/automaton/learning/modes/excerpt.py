@@ -18,6 +18,7 @@ _BLOCK = 500  # rows
 _HIGHEST_DEGREE = 5
 _MOST_TERMS = 36
 _LONGEST_PIECE = 32  # steps
+_NEXT = 3  # steps, of which those between may hold the switch
 _READINGS = 4  # of a slow sensor, in a piece
 
 
@@ -109,6 +110,14 @@ def stretches(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cuts = np.flatnonzero(np.diff(labels, prepend=NO_MODE, append=NO_MODE))
     own = labels[cuts[:-1]] != NO_MODE
     return cuts[:-1][own], cuts[1:][own]
+
+
+def meetings(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """(k, 2): the last step of a stretch, and the first of one in another mode that follows."""
+    firsts, lasts = stretches(labels)
+    ends = np.c_[lasts[:-1] - 1, firsts[1:]]
+    near = (np.diff(ends)[:, 0] <= _NEXT) & np.equal(*data.run[ends.T])
+    return ends[near & np.not_equal(*labels[ends.T])]
 
 
 def inner(labels: np.ndarray) -> np.ndarray:

@@ -40,7 +40,11 @@ _BRIEF = 4
 _BORDER = 6  # steps on either side
 _SEAM = 0.22  # the cost of a step near a border that one polynomial may add
 _WORTHWHILE = 0.1  # of the cost of a step
-_DOUBTFUL = 1.0  # what a mode saves in each of its steps
+_DOUBTFUL = (
+    1,
+    0,
+    35,
+)  # what a loose mode may save in a step, a piece, and a visit with its switches
 _MOST_TO_SPLIT = 6
 _THRESHOLDS = 12
 
@@ -133,17 +137,21 @@ def _needed(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     return lasting(data, labels)
 
 
-def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray | None:
-    """The other modes take over its steps. None if each explains its own far better than they."""
+def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """The other modes take over its steps. If each is far better at its own, none is left."""
     modes = evidence_for(data, labels, curved=True)
     cost = segmented(data, modes)[1]
     trials = [segmented(data, modes[:k] + modes[k + 1 :]) for k in range(len(modes))]
     doubtful = [
         own
         for own, mode in zip(trials, modes, strict=True)
-        if own[1] < cost + _DOUBTFUL * mode.steps
+        if own[1] < cost + mode.price + mode.counts @ _DOUBTFUL
     ]
-    return lasting(data, min(doubtful, key=lambda own: own[1])[0]) if doubtful else None
+    return (
+        lasting(data, min(doubtful, key=lambda own: own[1])[0])
+        if doubtful
+        else 0 * labels + NO_MODE
+    )
 
 
 def lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:
@@ -211,11 +219,9 @@ def split_by_sides(data: Excerpt, labels: np.ndarray) -> np.ndarray:
         far = halves(data.x[begins + lengths // 2])
         parted[ranges(begins[far], lengths[far])] = len(modes) + number
     parted = _settled(data, renumbered(parted), curved=False)
-    before, after = (
-        segmented(data, own)[1] + sum(mode.price for mode in own)
-        for own in (modes, evidence_for(data, parted, curved=False))
-    )
-    return parted if after < before else labels
+    parts = evidence_for(data, parted, curved=True)
+    plain = all(part.is_exact and len(part.weights) == data.sizes[0] for part in parts)
+    return parted if plain else labels
 
 
 def split_by_switches(data: Excerpt, labels: np.ndarray) -> np.ndarray:

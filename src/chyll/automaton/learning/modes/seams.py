@@ -10,7 +10,6 @@ import numpy as np
 from scipy.linalg import null_space
 
 from chyll.automaton.learning.modes.borders import seam_of
-from chyll.automaton.learning.modes.pruning import PLAUSIBLE
 from chyll.automaton.learning.modes.shooting import Fit, descended
 from chyll.automaton.learning.regression import with_ones
 
@@ -18,10 +17,10 @@ _NEARLY = 0.85  # the share of the steps that the seam must leave on their side
 _ROUNDS = 3
 
 
-def with_seams(fit: Fit) -> Fit:
+def with_seams(fit: Fit, allowed: float) -> Fit:
+    """Each may add so much to the cost."""
     for pair in np.unique(np.sort(np.c_[fit.sketch.sources, fit.sketch.targets]), axis=0).tolist():
         if (held := _on_seam(fit, *pair)) and (held := _on_seam(descended(held, _ROUNDS), *pair)):
-            allowed = PLAUSIBLE**2 * (1 + fit.basis.shape[1] - held.basis.shape[1])
             fit = held if held.cost(fit.deviation) < fit.cost(fit.deviation) + allowed else fit
     return fit
 

@@ -21,7 +21,7 @@ from chyll.automaton.learning.modes.labelling import (
     without_weakest,
 )
 from chyll.automaton.learning.modes.networks import with_networks
-from chyll.automaton.learning.modes.pruning import pruned
+from chyll.automaton.learning.modes.pruning import PLAUSIBLE, pruned
 from chyll.automaton.learning.modes.seams import with_seams
 from chyll.automaton.learning.modes.shooting import (
     MOST_ROUNDS,
@@ -30,7 +30,7 @@ from chyll.automaton.learning.modes.shooting import (
     descended,
     first_fit,
 )
-from chyll.automaton.learning.modes.ties import split_by_ties
+from chyll.automaton.learning.modes.ties import split_by_stops, split_by_ties
 from chyll.automaton.learning.modes.transitions import sketched
 from chyll.automaton.learning.regression import with_ones
 from chyll.core.training.effort import Effort
@@ -44,6 +44,7 @@ _EXACT = 1e-3  # of a step
 _NEARLY_ALL = 0.95
 _NEARLY = 0.003  # of a step
 _FEW_ROUNDS = 6
+_AS_WELL = 1.01  # times the usual miss
 _ASTRAY = 0.05  # of the shots
 
 
@@ -74,7 +75,11 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
             labels = one if labels.max() == NO_MODE else labels
             labels = join_seamless(data, split_by_planes(data, labels))
             labels = split_by_switches(data, split_by_sides(data, labels))
-            labels = lasting(data, split_by_ties(data, labels)) if labels.max() > 0 else labels
+            labels = (
+                lasting(data, split_by_ties(data, split_by_stops(data, labels)))
+                if labels.max() > 0
+                else labels
+            )
         if labels.max() < 1:
             return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
         modes = evidence_for(data, labels, curved=True)
@@ -83,7 +88,8 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         fit = _with_fewest(data, labels) if closer else None
     if fit is None:
         return None
-    fit = with_seams(pruned(with_seams(fit)))
+    # Until the flows are pruned, they can bend to suit a seam that is not there.
+    fit = with_seams(pruned(with_seams(fit, -(PLAUSIBLE**2))), PLAUSIBLE**2)
     automaton = assembled(fit.sketch, fit.shots.seen, samples)
     if _is_exact(fit):
         # Curved flows may be mere pieces of a smooth one.
@@ -166,13 +172,20 @@ def _lands_affinely(data: Excerpt, samples: Samples) -> bool:
 
 def _with_fewest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     """Under noise, short or slow visits to several modes may pass for one more."""
-    fit = _simplest(data, labels)
-    while labels.max() > 1:
-        fewer = without_weakest(data, lasting(data, fit.shots.seen.labels) if fit else labels)
-        if fewer is None or fewer.max() < 1 or _better(other := _simplest(data, fewer), fit) is fit:
-            break
-        labels, fit = fewer, other
-    return fit
+    best = fit = _simplest(data, labels)
+    while labels.max() > 1 and (fit is best or (fit and _is_exact(fit))):
+        labels = without_weakest(data, lasting(data, fit.shots.seen.labels) if fit else labels)
+        if labels.max() > 0:
+            fit = _simplest(data, labels)
+            best = fit if _serves_as(fit, best) else _better(fit, best)
+    return best
+
+
+def _serves_as(fewer: Fit | None, more: Fit | None) -> bool:
+    """By the usual miss. A needless mode lowers the cost too, by taking up a few stray shots."""
+    return bool(
+        fewer and more and _is_exact(fewer) and np.mean(fewer.deviation / more.deviation) < _AS_WELL
+    )
 
 
 def _simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:

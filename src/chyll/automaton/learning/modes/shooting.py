@@ -6,7 +6,7 @@ as that does. The steps are Levenberg-Marquardt's, and large misses count for li
 """
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -144,15 +144,14 @@ def first_fit(sketch: Sketch, shots: Shots, all_reset: bool = False) -> Fit:
 
 
 def _sharing(sketch: Sketch, free: np.ndarray) -> np.ndarray:
-    """A basis in which the ways there and back across one border keep to one plane."""
+    """A basis in which the guards that lie in one plane stay so."""
     slots = np.full(len(sketch.weights), -1)
     slots[free] = np.arange(len(free))
     guards, basis = sketch.with_weights(slots).guards, np.eye(len(free))
-    for a, b in combinations(range(len(guards)), 2):
-        back = (sketch.sources[[a, b]] == sketch.targets[[b, a]]).all()
-        if back and (sketch.guards[a] == -sketch.guards[b]).all():
+    for (a, b), sign in product(combinations(range(len(guards)), 2), (1, -1)):
+        if (sketch.guards[a] == sign * sketch.guards[b]).all():
             one, other = guards[[a, b]][:, (guards[[a, b]] >= 0).all(axis=0)]
-            basis[other, one], basis[other, other] = -1, 0
+            basis[other] = sign * basis[one]
     return basis[:, basis.any(axis=0)]
 
 

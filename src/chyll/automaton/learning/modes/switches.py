@@ -1,5 +1,6 @@
 """Where one mode gives way to another: the guard and the reset of an edge, from examples."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -52,15 +53,18 @@ class Examples:
     def switches(self, known: list[np.ndarray]) -> list[Switch]:
         """One with a plane for a guard, or a timer, or several if the guard has several sides."""
         every = np.ones(len(self.left), bool)
-        if (border := self.seen.borders.get(self.modes)) is not None:
-            guard = np.insert(border, -1, 0)
-            plain = self._judged(guard, every, self.others)
-            if plain.wrong < _UNCLEAR and not guard[~self.read].any():
+        for guard in self._surfaces():
+            if (plain := self._judged(guard, every, self.others)).wrong < _UNCLEAR:
                 return [plain]
         found = self._split(every, known, 2)
-        for guard in self._releases():
-            if (release := self._judged(guard, every, self.others)).wrong < _wrong(found) + _CLEAR:
-                found = [release]
+        releases = self._releases()
+        for guards, leeway in ((map(self._shifted, releases), _UNCLEAR), (releases, _CLEAR)):
+            judged = [self._judged(guard, every, self.others) for guard in guards]
+            if (
+                judged
+                and (best := min(judged, key=attrgetter("wrong"))).wrong < _wrong(found) + leeway
+            ):
+                found = [best]
         timed = self.seen.known[self.left - 1]
         if timed.sum() > 2 and (len(found) > 1 or _wrong(found) > _UNCLEAR):
             dwell = np.median((self.before + self.past)[timed, -1]) / 2
@@ -70,22 +74,26 @@ class Examples:
                 return [timer._replace(left=self.left, entered=self.entered)]
         return found
 
-    def _releases(self) -> list[np.ndarray]:
-        """Filippov's rule: sliding ends where the next mode's flow would leave the plane.
+    def _surfaces(self) -> list[np.ndarray]:
+        """Planes that whole stretches show: those in which any mode sticks, and the border."""
+        ties = np.concatenate(self.seen.ties[:, : self.seen.data.x.shape[1]])
+        planes = [sign * tie for tie in ties[ties.any(axis=1)] for sign in (1, -1)]
+        planes += [self.seen.borders[self.modes]] if self.modes in self.seen.borders else []
+        guards = (np.insert(plane, -1, 0) for plane in planes)
+        return [guard for guard in guards if not guard[~self.read].any()]
 
-        Static friction holds on until that flow has some strength, which is found first.
-        """
+    def _releases(self) -> list[np.ndarray]:
+        """Filippov's rule: sliding ends where the next mode's flow would leave the plane."""
         (source, target), size = self.modes, self.seen.data.x.shape[1]
         normals = self.seen.ties[source, :size, :size]
         guards = np.zeros((size, len(self.read)))
         points = np.vstack([self.past, self.others])
         rises = self.seen.flows.velocity(points, np.full(len(points), target))[:, :size] @ normals.T
         guards[:, self.read] = np.linalg.lstsq(with_ones(points)[:, self.read], rises)[0].T
-        plain = [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
-        return [*map(self._shifted, plain), *plain]
+        return [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
 
     def _shifted(self, guard: np.ndarray) -> np.ndarray:
-        """To where it is wrong about the fewest points."""
+        """To where it is wrong about the fewest points. Static friction holds on for longer."""
         inside, past = np.vstack([self.before, self.others]), self.past
         depths = np.vstack([inside, past]) @ guard[:-1]
         order = np.argsort(depths)

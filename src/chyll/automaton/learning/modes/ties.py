@@ -6,6 +6,30 @@ from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, inner
 from chyll.automaton.learning.regression import with_ones
 
 _ROUNDING = 3e-4  # of a step
+_MOST, _NOISE_ALONE = 0.9, 2.2  # noise keeps that share of the steps within 1.65 deviations
+_FEWEST = 10  # steps
+
+
+def split_by_stops(data: Excerpt, labels: np.ndarray) -> np.ndarray:
+    """A column that sticks at both ends of its travel may do so under one flow, in two modes."""
+    parted, steps = labels.copy(), inner(labels)
+    for values, noise in zip(data.x.T, data.noise + _ROUNDING * data.step, strict=True):
+        high = values > (values.min() + values.max()) / 2
+        stuck = [
+            all(_is_still(values[(steps == mode) & side], noise) for side in (high, ~high))
+            for mode in range(labels.max() + 1)
+        ]
+        # One that has only two values in every mode does not travel.
+        for mode in np.flatnonzero(stuck) if not all(stuck) else ():
+            parted[(labels == mode) & high] = parted.max() + 1
+    return parted
+
+
+def _is_still(values: np.ndarray, noise: float) -> bool:
+    return bool(
+        len(values) > _FEWEST
+        and np.quantile(np.abs(values - np.median(values)), _MOST) < _NOISE_ALONE * noise
+    )
 
 
 def split_by_ties(data: Excerpt, labels: np.ndarray) -> np.ndarray:
@@ -33,9 +57,8 @@ def _ties(points: np.ndarray, noise: np.ndarray) -> np.ndarray:
             for _ in range(3):
                 plane[basis] = -np.linalg.lstsq(points[kept][:, basis], points[kept, column])[0]
                 gaps = np.abs(points @ plane)
-                kept = gaps <= np.quantile(gaps, 0.9)
-            # Noise alone gives 1.65.
-            if gaps[kept].max() < 2.2 * np.linalg.norm(plane * noise):
+                kept = gaps <= np.quantile(gaps, _MOST)
+            if gaps[kept].max() < _NOISE_ALONE * np.linalg.norm(plane * noise):
                 ties[column] = plane
                 break
         else:
