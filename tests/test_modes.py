@@ -14,8 +14,8 @@ from chyll import InputError, Trajectory
 from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.study import Study
 from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
-from chyll.automaton.learning.modes.labelling import split_by_sides
 from chyll.automaton.learning.modes.search import search_modes
+from chyll.automaton.learning.modes.splitting import split_by_sides
 from chyll.bench.modes import matched_share
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.monitor import Monitor

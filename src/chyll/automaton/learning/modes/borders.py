@@ -60,16 +60,19 @@ def _planes(data: Excerpt, sides: np.ndarray, points: np.ndarray) -> Iterator[np
     for _ in range(_ROUNDS):
         one, other = evidence_for(data, sides, curved=False)
         gap = np.roll(other.weights - one.weights, -1, axis=0)  # the constant comes last
-        seam = seam_of(gap, points[some], sides[some] == 1)
+        seam = seam_of(gap, points[some], sides[some])
         if not _has_both(data, sides := _parted(sides, points, seam)):
             return
     yield seam
 
 
-def seam_of(gap: np.ndarray, points: np.ndarray, beyond: np.ndarray) -> np.ndarray:
-    """The plane on which two velocities differ least, if they differ by `points @ gap`."""
+def seam_of(gap: np.ndarray, points: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """The plane on which two velocities differ least, if they differ by `points @ gap`.
+
+    It rises with these `depths` of the points.
+    """
     seam = gap @ np.linalg.svd(points @ gap, full_matrices=False)[2][0]
-    seam *= np.sign((points @ seam) @ (beyond - beyond.mean()))
+    seam *= np.sign((points @ seam) @ (depths - depths.mean()))
     return seam / (np.abs(seam[:-1]).max() + 1e-30)
 
 

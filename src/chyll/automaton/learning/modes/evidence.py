@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from chyll.automaton.learning.modes.excerpt import Excerpt, inner, ranges, stretches
+from chyll.automaton.learning.modes.excerpt import TOLERANCE, Excerpt, inner, ranges, stretches
 
-TOLERANCE = 0.005  # of a step: flows that differ by less are one
-FINE = 1e-4  # and the same for the last word on their terms
+FINE = 1e-4  # of a step: the tolerance for the last word on the terms of a flow
 
 _STILL = 0.03  # of the usual speed
 _RIDGE = 1e-9

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations_with_replacement
+from itertools import chain, combinations_with_replacement, pairwise
 from math import comb
 
 import numpy as np
@@ -13,10 +13,11 @@ from chyll.data.jumps.motion import WIDEST
 from chyll.data.samples import Samples
 
 NO_MODE = -1  # the label of a step that no one flow explains
+TOLERANCE = 0.005  # of a step: flows that differ by less are one
 
 _BLOCK = 500  # rows
-_HIGHEST_DEGREE = 5
-_MOST_TERMS = 36
+_POWERS, _NOISY_POWERS = (5, 7), (4,)
+_MOST_MIXED, _MOST_TERMS = 36, 48
 _LONGEST_PIECE = 32  # steps
 _NEXT = 3  # steps, of which those between may hold the switch
 _READINGS = 4  # of a slow sensor, in a piece
@@ -45,6 +46,10 @@ class Excerpt:
     def is_complete(self) -> bool:
         return bool(self.known.all())
 
+    @property
+    def is_clean(self) -> bool:
+        return bool(self.noise.max() < TOLERANCE * self.step)
+
     @cached_property
     def change(self) -> np.ndarray:
         return np.diff(self.x, axis=0, append=self.x[-1:]) * self.whole[:, None]
@@ -63,17 +68,33 @@ class Excerpt:
         return np.cumsum(~self.whole) - ~self.whole
 
     @cached_property
+    def _rungs(self) -> list[list[tuple[int, ...]]]:
+        """The products that each larger flow adds: all of a degree, and later powers of one state.
+
+        Those few follow a sine or a root far better than many mixed ones. Under noise, the highest
+        could pass for a faint switch.
+        """
+        size, width = self.x.shape[1], self.x.shape[1] + self.u.shape[1]
+        degrees = [k for k in (2, 3) if comb(width + k, k) <= _MOST_MIXED]
+        rungs = [[(), *((column,) for column in range(width))]]
+        rungs += [[*combinations_with_replacement(range(width), k)] for k in degrees]
+        for low, high in pairwise([len(rungs), *(_POWERS if self.is_clean else _NOISY_POWERS)]):
+            rungs.append(
+                [(k,) * degree for degree in range(low + 1, high + 1) for k in range(size)]
+            )
+        counts = np.cumsum([*map(len, rungs)])
+        return [rung for rung, count in zip(rungs, counts, strict=True) if count <= _MOST_TERMS]
+
+    @cached_property
     def sizes(self) -> list[int]:
-        """The number of terms in a polynomial of the points, for each degree that is affordable."""
-        width = self.x.shape[1] + self.u.shape[1]
-        counts = [comb(width + degree, degree) for degree in range(1, _HIGHEST_DEGREE + 1)]
-        return counts[:1] + [count for count in counts[1:] if count <= _MOST_TERMS]
+        """The numbers of terms that a flow may have. The first is affine."""
+        return np.cumsum([*map(len, self._rungs)]).tolist()
 
     @cached_property
     def factors(self) -> np.ndarray:
         """(terms, degree): the columns whose product each term is, where -1 stands for a one."""
-        columns = range(-1, self.x.shape[1] + self.u.shape[1])
-        return np.array(list(combinations_with_replacement(columns, len(self.sizes))))
+        products = [*chain(*self._rungs)]
+        return np.array([(-1,) * (len(products[-1]) - len(own)) + own for own in products])
 
     @cached_property
     def effects(self) -> np.ndarray:

@@ -48,7 +48,8 @@ def labelled(data: Excerpt, labels: np.ndarray, curved: bool, borders: Borders) 
     points = np.column_stack([smoothed(data, labels, weights), data.u, ages])
     width, none = points.shape[1] + 1, np.zeros(0, int)
     edges = none, none, none > 0, np.zeros((0, width)), none, np.zeros((0, width, size))
-    factors = data.factors[: weights.shape[1], -1 - data.sizes.index(weights.shape[1]) :]
+    factors = data.factors[: weights.shape[1]]
+    factors = factors[:, (factors >= 0).any(axis=0)]
     flows, some = Sketch(factors, weights, *edges, [], 1), np.flatnonzero(labels != NO_MODE)[::16]
     slopes = flows.jacobian(points[some], labels[some])[..., :size]
     turn = np.quantile(np.abs(np.linalg.eigvals(slopes)).max(axis=1), 0.98) * data.step

@@ -49,9 +49,7 @@ def pruned(fit: Fit) -> Fit:
 
 def _claims(fit: Fit) -> tuple[np.ndarray, ...]:
     """Each says that one free weight is a sign times another, and whether they are a guard's."""
-    sketch, slots = fit.sketch, np.full(len(fit.sketch.weights), -1)
-    slots[fit.free] = np.arange(len(fit.free))
-    slot = sketch.with_weights(slots)
+    sketch, slot = fit.sketch, fit.sketch.slots(fit.free)
     claims = [(k, -1, 0, False) for k in np.r_[slot.flows.ravel(), slot.resets.ravel()]]
     claims += [(k, -1, 0, True) for k in slot.guards[:, :-1].ravel()]
     for a, b in combinations(slot.flows, 2):

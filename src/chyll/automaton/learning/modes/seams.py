@@ -13,40 +13,44 @@ from chyll.automaton.learning.modes.borders import seam_of
 from chyll.automaton.learning.modes.shooting import Fit, descended
 from chyll.automaton.learning.regression import with_ones
 
-_NEARLY = 0.85  # the share of the steps that the seam must leave on their side
+_NEAR = 0.4  # of the spread of the depths: how far a seam may be from its guard
 _ROUNDS = 3
 
 
 def with_seams(fit: Fit, allowed: float) -> Fit:
     """Each may add so much to the cost."""
-    for pair in np.unique(np.sort(np.c_[fit.sketch.sources, fit.sketch.targets]), axis=0).tolist():
-        if (held := _on_seam(fit, *pair)) and (held := _on_seam(descended(held, _ROUNDS), *pair)):
+    for edges in _two_ways(fit):
+        if (held := _on_seam(fit, edges)) and (held := _on_seam(descended(held, _ROUNDS), edges)):
             fit = held if held.cost(fit.deviation) < fit.cost(fit.deviation) + allowed else fit
     return fit
 
 
-def _on_seam(fit: Fit, a: int, b: int) -> Fit | None:
-    """With the guards between two modes there, and no longer free."""
-    sketch, seen = fit.sketch, fit.shots.seen
-    edges = np.flatnonzero(
-        np.isin(sketch.sources, (a, b)) & (sketch.sources + sketch.targets == a + b)
-    )
-    if a == b or sketch.sampled[edges].any() or sketch.resets[edges].any():
-        return None
+def _two_ways(fit: Fit) -> list[list[int]]:
+    """Each mere switch, with any way back across the same plane."""
+    sketch, groups = fit.sketch, []
+    plain = ~(sketch.sampled | sketch.resets.any(axis=(1, 2)) | (sketch.guards[:, -2] != 0))
+    for k in np.flatnonzero(plain).tolist():
+        back = (sketch.sources == sketch.targets[k]) & (sketch.targets == sketch.sources[k])
+        back &= plain & np.isclose(sketch.guards, -sketch.guards[k]).all(axis=1)
+        groups += [] if back[:k].any() else [[k, *np.flatnonzero(back).tolist()]]
+    return groups
+
+
+def _on_seam(fit: Fit, edges: list[int]) -> Fit | None:
+    """With their guards there, and no longer free. None if it is far from where they are."""
+    sketch, seen, first = fit.sketch, fit.shots.seen, edges[0]
+    modes = np.array([sketch.sources[first], sketch.targets[first]])
     middle = with_ones(np.vstack([sketch.departures[k] for k in edges])).mean(axis=0)
-    point, modes, own = np.array([middle, middle]), np.array([a, b]), np.isin(seen.labels, (a, b))
-    slopes = np.subtract(*sketch.jacobian(point, modes))
-    gap = np.c_[
-        slopes, np.subtract(*sketch.velocity(point, modes))[: len(slopes)] - slopes @ middle
-    ]
-    points, beyond = with_ones(seen.points[own]), seen.labels[own] == b
-    seam = seam_of(gap.T, points, beyond)
-    if np.mean((points @ seam > 0)[beyond]) + np.mean((points @ seam < 0)[~beyond]) < 2 * _NEARLY:
+    both = np.array([middle, middle])
+    slopes = np.subtract(*sketch.jacobian(both, modes))
+    slopes[:, :-1] *= ~seen.tied[modes[0]]
+    gap = np.subtract(*sketch.velocity(both, modes))[: len(slopes)] - slopes @ middle
+    points = with_ones(seen.points[np.isin(seen.labels, modes)])
+    depths = points @ sketch.guards[first]
+    seam = seam_of(np.c_[slopes, gap].T, points, depths)
+    if not np.abs(points @ seam - depths).mean() < _NEAR * depths.std():
         return None
-    weights = sketch.with_weights(np.full(len(sketch.weights), np.nan))
-    weights.guards[edges] = np.where(sketch.targets[edges, None] == b, seam, -seam)
-    wanted = weights.weights
-    fixed = ~np.isnan(wanted)
-    basis = fit.basis @ null_space(fit.basis[fixed[fit.free]])
-    sketch = sketch.with_weights(np.where(fixed, wanted, sketch.weights))
-    return replace(fit, sketch=sketch, basis=basis).moved(np.zeros(len(fit.free)), fit.starts)
+    guards, slots = sketch.guards.copy(), sketch.slots(fit.free).guards[edges]
+    guards[edges] = np.where(sketch.sources[edges, None] == modes[0], seam, -seam)
+    basis = fit.basis @ null_space(fit.basis[slots[slots >= 0]])
+    return replace(fit, basis=basis).with_guards(guards)

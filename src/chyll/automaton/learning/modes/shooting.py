@@ -83,6 +83,11 @@ class Fit:
         strays = _strays(self, deviation)
         return _STRAY * float(sum(np.log1p(part).sum() for part in strays))
 
+    def with_guards(self, guards: np.ndarray) -> "Fit":
+        sketch = replace(self.sketch, guards=guards)
+        misses = _simulated(sketch, self.free, self.shots, self.starts)
+        return replace(self, sketch=sketch, misses=misses)
+
     def moved(self, change: np.ndarray, starts: np.ndarray) -> "Fit":
         weights = self.sketch.weights
         weights[self.free] += change
@@ -145,9 +150,7 @@ def first_fit(sketch: Sketch, shots: Shots, all_reset: bool = False) -> Fit:
 
 def _sharing(sketch: Sketch, free: np.ndarray) -> np.ndarray:
     """A basis in which the guards that lie in one plane stay so."""
-    slots = np.full(len(sketch.weights), -1)
-    slots[free] = np.arange(len(free))
-    guards, basis = sketch.with_weights(slots).guards, np.eye(len(free))
+    guards, basis = sketch.slots(free).guards, np.eye(len(free))
     for (a, b), sign in product(combinations(range(len(guards)), 2), (1, -1)):
         if (sketch.guards[a] == sign * sketch.guards[b]).all():
             one, other = guards[[a, b]][:, (guards[[a, b]] >= 0).all(axis=0)]
@@ -222,11 +225,7 @@ def _strays(fit: Fit, deviation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _simulated(sketch: Sketch, free: np.ndarray, shots: Shots, starts: np.ndarray) -> Misses:
     data, size = shots.seen.data, sketch.flows.shape[2]
-    slots = np.full(len(sketch.weights), -1)
-    slots[free] = np.arange(len(free))
-    paths = Paths(
-        sketch, sketch.with_weights(slots), starts.copy(), shots.seen.labels[shots.firsts]
-    )
+    paths = Paths(sketch, sketch.slots(free), starts.copy(), shots.seen.labels[shots.firsts])
     misses = np.zeros((len(starts), shots.counts.max() + 1, size))
     slopes = np.zeros((*misses.shape, len(free) + starts.shape[1]))
     for done in range(misses.shape[1]):

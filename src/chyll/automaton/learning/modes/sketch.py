@@ -48,6 +48,12 @@ class Sketch:
         guards, resets = guards.reshape(self.guards.shape), resets.reshape(self.resets.shape)
         return replace(self, flows=flows.reshape(self.flows.shape), guards=guards, resets=resets)
 
+    def slots(self, free: np.ndarray) -> "Sketch":
+        """In the place of each weight, its position among the `free` ones, or else -1."""
+        slots = np.full(len(self.weights), -1)
+        slots[free] = np.arange(len(free))
+        return self.with_weights(slots)
+
     def velocity(self, points: np.ndarray, modes: np.ndarray) -> np.ndarray:
         result = np.zeros_like(points)
         result[:, -1] = 1

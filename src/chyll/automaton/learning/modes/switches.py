@@ -15,6 +15,7 @@ from chyll.data.spread import halves
 _OTHERS = 1500
 _CLEAR = 0.01  # the share of wrong answers above which a guard of another kind is tried
 _UNCLEAR = 0.15  # and a timer, which any steady cycle would suit
+_LATE = 0.35  # the share that noise may add for a release, whose first steps hardly show
 _SMALLEST_RESET = 0.15  # of a step
 
 
@@ -58,7 +59,7 @@ class Examples:
                 return [plain]
         found = self._split(every, known, 2)
         releases = self._releases()
-        for guards, leeway in ((map(self._shifted, releases), _UNCLEAR), (releases, _CLEAR)):
+        for guards, leeway in ((map(self._shifted, releases), _LATE), (releases, _CLEAR)):
             judged = [self._judged(guard, every, self.others) for guard in guards]
             if (
                 judged
@@ -93,11 +94,11 @@ class Examples:
         return [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
 
     def _shifted(self, guard: np.ndarray) -> np.ndarray:
-        """To where it is wrong about the fewest points. Static friction holds on for longer."""
-        inside, past = np.vstack([self.before, self.others]), self.past
-        depths = np.vstack([inside, past]) @ guard[:-1]
-        order = np.argsort(depths)
-        last = np.cumsum(np.where(order < len(inside), -1, 1))[:-1].argmin()
+        """To where it is least wrong. Static friction holds on for longer."""
+        counts = len(self.before), len(self.others), len(self.past)
+        depths = np.vstack([self.before, self.others, self.past]) @ guard[:-1]
+        order, gains = np.argsort(depths), np.array([1, 1, -1]) / np.maximum(counts, 1)
+        last = np.cumsum(gains.repeat(counts)[order])[:-1].argmax()
         return np.append(guard[:-1], -depths[order[last : last + 2]].mean())
 
     def _split(self, own: np.ndarray, known: list[np.ndarray], depth: int) -> list[Switch]:
