@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from parts import bouncing
 
+from chyll import Trajectory
 from chyll.automaton.learning.flows import affine_flow, curved_flow, with_less_drift
 from chyll.automaton.learning.guards import fit_guard
 from chyll.automaton.learning.polish import polished
@@ -15,7 +16,7 @@ from chyll.automaton.learning.replay import outdoes
 from chyll.automaton.learning.segments import LONG, cut_segments
 from chyll.automaton.learning.stepping import flow_for
 from chyll.automaton.learning.steps import candidate_flows, learn_automaton
-from chyll.core.maps import single
+from chyll.core.maps import rk4, single
 from chyll.core.simulator import follow
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.monitor import Monitor
@@ -67,6 +68,18 @@ def test_a_curved_flow_is_the_true_field_despite_stiffness_or_noise(name, noise,
     x, h = scaling.to_standard(x), np.full(len(x), 1e-3)
     velocity = (flow_for(flows[-1], x, h, 1) - flow_for(flows[-1], x, -h, 1)) / 2e-3
     assert np.linalg.norm(velocity - truth, axis=1).mean() < limit
+
+
+def test_a_second_layer_follows_a_sharp_ridge_that_the_first_has_found():
+    rng, t = np.random.default_rng(0), np.arange(21) * 0.01
+    x, u = [rng.uniform(-1, 1, (100, 2))], rng.uniform(-1, 1, (100, 1))
+    for _ in t[1:]:
+        x.append(rk4(lambda x: np.c_[x[:, 1], np.tanh(4 * (u - x @ [[1], [0.3]]))], x[-1], 0.01))
+    marked = mark([*map(Trajectory, [t] * 100, np.stack(x, axis=1), u[:, None].repeat(21, 1))])
+    segments = cut_segments(to_samples(marked, measure_scaling(marked)), 2000, rng)
+    affine, columns = affine_flow(segments)
+    first, left, _ = curved_flow(affine, columns, segments, 100, rng)
+    assert curved_flow(first, columns, segments, 100, rng)[1] < left / 2
 
 
 def test_a_fit_to_long_segments_is_dropped_if_the_short_ones_speak_against_it():

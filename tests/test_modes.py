@@ -1,4 +1,4 @@
-"""Learning several modes, and all that a model with them can do."""
+"""All that a model with several modes can do."""
 
 import pickle
 from functools import cache
@@ -8,123 +8,15 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from switching import SYSTEMS, recorded, runs_of
 
 import chyll
 from chyll import InputError, Trajectory
 from chyll.analysis.plots.edges import draw_edges
 from chyll.analysis.study import Study
-from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
-from chyll.automaton.learning.modes.search import search_modes
-from chyll.automaton.learning.modes.splitting import split_by_sides
 from chyll.bench.modes import matched_share
-from chyll.core.training.effort import choose_effort
-from chyll.core.training.monitor import Monitor
-from chyll.core.training.progress import Progress
 from chyll.data.hints import mode_labels
-from chyll.data.marked import mark
-from chyll.data.samples import measure_scaling, to_samples
 from chyll.model.model import parts_of
-from chyll.systems.modal import MODAL
-from chyll.systems.switched import Exit, Switched, run_switched
-
-
-def _surface(x, v, *_):
-    return x + v / 2
-
-
-def _pushed(force):
-    return lambda x, v, u: [v, u + force]
-
-
-def _tunnelling(v, i, u):
-    return [6 * min(max(v, -1), 1) - 4 * v - 3 * i, v - i / 5]
-
-
-def _room(number, heating):
-    return Exit(
-        "".join(str(int(on) ^ (k == number)) for k, on in enumerate(heating)),
-        lambda *x: x[number] - 22 if heating[number] == "1" else 19 - x[number],
-    )
-
-
-def _house(heating):
-    def law(*x):
-        return [(2.2 + k / 3) * int(on) - (x[k] - 10) / (10 - k) for k, on in enumerate(heating)]
-
-    return law, [_room(k, heating) for k in range(3)]
-
-
-SYSTEMS = MODAL | {
-    "relay": Switched(
-        ("x", "v"),
-        0.02,
-        {
-            "above": (_pushed(-2), [Exit("sliding", lambda *x: -_surface(*x) - 1e-7)]),
-            "below": (_pushed(2), [Exit("sliding", lambda *x: _surface(*x) - 1e-7)]),
-            "sliding": (
-                lambda x, v, u: [v, -2 * v],
-                [
-                    Exit("above", lambda x, v, u: min(u - 2 + 2 * v, _surface(x, v) + 1e-3)),
-                    Exit("below", lambda x, v, u: min(-u - 2 - 2 * v, 1e-3 - _surface(x, v))),
-                ],
-            ),
-        },
-        lambda rng: ("above" if _surface(*(x := rng.uniform(-1, 1, 2))) > 0 else "below", x),
-    ),
-    "timer": Switched(
-        ("level",),
-        0.01,
-        {
-            "filling": (
-                lambda level, clock, u: [5 + u - 2 * level, 0],
-                [Exit("draining", lambda level, clock, u: level - 0.5, pin=(1, 0))],
-            ),
-            "draining": (
-                lambda level, clock, u: [u - 3 * level - 4, 1],
-                [Exit("filling", lambda level, clock, u: clock - 0.333)],
-            ),
-        },
-        lambda rng: ("filling", [rng.uniform(0, 0.4), 0]),
-        MODAL["backlash"].drive,
-    ),
-    "house": Switched(
-        ("a", "b", "c"),
-        0.04,
-        {f"{k:03b}": _house(f"{k:03b}") for k in range(8)},
-        lambda rng: (f"{rng.integers(8):03b}", rng.uniform(19, 22, 3)),
-    ),
-    "diode": Switched(
-        ("v", "i"),
-        0.02,
-        {
-            "between": (
-                _tunnelling,
-                [Exit("high", lambda v, *_: v - 1), Exit("low", lambda v, *_: -1 - v)],
-            ),
-            "high": (_tunnelling, [Exit("between", lambda v, *_: 1 - v)]),
-            "low": (_tunnelling, [Exit("between", lambda v, *_: v + 1)]),
-        },
-        lambda rng: ("between", rng.uniform(-1, 1, 2) * [1, 2]),
-    ),
-    "pendulum": Switched(
-        ("angle", "rate"),
-        0.02,
-        {"swing": (lambda angle, rate, u: [rate, -9 * np.sin(angle) - rate / 10], [])},
-        lambda rng: ("swing", rng.uniform(-2, 2, 2)),
-    ),
-}
-
-
-@cache
-def recorded(name, seed=0, runs=10):
-    system = SYSTEMS[name]
-    return run_switched(system, np.random.default_rng(seed), runs, 400, system.step)
-
-
-def runs_of(recording, noise=0.0):
-    t, x, u, _ = recording
-    x = x + noise * x.std(axis=(0, 1)) * np.random.default_rng(0).standard_normal(x.shape)
-    return [Trajectory(t, own, None if u is None else u[k]) for k, own in enumerate(x)]
 
 
 def fit(data, **options):
@@ -134,45 +26,6 @@ def fit(data, **options):
 @cache
 def fitted(name):
     return fit(runs_of(recorded(name), 0.01), history=SYSTEMS[name].history)
-
-
-def searched(name, noise, glitches=0):
-    runs = runs_of(recorded(name), noise)
-    for k in range(glitches):
-        runs[k % len(runs)].x[17 * k + 9, k % 2] += np.cos(k)
-    marked = mark(runs)
-    samples = to_samples(marked, measure_scaling(marked))
-    return search_modes(samples, choose_effort("default", (1, 1), 0, Monitor(Progress(False))))
-
-
-@pytest.mark.parametrize(
-    ("name", "noise", "modes", "edges"),
-    [("backlash", 0.01, 3, 4), ("relay", 0.01, 3, 3), ("house", 0, 8, 24)],
-)
-def test_the_modes_and_edges_are_counted_right(name, noise, modes, edges):
-    found = searched(name, noise)
-    assert found.sure
-    assert len(found.automata[0].modes) == modes
-    assert len(found.automata[0].edges) <= edges
-
-
-def test_affine_modes_on_both_sides_of_a_third_are_not_taken_for_one_curved_mode():
-    recording = recorded("diode")
-    marked = mark(runs_of(recording, 0.01))
-    data = excerpt_of(to_samples(marked, measure_scaling(marked)), recording.modes.size)
-    true = recording.modes.ravel()[data.rows]
-    labels = split_by_sides(data, np.where(data.whole, true != "between", NO_MODE))
-    assert labels.max() == 2
-    assert matched_share(labels, true) > 0.95
-
-
-@pytest.mark.parametrize("noise", [0, 0.01])
-def test_a_smooth_system_has_one_mode(noise):
-    assert searched("pendulum", noise) is None
-
-
-def test_a_timer_is_told_from_a_guard_on_the_state():
-    assert sorted(edge.timed for edge in searched("timer", 0.01).automata[0].edges) == [False, True]
 
 
 @pytest.mark.parametrize(("name", "error"), [("room", 0.003), ("belt", 0.005), ("buck", 0.002)])
@@ -208,13 +61,6 @@ def test_what_sticks_holds_still():
     assert np.ptp(speed[stuck]) < 1e-5
 
 
-def test_a_faint_switch_is_found_under_noise():
-    found = searched("hopper", 0.01)
-    assert found.sure
-    assert len(found.automata[0].modes) == 3
-    assert not any(edge.timed or edge.sampled for edge in found.automata[0].edges)
-
-
 def test_switches_come_with_their_modes_and_rates():
     model, test = fitted("room"), recorded("room", 1, 3)
     run, steps = runs_of(test)[0], np.flatnonzero(test.modes[0, 10:] != test.modes[0, 9:-1]) + 9
@@ -243,10 +89,6 @@ def test_modes_are_found_in_a_run_that_is_sampled_more_coarsely():
     assert (
         np.mean(fitted("room").find_modes(run[::5]) == fitted("room").find_modes(run)[::5]) > 0.95
     )
-
-
-def test_glitches_leave_the_modes_sure():
-    assert searched("hopper", 0, glitches=20).sure
 
 
 def test_hysteresis_without_history_is_named():

@@ -6,10 +6,7 @@ from chyll.automaton.learning.modes.borders import Borders, straightened
 from chyll.automaton.learning.modes.evidence import evidence_for
 from chyll.automaton.learning.modes.excerpt import Excerpt
 from chyll.automaton.learning.modes.labelled import Labelled, labelled
-from chyll.automaton.learning.modes.labelling import (
-    lasting,
-    without_weakest,
-)
+from chyll.automaton.learning.modes.labelling import without_weakest
 from chyll.automaton.learning.modes.offsets import with_offsets
 from chyll.automaton.learning.modes.pruning import PLAUSIBLE, pruned
 from chyll.automaton.learning.modes.seams import with_seams
@@ -24,6 +21,7 @@ from chyll.automaton.learning.modes.transitions import sketched
 
 EXACT = 1e-3  # of a step
 FEW_ROUNDS = 6
+_MOST_DROPS = 3
 _AS_WELL = 1.01  # times the usual miss
 _ASTRAY = 0.05  # of the shots
 
@@ -31,11 +29,16 @@ _ASTRAY = 0.05  # of the shots
 def with_fewest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     """Under noise, short or slow visits to several modes may pass for one more."""
     best = fit = simplest(data, labels)
-    while labels.max() > 1 and (fit is best or (fit and is_exact(fit))):
-        labels = without_weakest(data, lasting(data, fit.shots.seen.labels) if fit else labels)
-        if labels.max() > 0:
-            fit = simplest(data, labels)
-            best = fit if _serves_as(fit, best) else better(fit, best)
+    for _ in range(_MOST_DROPS):
+        if (
+            not (labels := without_weakest(data, fit.shots.seen.labels if fit else labels)).max()
+            > 0
+        ):
+            break
+        fit = simplest(data, labels)
+        best = fit if _serves_as(fit, best) else better(fit, best)
+        if not (fit and (fit is best or is_exact(fit))):
+            break
     return best
 
 
@@ -48,7 +51,7 @@ def _serves_as(fewer: Fit | None, more: Fit | None) -> bool:
 
 def sharpened(fit: Fit) -> Fit:
     """Until the flows are pruned, they can bend to suit a seam that is not there."""
-    fit = with_seams(with_offsets(fit), -(PLAUSIBLE**2))
+    fit = with_seams(fit, -(PLAUSIBLE**2))
     return with_seams(pruned(fit), PLAUSIBLE**2)
 
 
@@ -62,6 +65,7 @@ def simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
         curved = not fit or len(fit.sketch.factors) > data.sizes[0]
         other = fitted(labelled(data, labels, curved, {}), sampled=True, rounds=FEW_ROUNDS)
         fit = descended(other) if other and better(fit, other) is other else fit
+    fit = fit and with_offsets(fit)
     if fit and not (is_exact(fit) and fit.broken < _ASTRAY):
         fit = better(fit, descended(first_fit(fit.sketch, fit.shots, all_reset=True), FEW_ROUNDS))
     return fit

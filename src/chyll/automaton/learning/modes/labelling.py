@@ -127,20 +127,28 @@ def _needed(data: Excerpt, labels: np.ndarray) -> np.ndarray:
 
 
 def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray:
-    """The other modes take over its steps. If each is far better at its own, none is left."""
+    """Two or more others take over its steps. If all are plainly needed, no step has a mode."""
+    none = np.full_like(labels, NO_MODE)
+    if (labels := lasting(data, labels)).max() < 2:
+        return none
     modes = evidence_for(data, labels, curved=True)
-    cost = segmented(data, modes)[1]
-    trials = [segmented(data, modes[:k] + modes[k + 1 :]) for k in range(len(modes))]
-    doubtful = [
-        own
-        for own, mode in zip(trials, modes, strict=True)
-        if own[1] < cost + mode.price + mode.counts @ _DOUBTFUL
-    ]
-    return (
-        lasting(data, min(doubtful, key=lambda own: own[1])[0])
-        if doubtful
-        else 0 * labels + NO_MODE
-    )
+    cost, trials = segmented(data, modes)[1], [(none, np.inf)]
+    for k, mode in enumerate(modes):
+        trial = _taken_over(data, modes[:k] + modes[k + 1 :])
+        trials += [trial] if trial[1] < cost + mode.price + mode.counts @ _DOUBTFUL else []
+    return lasting(data, min(trials, key=lambda trial: trial[1])[0])
+
+
+def _taken_over(data: Excerpt, modes: list[Evidence]) -> tuple[np.ndarray, float]:
+    """As `segmented`. A curved flow reaches only a little beyond its steps, so it gains by turns."""
+    labels, cost = segmented(data, modes)
+    for _ in range(_MOST_ROUNDS if any(len(mode.weights) > data.sizes[0] for mode in modes) else 0):
+        if (labels := lasting(data, labels)).max() == NO_MODE:
+            break
+        before, (labels, cost) = cost, segmented(data, _merged(evidence_for(data, labels, True)))
+        if cost > before - _SETTLED * len(labels):
+            break
+    return labels, cost
 
 
 def lasting(data: Excerpt, labels: np.ndarray) -> np.ndarray:

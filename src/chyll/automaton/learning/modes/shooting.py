@@ -80,8 +80,11 @@ class Fit:
         return float(np.mean(_strays(self, self.deviation)[1] > 3))
 
     def cost(self, deviation: np.ndarray) -> float:
-        strays = _strays(self, deviation)
-        return _STRAY * float(sum(np.log1p(part).sum() for part in strays))
+        return sum(self.costs(deviation))
+
+    def costs(self, deviation: np.ndarray) -> list[float]:
+        """Of the samples, and of the joints."""
+        return [_STRAY * float(np.log1p(part).sum()) for part in _strays(self, deviation)]
 
     def with_guards(self, guards: np.ndarray) -> "Fit":
         sketch = replace(self.sketch, guards=guards)

@@ -5,12 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from chyll.automaton.learning.modes.evidence import (
-    evidence_for,
-    gather,
-    smoothed,
-    stacked_weights,
-)
+from chyll.automaton.learning.modes.evidence import evidence_for, gather, smoothed, stacked_weights
 from chyll.automaton.learning.modes.excerpt import (
     NO_MODE,
     Excerpt,
@@ -78,7 +73,7 @@ def split_by_sides(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     """One polynomial can pass through two affine modes that lie on either side of a third."""
     (firsts, lasts), modes = stretches(labels), evidence_for(data, labels, curved=True)
     curved = [k for k, mode in enumerate(modes) if len(mode.weights) > data.sizes[0]]
-    if not (curved and modes[1:] and all(mode.is_exact for mode in modes)):
+    if not (curved and modes[1:] and all(mode.is_within(2) for mode in modes)):
         return labels
     parted = labels.copy()
     for number in curved:

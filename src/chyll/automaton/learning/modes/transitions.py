@@ -1,6 +1,7 @@
 """From labels to a sketch, with the fewest edges that lead from mode to mode as the data do."""
 
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -78,10 +79,24 @@ def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
                     edges.append(_Edge(switch, *fit_reset(seen, switch, sampled)))
         if unexplained > _HOPELESS:
             return None
-    edges = _needed(edges, passages, pairs[:, 0])
+    edges = _needed([*edges, *_catches(seen, edges)], passages, pairs[:, 0])
     if not edges or passages.losses(edges, left >= 0).mean() > _AT_ALL:
         return None
     return _sketch(seen, edges, sampled)
+
+
+def _catches(seen: Labelled, edges: list[_Edge]) -> list[_Edge]:
+    """A mode that is entered at a plane and sticks there may catch all that reach that plane."""
+    sticks, ways = seen.tied[:, : seen.data.x.shape[1]].any(axis=1), {e.switch[:2] for e in edges}
+    found: dict[tuple, _Edge] = {}
+    for entry, edge in permutations(edges, 2):
+        way, opposite = (
+            (edge.switch.source, entry.switch.target),
+            entry.switch.guard == -edge.switch.guard,
+        )
+        if sticks[way[1]] and opposite.all() and way not in ways and way[0] != way[1]:
+            found[way] = edge._replace(switch=edge.switch._replace(target=way[1]))
+    return [*found.values()]
 
 
 def _needed(edges: list[_Edge], passages: _Passages, sources: np.ndarray) -> list[_Edge]:
