@@ -1,15 +1,20 @@
 """The search for modes, and for the guards between them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from switching import recorded, runs_of
 
+from chyll import Trajectory
 from chyll.automaton.learning.modes.choice import with_fewest
 from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
 from chyll.automaton.learning.modes.labelling import without_weakest
 from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.learning.modes.splitting import split_by_sides
+from chyll.automaton.learning.replay import best_of
+from chyll.automaton.learning.steps import with_one_mode
 from chyll.bench.modes import matched_share
 from chyll.core.training.effort import choose_effort
 from chyll.core.training.monitor import Monitor
@@ -120,6 +125,24 @@ def test_curved_modes_take_over_the_far_ends_of_their_swings():
     assert labels.max() == 2
     assert matched_share(labels[far], true[far]) > 0.95
     assert np.mean(labels[far] == NO_MODE) < 0.2
+
+
+def test_a_relay_that_switches_a_little_late_still_beats_one_mode():
+    t, rng = np.arange(301) * 0.02, np.random.default_rng(0)
+    x, force, path = rng.uniform(-1, 1, (8, 2)), np.full(8, 4.0), []
+    for _ in range(10 * len(t)):
+        path.append(x)
+        force = np.where(np.abs(x[:, 0]) > 0.2, -4 * np.sign(x[:, 0]), force)
+        x = x + 0.002 * np.c_[x[:, 1], force - x @ [3, 2]]
+    marked = mark([Trajectory(t, own) for own in np.stack(path[::10], axis=1)])
+    scaling = measure_scaling(marked)
+    parts = (replace(marked, runs=runs) for runs in (marked.runs[2:], marked.runs[:2]))
+    samples, held_out = (to_samples(part, scaling) for part in parts)
+    effort = choose_effort("quick", (1, 1), 0, Monitor())
+    found = search_modes(samples, effort)
+    assert not found.sure
+    (automaton,) = found.automata
+    assert best_of([with_one_mode(samples, held_out, effort)[0], automaton], held_out) is automaton
 
 
 def test_a_needless_mode_is_dropped():

@@ -11,7 +11,7 @@ from chyll.automaton.automaton import Automaton
 from chyll.automaton.equations import stepping
 from chyll.automaton.learning.equations.recording import recorded
 from chyll.automaton.learning.equations.stages import followed
-from chyll.automaton.learning.regression import with_ones
+from chyll.automaton.learning.replay import AMBIGUOUS, needs_past
 from chyll.automaton.modes import table
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.tracking import modes_along
@@ -24,8 +24,6 @@ from chyll.data.past import Past
 from chyll.data.samples import Samples
 from chyll.data.trajectory import Trajectory, known_cells, step_inputs
 from chyll.model.predictor import Predictor
-
-_AMBIGUOUS = 0.1  # of the rows
 
 
 def mode_names(predictor: Predictor) -> list[str]:
@@ -145,11 +143,6 @@ def hides_modes(predictor: Predictor, samples: Samples) -> bool:
     if (written := predictor.find(Written)) and written.labels[1:]:
         rows = np.flatnonzero(samples.smooth)
         inside = in_batches(Written.inside, written, samples.x[rows], samples.u[rows])
-        return bool(np.mean(inside.sum(axis=1) > 1) > _AMBIGUOUS)
+        return bool(np.mean(inside.sum(axis=1) > 1) > AMBIGUOUS)
     automaton = predictor.find(Automaton)
-    if not (automaton and automaton.modes[1:]):
-        return False
-    points = with_ones(samples.points(samples.smooth))
-    walls = [np.asarray(mode.walls) for mode in automaton.modes]
-    within = [(points @ own[:, own.any(axis=0)] < -samples.usual_step).all(axis=1) for own in walls]
-    return bool(np.mean(np.sum(within, axis=0) > 1) > _AMBIGUOUS)
+    return bool(automaton and needs_past(automaton, samples))

@@ -59,7 +59,8 @@ def simplest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     """Affine or curved flows. If those miss, sampled guards, and resets too small to have shown."""
     straight, borders = straightened(data, labels)
     fit = _located(data, straight, borders)
-    if borders and not (fit and is_exact(fit)):
+    # A plane passes through both switches of a relay's cycle. Only the transients refute it.
+    if borders and not (fit and data.is_clean and is_exact(fit)):
         fit = better(fit, _located(data, labels, {}))
     if not (fit and is_exact(fit)):
         curved = not fit or len(fit.sketch.factors) > data.sizes[0]

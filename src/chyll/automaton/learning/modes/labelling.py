@@ -140,7 +140,7 @@ def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray:
 
 
 def _taken_over(data: Excerpt, modes: list[Evidence]) -> tuple[np.ndarray, float]:
-    """As `segmented`. A curved flow reaches only a little beyond its steps, so it gains by turns."""
+    """As `segmented`. A curved flow reaches little beyond its steps, so it gains by turns."""
     labels, cost = segmented(data, modes)
     for _ in range(_MOST_ROUNDS if any(len(mode.weights) > data.sizes[0] for mode in modes) else 0):
         if (labels := lasting(data, labels)).max() == NO_MODE:
