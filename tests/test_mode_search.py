@@ -11,7 +11,7 @@ from chyll import Trajectory
 from chyll.automaton.learning.modes.choice import with_fewest
 from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
 from chyll.automaton.learning.modes.labelling import without_weakest
-from chyll.automaton.learning.modes.search import search_modes
+from chyll.automaton.learning.modes.search import search_modes, shows_modes
 from chyll.automaton.learning.modes.splitting import split_by_sides
 from chyll.automaton.learning.replay import best_of
 from chyll.automaton.learning.steps import with_one_mode
@@ -143,6 +143,12 @@ def test_a_relay_that_switches_a_little_late_still_beats_one_mode():
     assert not found.sure
     (automaton,) = found.automata
     assert best_of([with_one_mode(samples, held_out, effort)[0], automaton], held_out) is automaton
+
+
+@pytest.mark.parametrize(("name", "shows"), [("timer", True), ("tanks", False)])
+def test_a_look_at_few_runs_tells_modes_from_a_hidden_state(name, shows):
+    samples = scaled(runs_of(recorded(name, runs=2), 0.001))[0]
+    assert shows_modes(samples, choose_effort("quick", (1, 1), 0, Monitor())) == shows
 
 
 def test_a_needless_mode_is_dropped():

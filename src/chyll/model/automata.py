@@ -7,6 +7,7 @@ import numpy as np
 from chyll.automaton.learning.hidden.pieces import stretches_of
 from chyll.automaton.learning.hidden.steps import Wanted, choose_hidden
 from chyll.automaton.learning.maps import is_map
+from chyll.automaton.learning.modes.search import shows_modes
 from chyll.automaton.learning.steps import finished, learn_automaton, with_one_mode
 from chyll.core.training.effort import EFFORTS
 from chyll.data.delays import suspected_delays
@@ -27,13 +28,16 @@ _FAIR = 0.3  # in deviations: an error
 def best_automaton(task: Task, to_teach: bool = False) -> Found:
     """One record of a driven rig mostly has hidden states, so there they are tried first.
 
-    One that is only `to_teach` a latent space needs neither those nor equations.
+    A driven relay has none, which a look at its modes shows. One that is only `to_teach` a latent
+    space needs neither those nor equations.
     """
     options, progress = task.options, task.effort.monitor.progress
     runs = [run.recorded(task.training.recorded) for run in task.training.runs]
     suspected = suspected_delays(runs, 1 if options.history == 1 else 2) or task.delays
     hidden, fuller = not to_teach and _allows_hidden(task), None
-    if first := hidden and bool(options.hidden or (task.delays and has_few_runs(task))):
+    rig = hidden and bool(task.delays) and has_few_runs(task)
+    rig = rig and not options.hidden and not shows_modes(task.samples, task.effort)
+    if first := rig or (hidden and bool(options.hidden)):
         fuller = _with_hidden(task, suspected, np.inf)
         if options.hidden and not fuller:
             raise InputError(f"The runs are too short for {flag('hidden')}. Leave it out.")
@@ -67,8 +71,8 @@ def _plain(task: Task, to_teach: bool) -> Found:
 def _outclasses(found: Found) -> bool:
     """Whether an automaton without hidden states is not worth learning.
 
-    The search for modes has no chance unless the columns are a full state. One curved flow has a
-    little, so it gets a quick try if the best of all routes is wanted.
+    The search for modes has had its try. One curved flow has a little chance, so it gets a quick
+    one if the best of all routes is wanted.
     """
     task, error = found.task, found.long_error
     if task.terms or not (found.chosen and found.chosen.fit.draft.hidden) or error > _FAIR:

@@ -42,6 +42,7 @@ from chyll.data.samples import Samples
 
 _ROWS = 20_000  # at the default effort
 _FEW_ROWS = 4000
+_ROWS_A_TERM = 20  # the fewest, for each of an affine flow's
 _WIDEST = 12  # states and inputs
 _CLOSER = 0.3  # the share of one polynomial's miss that modes may leave
 _NEARLY_ALL = 0.95
@@ -61,7 +62,7 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         return None
     data, few = (excerpt_of(samples, n) for n in (round(_ROWS * effort.level**0.5), _FEW_ROWS))
     one = _unflagged(data, samples)
-    if np.sum(one == 0) < 20 * data.sizes[0]:
+    if np.sum(one == 0) < _ROWS_A_TERM * data.sizes[0]:
         return None
     (single,), labels = evidence_for(data, one, curved=True), one
     fit = (
@@ -70,7 +71,8 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         else None
     )
     if fit is None:
-        if _may_switch(data, one, single) or _switches_at_jumps(few, samples, single, effort):
+        at_jumps = not single.is_exact and samples.jump[few.rows].any()
+        if _may_switch(data, one, single) or (at_jumps and shows_modes(samples, effort)):
             labels = _found_labels(data, one, effort)
         if labels.max() < 1:
             return _sampled(few, data, samples) if samples.jump.any() and single.is_exact else None
@@ -127,11 +129,12 @@ def _may_switch(data: Excerpt, labels: np.ndarray, flow: Evidence) -> bool:
     return bool(fifth > third and size > len(miss) * (EXACT * data.step) ** 2)
 
 
-def _switches_at_jumps(few: Excerpt, samples: Samples, single: Evidence, effort: Effort) -> bool:
-    """Whether several flows explain a `few` rows, which a `single` one does not."""
-    if single.is_exact or not samples.jump[few.rows].any():
+def shows_modes(samples: Samples, effort: Effort) -> bool:
+    """Whether several flows explain a few of the rows, down to their noise."""
+    few = excerpt_of(samples, _FEW_ROWS)
+    if np.sum(smooth := _unflagged(few, samples) == 0) < _ROWS_A_TERM * few.sizes[0]:
         return False
-    labels = find_labels(few, _unflagged(few, samples) == 0, effort.stream("modes"))
+    labels = find_labels(few, smooth, effort.stream("modes"))
     return labels.max() > 0 and all(mode.is_exact for mode in evidence_for(few, labels, True))
 
 
