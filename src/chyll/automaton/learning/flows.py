@@ -25,6 +25,7 @@ _FEWEST_MOVING = 50
 _PROGRESS = 0.85  # a round that leaves more than this share of the miss is the last
 _NO_WORSE = 1.01
 _GENTLEST, _STEEPEST, _STEEPEST_GUIDED = 0.25, 1.5, 6.0  # slopes of the hidden units
+_MOSTLY = 0.8
 _ASKEW = 0.05  # in radians: how far a guided unit strays from its direction
 _RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would cancel badly in float32
 _BLOCKS = 16
@@ -131,13 +132,18 @@ def _cost(misses: np.ndarray) -> float:
 def _hidden_layer(flow: Flow, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each unit bends at one of the `points`, across a random direction.
 
-    If the flow has a correction already, half of them bend the way that does, and may be steeper.
+    If the flow has a correction that bends mostly one way, half of them follow it, and may be
+    steeper. In many directions, they would be too few for that.
     """
     seen = seen_by(flow, points)[:, :-1]
     slopes, steepest = _unit(rng.standard_normal(seen.shape)), np.full((len(seen), 1), _STEEPEST)
     if flow.correction:
-        bends = _unit(_bends(flow.correction, seen[::2], rng))
-        slopes[::2], steepest[::2] = _unit(bends + _ASKEW * slopes[::2]), _STEEPEST_GUIDED
+        bends = _bends(flow.correction, seen[::2], rng.spawn(1)[0])
+        if np.linalg.norm(bends, 2) ** 2 > _MOSTLY * np.sum(bends**2):
+            slopes[::2], steepest[::2] = (
+                _unit(_unit(bends) + _ASKEW * slopes[::2]),
+                _STEEPEST_GUIDED,
+            )
     slopes *= _GENTLEST * (steepest / _GENTLEST) ** rng.random((len(seen), 1))
     return np.vstack([slopes.T, -np.sum(slopes * seen, axis=1)]).astype(np.float32)
 

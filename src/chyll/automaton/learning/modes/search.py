@@ -12,6 +12,7 @@ from chyll.automaton.learning.modes.choice import (
     better,
     fitted,
     is_exact,
+    is_nearly_affine,
     sharpened,
     simplest,
     with_fewest,
@@ -86,7 +87,7 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
     automaton = assembled(fit.sketch, fit.shots.seen, samples)
     if is_exact(fit):
         # Curved flows may be mere pieces of a smooth one.
-        return Found([automaton], sure=automaton.modes[0].flow.terms is None)
+        return Found([automaton], automaton.modes[0].flow.terms is None or is_nearly_affine(fit))
     curved = with_networks(automaton, fit.shots.seen, samples, effort)
     return Found([automaton] if curved is automaton else [automaton, curved], sure=False)
 
