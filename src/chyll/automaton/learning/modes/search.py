@@ -18,7 +18,7 @@ from chyll.automaton.learning.modes.choice import (
     with_fewest,
 )
 from chyll.automaton.learning.modes.evidence import Evidence, evidence_for
-from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, excerpt_of, inner
+from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, excerpt_of, inner, stretches
 from chyll.automaton.learning.modes.labelled import labelled
 from chyll.automaton.learning.modes.labelling import (
     find_labels,
@@ -131,12 +131,17 @@ def _may_switch(data: Excerpt, labels: np.ndarray, flow: Evidence) -> bool:
 
 
 def shows_modes(samples: Samples, effort: Effort) -> bool:
-    """Whether several flows explain a few of the rows, down to their noise."""
+    """Whether several flows explain a few of the rows, down to their noise.
+
+    They must recur: enough of them can tile any record.
+    """
     few = excerpt_of(samples, _FEW_ROWS)
     if np.sum(smooth := _unflagged(few, samples) == 0) < _ROWS_A_TERM * few.sizes[0]:
         return False
     labels = find_labels(few, smooth, effort.stream("modes"))
-    return labels.max() > 0 and all(mode.is_exact for mode in evidence_for(few, labels, True))
+    if labels.max() < 1 or len(stretches(labels)[0]) < (labels.max() + 1) ** 2:
+        return False
+    return all(mode.is_exact for mode in evidence_for(few, labels, curved=True))
 
 
 def _is_one(modes: list[Evidence], single: Evidence) -> bool:

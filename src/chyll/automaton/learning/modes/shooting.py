@@ -22,6 +22,7 @@ _MOST_SLOPES = 1_200_000  # rows times weights
 _STRAY = 9.0  # a squared miss, in its usual deviations, that counts half
 _JOINT = 0.03  # of a sample's usual miss: how well shots should join
 _ROUNDING = 2e-6
+_LEAST_DAMPING = 1e-14  # shots that run away would otherwise leave a singular system
 _NEGLIGIBLE = 0.01  # the cost of a sample, where noise alone gives one
 MOST_ROUNDS = 14
 _STRIDE = 0.3  # the size of a change in a weight or a start that the data need not vouch for
@@ -190,7 +191,7 @@ def best_step(fit: Fit, damping: float = 0.0) -> Step:
     of_next = -(tight**2)[..., None] * np.dstack([misses.joint_slopes, misses.joints])
     own, others = slice(count, -1), np.r_[:count, -1]
     diagonal = mixed[..., own] + np.roll(tight**2, 1, axis=0)[..., None] * np.eye(width)
-    diagonal += (damping * diagonal + 1 / _STRIDE**2) * np.eye(width)
+    diagonal += ((damping + _LEAST_DAMPING) * diagonal + 1 / _STRIDE**2) * np.eye(width)
     right = (mixed + np.roll(of_next, 1, axis=0))[..., others].reshape(-1, count + 1)
     solved = solve_chain(diagonal, of_next[:-1, :, own], right)
     gram, through = by_weights.T @ by_weights, right[:, :-1].T @ solved

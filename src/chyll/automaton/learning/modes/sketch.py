@@ -151,7 +151,7 @@ class Paths:
         rise = np.maximum(np.sum(guards[:, :-1] * velocity, axis=1), _GRAZING)
         newton = np.sum(guards * with_ones(point), axis=1) / rise * (spans > 0)
         sharper = (spans - newton).clip(spans / 4, left)
-        return sharper, point + velocity * (sharper - spans)[:, None]
+        return sharper, (point + velocity * (sharper - spans)[:, None]).clip(-_FAR, _FAR)
 
     def _carry(self, runs: np.ndarray, end: np.ndarray, spans: np.ndarray) -> None:
         """The slopes go by the midpoint rule: they need only be good enough to lead downhill."""
@@ -176,7 +176,7 @@ class Paths:
         ones, arrival = with_ones(x), sketch.velocity(x, self.modes[runs])
         x[:, :size] += (ones[:, None] @ sketch.resets[edges])[:, 0]
         x[:, -1] = 0
-        self.points[runs], self.modes[runs] = x, sketch.targets[edges]
+        self.points[runs], self.modes[runs] = x.clip(-_FAR, _FAR, out=x), sketch.targets[edges]
         if self.slots is None:
             return shift
         deeper = (normals[:, None] @ slopes)[:, 0]
