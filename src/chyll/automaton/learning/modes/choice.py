@@ -21,7 +21,7 @@ from chyll.automaton.learning.modes.transitions import sketched
 
 EXACT = 1e-3  # of a step
 FEW_ROUNDS = 6
-_MOST_DROPS = 3
+_MOST_DROPS, _FEW_MODES = 3, 6
 _AS_WELL = 1.01  # times the usual miss
 _ASTRAY = 0.05  # of the shots
 
@@ -29,7 +29,8 @@ _ASTRAY = 0.05  # of the shots
 def with_fewest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     """Under noise, short or slow visits to several modes may pass for one more."""
     best = fit = simplest(data, labels)
-    for _ in range(_MOST_DROPS):
+    hopeful = labels.max() < _FEW_MODES or (fit and is_exact(fit))
+    for _ in range(_MOST_DROPS if hopeful else 0):
         if (
             not (labels := without_weakest(data, fit.shots.seen.labels if fit else labels)).max()
             > 0
