@@ -87,15 +87,13 @@ def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
 
 def _catches(seen: Labelled, edges: list[_Edge]) -> list[_Edge]:
     """A mode that is entered at a plane and sticks there may catch all that reach that plane."""
-    sticks, ways = seen.tied[:, : seen.data.x.shape[1]].any(axis=1), {e.switch[:2] for e in edges}
+    tied, ways = seen.tied[:, : seen.data.x.shape[1]], {edge.switch[:2] for edge in edges}
     found: dict[tuple, _Edge] = {}
     for entry, edge in permutations(edges, 2):
-        way, opposite = (
-            (edge.switch.source, entry.switch.target),
-            entry.switch.guard == -edge.switch.guard,
-        )
-        if sticks[way[1]] and opposite.all() and way not in ways and way[0] != way[1]:
-            found[way] = edge._replace(switch=edge.switch._replace(target=way[1]))
+        source, target = way = edge.switch.source, entry.switch.target
+        opposite = (entry.switch.guard == -edge.switch.guard).all()
+        if tied[target].any() and opposite and way not in ways and source != target:
+            found[way] = edge._replace(switch=edge.switch._replace(target=target))
     return [*found.values()]
 
 
