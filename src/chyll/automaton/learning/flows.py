@@ -106,7 +106,12 @@ def curved_flow(
 
 
 def with_less_drift(
-    curved: Flow, columns: np.ndarray, short: Segments, long: Segments, rng: np.random.Generator
+    curved: Flow,
+    columns: np.ndarray,
+    short: Segments,
+    long: Segments,
+    rng: np.random.Generator,
+    guided: bool = False,
 ) -> Flow:
     """Fitted again to the `long` segments, in which a slow drift stands out from the noise.
 
@@ -114,7 +119,8 @@ def with_less_drift(
     """
     assert curved.correction
     units = curved.correction.layers[0].shape[1]
-    steadier = curved_flow(curved, columns, long, units, rng)[0]
+    start = curved if guided else replace(curved, correction=None)
+    steadier = curved_flow(start, columns, long, units, rng)[0]
     parts = parts_needed(curved, short.samples)
     own, former = (_cost(short.misses(flow, parts)) for flow in (steadier, curved))
     return steadier if own < _NO_WORSE * former else curved

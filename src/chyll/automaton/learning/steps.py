@@ -29,6 +29,7 @@ _ROUGH = (
     1e-4  # of a step: a usual miss in any column that is worth a layer with _WIDER times the units
 )
 _WIDER = 3
+_NOISY = 1.1  # times the noise
 _FEW_FLAGS = 0.05  # of the jumps
 _FEW_JUMPS = 100  # for each edge
 
@@ -85,15 +86,21 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
             return [affine], samples
         if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
             break
+    # Steep units only add variance where gentle ones leave nothing but noise.
+    guided = bool(
+        (np.sqrt(np.mean(misses**2, axis=(0, 1))) > _NOISY * samples.noise[lacking]).any()
+    )
     roomy = left < _PROMISING and len(segments.rows) > _WIDER * units
     if roomy and np.median(np.abs(misses), axis=(0, 1)).max() > _ROUGH * samples.usual_step:
         rng = effort.stream("more")
-        curved, left, _ = curved_flow(curved, lacking, segments, _WIDER * units, rng)
+        curved, left, _ = curved_flow(
+            curved if guided else affine, lacking, segments, _WIDER * units, rng
+        )
     if samples.settling >= segments.rows.shape[1] and curved.correction:
         rng = effort.stream("drift")
         long = cut_segments(samples, equations, rng, LONG)
         if long.rows.shape[1] > segments.rows.shape[1]:
-            curved = with_less_drift(curved, lacking, segments, long, rng)
+            curved = with_less_drift(curved, lacking, segments, long, rng, guided)
     return [curved] if left < _DECISIVE else [affine, curved], samples
 
 
