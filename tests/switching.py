@@ -80,6 +80,29 @@ SYSTEMS = MODAL | {
         lambda rng: ("below", rng.uniform(0, 2, 1)),
         _STEPS,
     ),
+    "harvest": Switched(
+        ("prey", "predators"),
+        0.03,
+        _sided(
+            lambda on, a, b, u: [a * (1.2 - b) - on * (a - 1.2) / 2, b * (a - 1)],
+            lambda a, b, u: a - 1.2,
+        ),
+        lambda rng: ("below", rng.uniform(0.4, 2.2, 2)),
+    ),
+    "parachute": Switched(
+        ("x", "v"),
+        0.02,
+        _sided(lambda up, x, v, u: [v, u - 7 * x - 0.3 * v - up * v * v], lambda x, v, u: v),
+        lambda rng: ("below", rng.uniform(-1, 1, 2)),
+        _STEPS,
+    ),
+    "soft limit": Switched(
+        ("x", "v"),
+        0.02,
+        {"flow": (lambda x, v, u: [v, 3 * np.tanh(u - 3 * x - v) - v / 2], [])},
+        lambda rng: ("flow", rng.uniform(-1, 1, 2)),
+        _STEPS,
+    ),
     "crate": Switched(
         ("x", "v"),
         0.02,

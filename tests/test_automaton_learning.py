@@ -88,11 +88,10 @@ def test_a_fit_to_long_segments_is_dropped_if_the_short_ones_speak_against_it():
     short = cut_segments(samples, 2000, rng)
     affine, columns = affine_flow(short)
     curved = curved_flow(affine, columns, short, 40, rng)[0]
-    sound, drifting = (
-        cut_segments(replace(samples, dt=samples.dt * clock), 2000, rng, LONG) for clock in (1, 1.1)
-    )
-    assert with_less_drift(curved, columns, short, sound, rng) is not curved
-    assert with_less_drift(curved, columns, short, drifting, rng) is curved
+    for clock, kept in ((1, True), (1.1, False)):
+        long = cut_segments(replace(samples, dt=samples.dt * clock), 2000, rng, LONG)
+        steadier = curved_flow(affine, columns, long, 40, rng)[0]
+        assert with_less_drift(curved, steadier, short) is (steadier if kept else curved)
 
 
 def test_the_cosines_of_a_segment_keep_white_noise_white():

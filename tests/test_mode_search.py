@@ -10,9 +10,10 @@ from switching import recorded, runs_of
 from chyll import Trajectory
 from chyll.automaton.learning.modes.choice import with_fewest
 from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
+from chyll.automaton.learning.modes.joining import without_bends
 from chyll.automaton.learning.modes.labelling import without_weakest
 from chyll.automaton.learning.modes.search import search_modes, shows_modes
-from chyll.automaton.learning.modes.splitting import split_by_sides
+from chyll.automaton.learning.modes.splitting import split_by_planes, split_by_sides
 from chyll.automaton.learning.replay import best_of
 from chyll.automaton.learning.steps import with_one_mode
 from chyll.bench.modes import matched_share
@@ -60,7 +61,7 @@ def labelled_rows(name, noise=0.01):
 )
 def test_the_modes_and_edges_are_counted_right(name, noise, modes, edges):
     found = searched(name, noise)
-    assert found.sure
+    assert found.exact
     assert len(found.automata[0].modes) == modes
     assert len(found.automata[0].edges) <= edges
 
@@ -77,19 +78,34 @@ def test_a_smooth_system_has_one_mode(noise):
     assert searched("pendulum", noise) is None
 
 
+@pytest.mark.parametrize("name", ["harvest", "parachute"])
+def test_a_faint_kink_in_a_curved_flow_parts_it_and_is_not_joined_again(name):
+    data, true = labelled_rows(name)
+    labels = without_bends(data, split_by_planes(data, np.where(data.whole, 0, NO_MODE)))
+    assert labels.max() == 1
+    assert matched_share(labels, true) > 0.95
+
+
+def test_the_pieces_of_a_sharp_bend_are_joined_and_not_parted_again():
+    data, (_, x, u, _) = labelled_rows("soft limit")[0], recorded("soft limit")
+    pieces = np.digitize((u[..., 0] - x @ [3, 1]).ravel()[data.rows], [-1, 1])
+    labels = without_bends(data, np.where(data.whole, pieces, NO_MODE))
+    assert labels.max() == 0
+
+
 def test_a_timer_is_told_from_a_guard_on_the_state():
     assert sorted(edge.timed for edge in searched("timer", 0.01).automata[0].edges) == [False, True]
 
 
 def test_a_faint_switch_is_found_under_noise():
     found = searched("hopper", 0.01)
-    assert found.sure
+    assert found.exact
     assert len(found.automata[0].modes) == 3
     assert not any(edge.timed or edge.sampled for edge in found.automata[0].edges)
 
 
-def test_glitches_leave_the_modes_sure():
-    assert searched("hopper", 0, glitches=20).sure
+def test_glitches_leave_the_modes_exact():
+    assert searched("hopper", 0, glitches=20).exact
 
 
 @pytest.mark.parametrize(
@@ -140,7 +156,7 @@ def test_a_relay_that_switches_a_little_late_still_beats_one_mode():
     samples, held_out = (to_samples(part, scaling) for part in parts)
     effort = choose_effort("quick", (1, 1), 0, Monitor())
     found = search_modes(samples, effort)
-    assert not found.sure
+    assert not found.exact
     (automaton,) = found.automata
     assert best_of([with_one_mode(samples, held_out, effort)[0], automaton], held_out) is automaton
 

@@ -26,18 +26,15 @@ _FAIR = 0.3  # in deviations: an error
 
 
 def best_automaton(task: Task, to_teach: bool = False) -> Found:
-    """One record of a driven rig mostly has hidden states, so there they are tried first.
+    """One record of a rig mostly has hidden states, so there they are tried first.
 
-    A driven relay has none, which a look at its modes shows. One that is only `to_teach` a latent
-    space needs neither those nor equations.
+    An automaton that is only `to_teach` a latent space needs neither those nor equations.
     """
     options, progress = task.options, task.effort.monitor.progress
     runs = [run.recorded(task.training.recorded) for run in task.training.runs]
     suspected = suspected_delays(runs, 1 if options.history == 1 else 2) or task.delays
     hidden, fuller = not to_teach and _allows_hidden(task), None
-    rig = hidden and bool(task.delays) and has_few_runs(task)
-    rig = rig and not options.hidden and not shows_modes(task.samples, task.effort)
-    if first := rig or (hidden and bool(options.hidden)):
+    if first := hidden and (bool(options.hidden) or _is_rig(task)):
         fuller = _with_hidden(task, suspected, np.inf)
         if options.hidden and not fuller:
             raise InputError(f"The runs are too short for {flag('hidden')}. Leave it out.")
@@ -51,6 +48,11 @@ def best_automaton(task: Task, to_teach: bool = False) -> Found:
     if hidden and not (first or _is_reset(found) or _leaves_no_room(found)):
         fuller = _with_hidden(found.task, suspected, found.long_error)
     return fuller if fuller and fuller.long_error < found.long_error else found
+
+
+def _is_rig(task: Task) -> bool:
+    """Whether a few runs have inputs, and no modes that explain them, as those of a relay do."""
+    return bool(task.delays) and has_few_runs(task) and not shows_modes(task.samples, task.effort)
 
 
 def _plain(task: Task, to_teach: bool) -> Found:

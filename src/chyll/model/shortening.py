@@ -54,7 +54,7 @@ def with_rare_modes(found: Found) -> Found | None:
     """
     task = found.task
     samples, effort = to_samples(task.acting, task.scaling), task.effort
-    if not ((modes := search_modes(samples, effort)) and modes.sure):
+    if not ((modes := search_modes(samples, effort)) and modes.exact):
         return None
     automaton = modes.automata[0]
     if long_error(task.predictor(samples, automaton), task) > _FAR_BETTER * found.long_error:

@@ -25,7 +25,7 @@ _FEWEST_MOVING = 50
 _PROGRESS = 0.85  # a round that leaves more than this share of the miss is the last
 _NO_WORSE = 1.01
 _GENTLEST, _STEEPEST, _STEEPEST_GUIDED = 0.25, 1.5, 6.0  # slopes of the hidden units
-_MOSTLY = 0.8
+_MOSTLY = 0.8  # the share of a correction's bending that makes a direction its guide
 _ASKEW = 0.05  # in radians: how far a guided unit strays from its direction
 _RIDGES = np.geomspace(1e-11, 1e2, 14)  # any smaller, and the weights would cancel badly in float32
 _BLOCKS = 16
@@ -77,6 +77,7 @@ def curved_flow(
     """The `flow` corrected anew in these `columns`, the share of the miss left, and that miss.
 
     The correction is a layer of random hidden units, so its weights need no gradient descent.
+    One that the flow has already guides their directions.
     """
     samples = segments.samples
     hidden = _hidden_layer(flow, samples.points(rng.choice(segments.rows[:, 0], units)), rng)
@@ -105,22 +106,11 @@ def curved_flow(
     return best, float(_sizes(least).mean() / _sizes(plain).mean()), least
 
 
-def with_less_drift(
-    curved: Flow,
-    columns: np.ndarray,
-    short: Segments,
-    long: Segments,
-    rng: np.random.Generator,
-    guided: bool = False,
-) -> Flow:
-    """Fitted again to the `long` segments, in which a slow drift stands out from the noise.
+def with_less_drift(curved: Flow, steadier: Flow, short: Segments) -> Flow:
+    """The `steadier` one was fitted to long segments, in which a slow drift stands out from noise.
 
     Kicks and hidden states drift too. A flow that follows those does worse on the `short` ones.
     """
-    assert curved.correction
-    units = curved.correction.layers[0].shape[1]
-    start = curved if guided else replace(curved, correction=None)
-    steadier = curved_flow(start, columns, long, units, rng)[0]
     parts = parts_needed(curved, short.samples)
     own, former = (_cost(short.misses(flow, parts)) for flow in (steadier, curved))
     return steadier if own < _NO_WORSE * former else curved

@@ -63,15 +63,16 @@ def _examples(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> _E
 
 def fit_plane(before: np.ndarray, past: np.ndarray, elsewhere: np.ndarray) -> np.ndarray:
     """The slopes and the offset of a flat `fit_guard`, of any scale."""
-    examples = _examples(before, past, elsewhere)
-    best = _prune(_fit(affine_basis(before), examples), examples)
-    return best.basis.linear(best.weights[:, None])[:, 0]
+    return _flat_guard(before, _examples(before, past, elsewhere))
 
 
 def fit_border(points: np.ndarray, beyond: np.ndarray, step: float) -> np.ndarray:
     """The slopes and the offset of a plane that is positive at most of the points `beyond` it."""
     doubt = np.full(len(points), np.log(_WRONG_LABELS))
-    examples = _Examples(points, 2.0 * beyond - 1, doubt, step)
+    return _flat_guard(points, _Examples(points, 2.0 * beyond - 1, doubt, step))
+
+
+def _flat_guard(points: np.ndarray, examples: _Examples) -> np.ndarray:
     best = _prune(_fit(affine_basis(points), examples), examples)
     return best.basis.linear(best.weights[:, None])[:, 0]
 

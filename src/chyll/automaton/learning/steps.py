@@ -12,7 +12,7 @@ from chyll.automaton.learning.maps import learn_map
 from chyll.automaton.learning.modes.search import search_modes
 from chyll.automaton.learning.polish import polished
 from chyll.automaton.learning.replay import best_of
-from chyll.automaton.learning.segments import LONG, cut_segments
+from chyll.automaton.learning.segments import LONG, Segments, cut_segments
 from chyll.automaton.learning.stepping import parts_needed, reflagged
 from chyll.automaton.modes import Mode
 from chyll.core.geometry import find_levels
@@ -25,9 +25,7 @@ _EQUATIONS = 20_000  # of a flow's regression, and its hidden units, at the defa
 _UNITS = 400
 _MOST_REFLAGGINGS = 3
 _USELESS, _PROMISING, _DECISIVE = 0.99, 0.5, 0.1  # shares of the miss that a correction leaves
-_ROUGH = (
-    1e-4  # of a step: a usual miss in any column that is worth a layer with _WIDER times the units
-)
+_ROUGH = 1e-4  # of a step: a usual miss in any column that is worth _WIDER times the units
 _WIDER = 3
 _NOISY = 1.1  # times the noise
 _FEW_FLAGS = 0.05  # of the jumps
@@ -42,13 +40,15 @@ def learn_automaton(
     if automaton := learn_map(samples, held_out, effort.stream("map")):
         return automaton, samples
     found = search_modes(samples, effort)
-    if found and found.sure:
+    exact = bool(found and found.exact)
+    # Polynomials may still go astray where the rows of the search were few.
+    if found and exact and found.automata[0].modes[0].flow.terms is None:
         return found.automata[0], samples
     automaton, flagged = with_one_mode(samples, held_out, effort)
     choices = [automaton, *(found.automata if found else [])]
     # Modes that were named, and are no column, would be lost without the automaton that has them.
     named = bool(samples.mode_names) and not len(samples.modes)
-    best = best_of(choices[1:] + choices[:1] if named else choices, held_out)
+    best = best_of(choices[1:] + choices[:1] if named or exact else choices, held_out)
     return best, flagged if best is automaton else samples
 
 
@@ -86,21 +86,21 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
             return [affine], samples
         if np.sum(samples.jump != before.jump) <= _FEW_FLAGS * before.jump.sum():
             break
-    # Steep units only add variance where gentle ones leave nothing but noise.
-    guided = bool(
-        (np.sqrt(np.mean(misses**2, axis=(0, 1))) > _NOISY * samples.noise[lacking]).any()
-    )
+    # Guided units are steep, and only add variance where gentle ones leave nothing but noise.
+    guided = (np.sqrt(np.mean(misses**2, axis=(0, 1))) > _NOISY * samples.noise[lacking]).any()
+
+    def again(own: Segments, rng: np.random.Generator) -> tuple[Flow, float, np.ndarray]:
+        return curved_flow(curved if guided else affine, lacking, own, units, rng)
+
     roomy = left < _PROMISING and len(segments.rows) > _WIDER * units
     if roomy and np.median(np.abs(misses), axis=(0, 1)).max() > _ROUGH * samples.usual_step:
-        rng = effort.stream("more")
-        curved, left, _ = curved_flow(
-            curved if guided else affine, lacking, segments, _WIDER * units, rng
-        )
+        units *= _WIDER
+        curved, left, _ = again(segments, effort.stream("more"))
     if samples.settling >= segments.rows.shape[1] and curved.correction:
         rng = effort.stream("drift")
         long = cut_segments(samples, equations, rng, LONG)
         if long.rows.shape[1] > segments.rows.shape[1]:
-            curved = with_less_drift(curved, lacking, segments, long, rng, guided)
+            curved = with_less_drift(curved, again(long, rng)[0], segments)
     return [curved] if left < _DECISIVE else [affine, curved], samples
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from chyll.automaton.learning.guards import fit_border
-from chyll.automaton.learning.modes.evidence import evidence_for, smoothed, stacked_weights
-from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, meetings
+from chyll.automaton.learning.modes.evidence import evidence_for, smoothed_middles
+from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, neighbours
 from chyll.automaton.learning.modes.ties import find_ties
 from chyll.automaton.learning.regression import with_ones
 
@@ -23,12 +23,11 @@ Borders = dict[tuple[int, int], np.ndarray]  # from one mode to another: a plane
 
 def straightened(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, Borders]:
     """Two modes that meet share out their steps by a plane, if their flows then fit as well."""
-    x = smoothed(data, labels, stacked_weights(evidence_for(data, labels, curved=True)))
-    points = with_ones(np.hstack([(x + np.roll(x, -1, axis=0)) / 2, data.u]))
+    points = with_ones(smoothed_middles(data, labels, evidence_for(data, labels, curved=True)))
     borders: Borders = {}
     # A mode that sticks lies on a border, and not beside it.
     ties = find_ties(data, labels)[0]
-    for a, b in _neighbours(data, labels):
+    for a, b in neighbours(data, labels):
         if np.abs(ties[a] - ties[b]).max() > data.step:
             continue
         sides = np.where(np.isin(labels, (a, b)), labels == b, NO_MODE)
@@ -43,20 +42,13 @@ def straightened(data: Excerpt, labels: np.ndarray) -> tuple[np.ndarray, Borders
     return labels, borders
 
 
-def _neighbours(data: Excerpt, labels: np.ndarray) -> list[list[int]]:
-    """Pairs of modes, those that meet most often first."""
-    kinds, counts = np.unique(np.sort(labels[meetings(data, labels)]), axis=0, return_counts=True)
-    return kinds[np.argsort(-counts, kind="stable")].tolist()
-
-
 def _planes(data: Excerpt, sides: np.ndarray, points: np.ndarray) -> Iterator[np.ndarray]:
     """The one that parts the steps as they are, and then those on which the two flows agree.
 
     To part the steps by that and fit the flows again is Breiman's search for a hinge.
     """
-    own = np.flatnonzero(sides != NO_MODE)
-    some = own[:: 1 + len(own) // _POINTS]
-    yield fit_border(points[some, :-1], sides[some] == 1, data.step)
+    some = _some(sides)
+    yield border_of(data, sides, points)
     for _ in range(_ROUNDS):
         one, other = evidence_for(data, sides, curved=False)
         gap = np.roll(other.weights - one.weights, -1, axis=0)  # the constant comes last
@@ -64,6 +56,16 @@ def _planes(data: Excerpt, sides: np.ndarray, points: np.ndarray) -> Iterator[np
         if not _has_both(data, sides := _parted(sides, points, seam)):
             return
     yield seam
+
+
+def border_of(data: Excerpt, sides: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The plane that best parts the steps of side one from those of side zero."""
+    return fit_border(points[_some(sides), :-1], sides[_some(sides)] == 1, data.step)
+
+
+def _some(sides: np.ndarray) -> np.ndarray:
+    own = np.flatnonzero(sides != NO_MODE)
+    return own[:: 1 + len(own) // _POINTS]
 
 
 def seam_of(gap: np.ndarray, points: np.ndarray, depths: np.ndarray) -> np.ndarray:

@@ -31,12 +31,9 @@ def with_fewest(data: Excerpt, labels: np.ndarray) -> Fit | None:
     best = fit = simplest(data, labels)
     hopeful = labels.max() < _FEW_MODES or (fit and is_exact(fit))
     for _ in range(_MOST_DROPS if hopeful else 0):
-        if (
-            not (labels := without_weakest(data, fit.shots.seen.labels if fit else labels)).max()
-            > 0
-        ):
+        if (fewer := without_weakest(data, fit.shots.seen.labels if fit else labels)) is None:
             break
-        fit = simplest(data, labels)
+        fit = simplest(data, fewer)
         best = fit if _serves_as(fit, best) else better(fit, best)
         if not (fit and (fit is best or is_exact(fit))):
             break
@@ -80,15 +77,6 @@ def _located(data: Excerpt, labels: np.ndarray, borders: Borders) -> Fit | None:
     if len(seen.flows.factors) > data.sizes[0] and all(mode.is_within(3) for mode in flat):
         return better(fitted(labelled(data, labels, False, borders), sampled=False), fit)
     return fit
-
-
-def is_nearly_affine(fit: Fit) -> bool:
-    """Whether affine flows in the same modes would be exact too."""
-    data, labels, borders = fit.shots.seen.data, fit.shots.seen.labels, fit.shots.seen.borders
-    if not all(mode.is_exact for mode in evidence_for(data, labels, curved=False)):
-        return False
-    flat = fitted(labelled(data, labels, False, borders), bool(fit.sketch.sampled.any()))
-    return bool(flat and is_exact(flat))
 
 
 def fitted(seen: Labelled, sampled: bool, rounds: int = MOST_ROUNDS) -> Fit | None:

@@ -72,8 +72,8 @@ class Evidence:
 
     @property
     def misfit(self) -> float:
-        """The cost of a step, less the price. Unlike the cost, it compares across labellings."""
-        return (self.cost - self.price) / max(self.freedom.max(), 1)
+        """The cost of a step. Unlike that of all, it compares across labellings."""
+        return self.cost / max(self.freedom.max(), 1)
 
     @property
     def error(self) -> np.ndarray:
@@ -176,3 +176,9 @@ def smoothed(data: Excerpt, labels: np.ndarray, weights: np.ndarray) -> np.ndarr
     x, readings = data.x.copy(), seen[high] - seen[low]
     x[rows] += np.where(readings, (sums[high] - sums[low]) / readings.clip(1) - drift[rows], 0)
     return x
+
+
+def smoothed_middles(data: Excerpt, labels: np.ndarray, modes: list[Evidence]) -> np.ndarray:
+    """As `Excerpt.middles`, with less noise."""
+    x = smoothed(data, labels, stacked_weights(modes))
+    return np.hstack([(x + np.roll(x, -1, axis=0)) / 2, data.u])

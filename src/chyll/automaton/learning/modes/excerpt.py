@@ -1,6 +1,6 @@
 """The rows in which modes are looked for, and the stretches into which labels cut them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain, combinations_with_replacement, pairwise
 from math import comb
@@ -41,6 +41,12 @@ class Excerpt:
     noise: np.ndarray
     step: float
     piece: int
+    every_power: bool = False
+
+    @cached_property
+    def richer(self) -> "Excerpt":
+        """With the high powers that the search does without under noise."""
+        return self if self.is_clean else replace(self, every_power=True)
 
     @cached_property
     def is_complete(self) -> bool:
@@ -78,7 +84,8 @@ class Excerpt:
         degrees = [k for k in (2, 3) if comb(width + k, k) <= _MOST_MIXED]
         rungs = [[(), *((column,) for column in range(width))]]
         rungs += [[*combinations_with_replacement(range(width), k)] for k in degrees]
-        for low, high in pairwise([len(rungs), *(_POWERS if self.is_clean else _NOISY_POWERS)]):
+        powers = _POWERS if self.is_clean or self.every_power else _NOISY_POWERS
+        for low, high in pairwise([len(rungs), *powers]):
             rungs.append(
                 [(k,) * degree for degree in range(low + 1, high + 1) for k in range(size)]
             )
@@ -139,6 +146,12 @@ def meetings(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     ends = np.c_[lasts[:-1] - 1, firsts[1:]]
     near = (np.diff(ends)[:, 0] <= _NEXT) & np.equal(*data.run[ends.T])
     return ends[near & np.not_equal(*labels[ends.T])]
+
+
+def neighbours(data: Excerpt, labels: np.ndarray) -> list[list[int]]:
+    """Pairs of modes, those that meet most often first."""
+    kinds, counts = np.unique(np.sort(labels[meetings(data, labels)]), axis=0, return_counts=True)
+    return kinds[np.argsort(-counts, kind="stable")].tolist()
 
 
 def inner(labels: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ class Labelled:
 
 def labelled(data: Excerpt, labels: np.ndarray, curved: bool, borders: Borders) -> Labelled:
     ties, off = find_ties(data, labels)
+    data = data.richer
     labels = np.where(off, NO_MODE, labels)
     weights = stacked_weights(
         evidence_for(data, labels, curved, FINE, np.abs(ties).sum(axis=2) > 0)

@@ -11,11 +11,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.spatial import KDTree
 
-from chyll.automaton.learning.modes.evidence import (
-    FINE,
-    Evidence,
-    evidence_for,
-)
+from chyll.automaton.learning.modes.evidence import FINE, Evidence, evidence_for
 from chyll.automaton.learning.modes.excerpt import (
     NO_MODE,
     TOLERANCE,
@@ -31,11 +27,7 @@ _MOST_ROUNDS = 10
 _SETTLED = 0.003  # the share of the labels that may still change
 _FLEETING = 1.5  # steps: a mode that lasts no longer is made of the steps that hold a switch
 _BRIEF = 4
-_DOUBTFUL = (
-    1,
-    0,
-    35,
-)  # what a loose mode may save in a step, a piece, and a visit with its switches
+_DOUBTFUL = (1, 0, 35)  # what a loose mode may save in a step, a piece and a visit
 
 
 def find_labels(data: Excerpt, smooth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -126,17 +118,19 @@ def _needed(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     return lasting(data, labels)
 
 
-def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray:
-    """Two or more others take over its steps. If all are plainly needed, no step has a mode."""
-    none = np.full_like(labels, NO_MODE)
+def without_weakest(data: Excerpt, labels: np.ndarray) -> np.ndarray | None:
+    """Two or more others take over its steps. None if all are plainly needed."""
     if (labels := lasting(data, labels)).max() < 2:
-        return none
+        return None
     modes = evidence_for(data, labels, curved=True)
-    cost, trials = segmented(data, modes)[1], [(none, np.inf)]
+    cost, trials = segmented(data, modes)[1], []
     for k, mode in enumerate(modes):
         trial = _taken_over(data, modes[:k] + modes[k + 1 :])
         trials += [trial] if trial[1] < cost + mode.price + mode.counts @ _DOUBTFUL else []
-    return lasting(data, min(trials, key=lambda trial: trial[1])[0])
+    if not trials:
+        return None
+    labels = lasting(data, min(trials, key=lambda trial: trial[1])[0])
+    return labels if labels.max() > 0 else None
 
 
 def _taken_over(data: Excerpt, modes: list[Evidence]) -> tuple[np.ndarray, float]:

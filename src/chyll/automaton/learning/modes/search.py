@@ -12,26 +12,19 @@ from chyll.automaton.learning.modes.choice import (
     better,
     fitted,
     is_exact,
-    is_nearly_affine,
     sharpened,
     simplest,
     with_fewest,
 )
 from chyll.automaton.learning.modes.evidence import Evidence, evidence_for
 from chyll.automaton.learning.modes.excerpt import NO_MODE, Excerpt, excerpt_of, inner, stretches
+from chyll.automaton.learning.modes.joining import are_roughly_affine, without_bends
 from chyll.automaton.learning.modes.labelled import labelled
-from chyll.automaton.learning.modes.labelling import (
-    find_labels,
-    lasting,
-    realigned,
-)
+from chyll.automaton.learning.modes.labelling import find_labels, lasting, realigned
 from chyll.automaton.learning.modes.networks import with_networks
 from chyll.automaton.learning.modes.pruning import pruned
-from chyll.automaton.learning.modes.shooting import (
-    Fit,
-)
+from chyll.automaton.learning.modes.shooting import Fit
 from chyll.automaton.learning.modes.splitting import (
-    join_seamless,
     split_by_planes,
     split_by_sides,
     split_by_switches,
@@ -51,10 +44,10 @@ _NEARLY = 0.003  # of a step
 
 
 class Found(NamedTuple):
-    """The simplest first. One that is `sure` needs no trial against an automaton of one mode."""
+    """The simplest first. An `exact` one leaves nothing but noise."""
 
     automata: list[Automaton]
-    sure: bool
+    exact: bool
 
 
 def search_modes(samples: Samples, effort: Effort) -> Found | None:
@@ -80,16 +73,15 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
         modes = evidence_for(data, labels, curved=True)
         closer = _pooled(modes) < _CLOSER**2 * _pooled([single])
         closer |= all(mode.is_within(1.5) for mode in modes) and not _is_one(modes, single)
-        fit = with_fewest(data, labels) if closer else None
+        fit = _at_switches(data, with_fewest(data, labels)) if closer else None
     if fit is None:
         return None
     fit = sharpened(fit)
     automaton = assembled(fit.sketch, fit.shots.seen, samples)
     if is_exact(fit):
-        # Curved flows may be mere pieces of a smooth one.
-        return Found([automaton], automaton.modes[0].flow.terms is None or is_nearly_affine(fit))
+        return Found([automaton], exact=True)
     curved = with_networks(automaton, fit.shots.seen, samples, effort)
-    return Found([automaton] if curved is automaton else [automaton, curved], sure=False)
+    return Found([automaton] if curved is automaton else [automaton, curved], exact=False)
 
 
 def _unflagged(data: Excerpt, samples: Samples) -> np.ndarray:
@@ -99,11 +91,24 @@ def _unflagged(data: Excerpt, samples: Samples) -> np.ndarray:
 
 def _found_labels(data: Excerpt, one: np.ndarray, effort: Effort) -> np.ndarray:
     labels = find_labels(data, one == 0, effort.stream("modes"))
-    labels = join_seamless(data, split_by_planes(data, one if labels.max() == NO_MODE else labels))
+    labels = split_by_planes(data, one if labels.max() == NO_MODE else labels)
+    if labels.max() > 0 and not are_roughly_affine(data, labels):
+        labels = without_bends(data, labels)
     labels = split_by_switches(data, split_by_sides(data, labels))
     if labels.max() < 1:
         return labels
     return lasting(data, split_by_ties(data, split_by_stops(data, labels)))
+
+
+def _at_switches(data: Excerpt, fit: Fit | None) -> Fit | None:
+    """Curved flows can be exact in mere pieces of a smooth one, or with a faint kink misplaced."""
+    if not (fit and len(fit.sketch.factors) > data.sizes[0] and is_exact(fit)):
+        return fit
+    before, labels = fit.shots.seen.labels, without_bends(data, fit.shots.seen.labels)
+    if labels.max() < before.max():
+        return with_fewest(data, labels) if labels.max() > 0 else None
+    moved = np.mean(labels == before) < _NEARLY_ALL
+    return better(with_fewest(data, labels), fit) if moved else fit
 
 
 def _as_named(data: Excerpt, given: np.ndarray) -> Fit | None:
@@ -165,7 +170,7 @@ def _sampled(few: Excerpt, data: Excerpt, samples: Samples) -> Found | None:
         return None
     seen = labelled(data, _unflagged(data, samples), True, {})
     fit = pruned(fitted(seen, sampled=True) or fit)
-    return Found([assembled(fit.sketch, fit.shots.seen, samples)], sure=False)
+    return Found([assembled(fit.sketch, fit.shots.seen, samples)], exact=False)
 
 
 def _lands_affinely(data: Excerpt, samples: Samples) -> bool:

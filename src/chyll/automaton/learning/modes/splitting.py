@@ -1,11 +1,10 @@
-"""Part the modes that one flow took for the same, and join the pieces of a smooth flow."""
+"""Part the modes that one flow took for the same."""
 
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from chyll.automaton.learning.modes.evidence import evidence_for, gather, smoothed, stacked_weights
+from chyll.automaton.learning.modes.evidence import evidence_for, gather, smoothed_middles
 from chyll.automaton.learning.modes.excerpt import (
     NO_MODE,
     Excerpt,
@@ -14,34 +13,41 @@ from chyll.automaton.learning.modes.excerpt import (
     renumbered,
     stretches,
 )
+from chyll.automaton.learning.modes.kinks import Crossing
 from chyll.automaton.learning.modes.labelling import settled
 from chyll.data.spread import halves
 
-_BORDER = 6  # steps on either side
-_SEAM = 0.22  # the cost of a step near a border that one polynomial may add
 _WORTHWHILE = 0.1  # of the cost of a step
 _MOST_TO_SPLIT = 6
 _THRESHOLDS = 12
 
 
-def split_by_planes(data: Excerpt, labels: np.ndarray) -> np.ndarray:
-    """A switch that is too faint to see in any one visit may show in all of them together."""
+def split_by_planes(data: Excerpt, labels: np.ndarray, at_kinks: bool = False) -> np.ndarray:
+    """A switch that is too faint to see in any one visit may show in all of them together.
+
+    Cuts that must be `at_kinks` leave a bend whole, but also two kinks that together pass for one.
+    """
     modes = evidence_for(data, labels, curved=True)
     if len(modes) > _MOST_TO_SPLIT:
         return labels
-    x = smoothed(data, labels, stacked_weights(modes))
-    middles, labels = np.hstack([(x + np.roll(x, -1, axis=0)) / 2, data.u]), labels.copy()
+    middles, labels = smoothed_middles(data, labels, modes), labels.copy()
     for number, mode in enumerate(modes):
         own, sizes = inner(labels) == number, {data.sizes[0], len(mode.weights)}
         trials = [
-            (*_best_cut(data, own, size, v[own]), k)
+            (*min(_best_cut(data, own, size, v[own]) for size in sizes), k)
             for k, v in enumerate(middles.T)
-            for size in sizes
         ]
-        cost, threshold, column = min(trials)
-        beyond = middles[:, column] > threshold
-        if cost < mode.cost - _WORTHWHILE * min(beyond[own].sum(), (~beyond[own]).sum()):
-            labels[(labels == number) & beyond] = labels.max() + 1
+        for cost, threshold, column in sorted(trials):
+            depths = middles[:, column] - threshold
+            if cost > mode.cost - _WORTHWHILE * np.bincount(depths[own] > 0, minlength=2).min():
+                break
+            if at_kinks:
+                crossing = Crossing(data, own)
+                if not crossing.is_sharp(kink := crossing.kink_near(depths)):
+                    continue
+                depths = kink.depths
+            labels[(labels == number) & (depths > 0)] = labels.max() + 1
+            break
     return _rejoined(data, renumbered(labels)) if labels.max() >= len(modes) else labels
 
 
@@ -96,31 +102,3 @@ def split_by_switches(data: Excerpt, labels: np.ndarray) -> np.ndarray:
                 stray = needs[labels] & (high != (shares[labels] > 0.5))
                 labels = renumbered(np.where(own & ~stray, 2 * labels + high, NO_MODE))
     return labels
-
-
-def join_seamless(data: Excerpt, labels: np.ndarray) -> np.ndarray:
-    """Curved modes are pieces of one smooth flow, if one polynomial serves around their border."""
-    (firsts, lasts), count = stretches(labels), labels.max() + 1
-    flat = evidence_for(data, labels, curved=False)
-    curved, moves = [not mode.is_within(2) for mode in flat], [mode.moves for mode in flat]
-    own, sizes, joined = labels[firsts], tuple(data.sizes[:3]), np.eye(count, dtype=bool)
-    lengths, steps = np.minimum(lasts - firsts, _BORDER + data.piece // 4), inner(labels)
-    meets = (firsts[1:] - lasts[:-1] <= 2) & (data.run[firsts[1:]] == data.run[lasts[:-1]])
-    for a, b in combinations(range(count), 2):
-        k = np.flatnonzero(meets & np.isin(own[1:], (a, b)) & (own[1:] + own[:-1] == a + b))
-        near = np.zeros(len(labels), bool)
-        near[ranges(lasts[k] - lengths[k], lengths[k])] = True
-        near[ranges(firsts[k + 1], lengths[k + 1])] = True
-        sides = [near & (steps == mode) for mode in (a, b)]
-        if (
-            (curved[a] or curved[b])
-            and moves[a]
-            and moves[b]
-            and min(map(np.sum, sides)) > 3 * sizes[-1]
-        ):
-            one, other = (
-                gather(data, side, data.effects[side, : sizes[-1]], sizes) for side in sides
-            )
-            loss = (one + other).cost - one.cost - other.cost
-            joined[a, b] = loss < _SEAM * (one + other).steps
-    return renumbered(np.append(connected_components(joined, directed=False)[1], NO_MODE)[labels])
