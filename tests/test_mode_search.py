@@ -11,9 +11,11 @@ from chyll import Trajectory
 from chyll.automaton.learning.modes.choice import with_fewest
 from chyll.automaton.learning.modes.excerpt import NO_MODE, excerpt_of
 from chyll.automaton.learning.modes.joining import without_bends
+from chyll.automaton.learning.modes.labelled import labelled
 from chyll.automaton.learning.modes.labelling import without_weakest
 from chyll.automaton.learning.modes.search import search_modes, shows_modes
 from chyll.automaton.learning.modes.splitting import split_by_planes, split_by_sides
+from chyll.automaton.learning.modes.transitions import sketched
 from chyll.automaton.learning.replay import best_of
 from chyll.automaton.learning.steps import with_one_mode
 from chyll.bench.modes import matched_share
@@ -126,6 +128,18 @@ def test_static_friction_lets_go_at_the_right_force():
     found = planes("crate", 0.01)
     assert_allclose(found[[0, -1]], [[1, 0, -2 / 3, -1 / 3], [1, 0, -2 / 3, 1 / 3]], atol=0.015)
     assert_allclose(found[1:-1], [[0, 1, 0, 0]] * 2, atol=0.004)
+
+
+def test_what_sticks_is_freed_in_a_direction_in_which_that_was_never_seen():
+    data, true = labelled_rows("crate")
+    labels = np.where(data.whole, np.unique_inverse(np.roll(true, -1))[1], NO_MODE)
+    down, stuck, up = range(3)
+    for row in np.flatnonzero((labels[:-1] == stuck) & (labels[1:] == down)):
+        labels[row + 1 : row + 12] = NO_MODE
+    sketch = sketched(labelled(data, labels, False, {}), sampled=False)
+    guards = dict(zip(zip(sketch.sources, sketch.targets, strict=True), sketch.guards, strict=True))
+    assert_allclose(guards[stuck, down][:-1], -guards[stuck, up][:-1], atol=0.1)
+    assert guards[stuck, down][-1] < -0.3
 
 
 def test_a_state_that_sticks_at_both_ends_has_a_mode_for_each():

@@ -82,10 +82,12 @@ def pruned(fit: Fit, roles: dict[str, Role], given: Collection[Expression]) -> F
 def _untilted(fit: Fit, roles: dict[str, Role], covariance: np.ndarray) -> Iterator[tuple]:
     """A guard without a slope, or at the level of another.
 
-    Where a flow hardly changes at a guard, the cost is no parabola, and the tests miss these.
+    Where a flow hardly changes at a guard, the cost is no parabola, and the tests miss these. The
+    release of a state that sticks keeps its slopes: they are those of the force that frees it.
     """
-    names = list(fit.system.parameters)
-    guards = [sorted(names_in(edge.guard) & {*names}) for edge in fit.system.edges]
+    names, modes = list(fit.system.parameters), fit.system.modes
+    edges = (edge for edge in fit.system.edges if 0.0 not in modes[edge.source].values())
+    guards = [sorted(names_in(edge.guard) & {*names}) for edge in edges]
     levels = [name for name in names if roles[name].place[0] == "guard" and roles[name].term == 1]
     for own in guards:
         for k in (names.index(name) for name in own if name not in levels):

@@ -84,14 +84,13 @@ class Examples:
         return [guard for guard in guards if not guard[~self.read].any()]
 
     def _releases(self) -> list[np.ndarray]:
-        """Filippov's rule: sliding ends where the next mode's flow would leave the plane."""
         (source, target), size = self.modes, self.seen.data.x.shape[1]
-        normals = self.seen.ties[source, :size, :size]
-        guards = np.zeros((size, len(self.read)))
-        points = np.vstack([self.past, self.others])
-        rises = self.seen.flows.velocity(points, np.full(len(points), target))[:, :size] @ normals.T
-        guards[:, self.read] = np.linalg.lstsq(with_ones(points)[:, self.read], rises)[0].T
-        return [sign * guard for guard in guards[normals.any(axis=1)] for sign in (1, -1)]
+        normals, points = self.seen.ties[source, :size, :size], np.vstack([self.past, self.others])
+        return [
+            sign * release(self.seen, target, normal, points, self.read)
+            for normal in normals[normals.any(axis=1)]
+            for sign in (1, -1)
+        ]
 
     def _shifted(self, guard: np.ndarray) -> np.ndarray:
         """To where it is least wrong. Static friction holds on for longer."""
@@ -154,6 +153,16 @@ class Examples:
         missed = np.mean((beyond < -margin) | (beyond > 2 * reach))
         wrong = missed + 5 * alarms if guard[:-1].any() else 1
         return Switch(*self.modes, guard, reach, self.left[own], self.entered[own], float(wrong))
+
+
+def release(
+    seen: Labelled, target: int, normal: np.ndarray, points: np.ndarray, read: np.ndarray
+) -> np.ndarray:
+    """Filippov's rule: sliding ends where the flow of the `target` would leave the plane."""
+    rises = seen.flows.velocity(points, np.full(len(points), target))[:, : len(normal)] @ normal
+    guard = np.zeros(len(read))
+    guard[read] = np.linalg.lstsq(with_ones(points)[:, read], rises)[0]
+    return guard
 
 
 def _ends(seen: Labelled, rows: np.ndarray) -> np.ndarray:

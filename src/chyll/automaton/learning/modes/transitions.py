@@ -1,16 +1,18 @@
 """From labels to a sketch, with the fewest edges that lead from mode to mode as the data do."""
 
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from chyll.automaton.learning.modes.excerpt import stretches
+from chyll.automaton.learning.modes.excerpt import inner, stretches
 from chyll.automaton.learning.modes.labelled import Labelled
 from chyll.automaton.learning.modes.sketch import Paths, Sketch
-from chyll.automaton.learning.modes.switches import Examples, Switch, fit_reset, leaps
+from chyll.automaton.learning.modes.switches import Examples, Switch, fit_reset, leaps, release
+from chyll.automaton.learning.regression import with_ones
+from chyll.core.simulator import FAR
 from chyll.data.spread import spread_out
 
 DEPARTURES = 32  # of each edge
@@ -19,6 +21,8 @@ _LONGEST_JUMP = 8  # steps
 _MOST_EDGES = 64
 _MOST_TRIALS = 400
 _HOPELESS = 0.25  # the share of the passages whose guards may be unclear
+_SAME_PLANE = 0.05  # the most that any weight differs
+_HELD = 0.95  # the share of the steps in a mode that sticks which are surely its own
 _WELL, _AT_ALL = 0.6, 0.9  # mean losses, below which edges explain passages
 
 
@@ -79,7 +83,8 @@ def sketched(seen: Labelled, sampled: bool) -> Sketch | None:
                     edges.append(_Edge(switch, *fit_reset(seen, switch, sampled)))
         if unexplained > _HOPELESS:
             return None
-    edges = _needed([*edges, *_catches(seen, edges)], passages, pairs[:, 0])
+    unseen = _unseen_releases(seen, edges)
+    edges = _needed([*edges, *_catches(seen, edges)], unseen, passages, pairs[:, 0])
     if not edges or passages.losses(edges, left >= 0).mean() > _AT_ALL:
         return None
     return _sketch(seen, edges, sampled)
@@ -97,10 +102,31 @@ def _catches(seen: Labelled, edges: list[_Edge]) -> list[_Edge]:
     return [*found.values()]
 
 
-def _needed(edges: list[_Edge], passages: _Passages, sources: np.ndarray) -> list[_Edge]:
+def _unseen_releases(seen: Labelled, edges: list[_Edge]) -> list[_Edge]:
+    """What drives a state through the plane in which a mode sticks would free it from there too."""
+    size, ways = seen.data.x.shape[1], {edge.switch[:2] for edge in edges}
+    found: dict[tuple, _Edge] = {}
+    for source, edge in product(np.flatnonzero(seen.tied[:, :size].any(axis=1)).tolist(), edges):
+        way, held = (source, edge.switch.target), seen.points[inner(seen.labels) == source]
+        if way in ways or source in edge.switch[:2] or edge.reset.any():
+            continue
+        plane, ties = np.delete(edge.switch.guard, -2), seen.ties[source, :size]
+        ties = ties / (np.abs(ties[:, :-1]).max(axis=1, keepdims=True) + 1e-30)
+        if np.abs(np.vstack([ties, -ties]) - plane).max(axis=1).min() < _SAME_PLANE:
+            points = np.vstack([held, np.pad(edge.departures, ((0, 0), (0, 1)))])
+            guard = release(seen, way[1], plane[:size], points, np.r_[~seen.tied[source], 0, 1] > 0)
+            guard[-1] -= np.quantile(with_ones(held) @ guard, _HELD).clip(0)  # as static friction
+            guard /= np.abs(guard[:-1]).max() + 1e-30
+            found[way] = edge._replace(switch=Switch(*way, guard, FAR, *edge.switch[4:]))
+    return [edge for edge in found.values() if edge.switch.guard[:-1].any()]
+
+
+def _needed(
+    edges: list[_Edge], kept: list[_Edge], passages: _Passages, sources: np.ndarray
+) -> list[_Edge]:
     """Those into a mode that sticks are judged last: a way through it may serve for the others."""
-    sticks = passages.seen.tied.sum(axis=1) > 0
-    for edge in sorted(edges, key=lambda e: (sticks[e.switch.target], len(e.switch.left))):
+    sticks, doubtful, edges = passages.seen.tied.sum(axis=1) > 0, edges, edges + kept
+    for edge in sorted(doubtful, key=lambda e: (sticks[e.switch.target], len(e.switch.left))):
         others, own = [e for e in edges if e is not edge], sources == edge.switch.source
         if any(other.switch.source == edge.switch.source for other in others):
             gain = (passages.losses(others, own) - passages.losses(edges, own)).mean() * own.sum()
