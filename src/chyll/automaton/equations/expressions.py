@@ -20,6 +20,7 @@ FUNCTIONS = dict.fromkeys((*_SMOOTH, "sqrt", "abs", "sign"), 1) | {"min": 2, "ma
 NETWORK = "network"
 
 _TINY = 1e-30
+_LOW_POWERS = range(3, 10)  # for these, NumPy's power takes many times as long as the products
 _EXACT: dict[str, Callable] = {"+": add, "-": sub, "*": mul, "neg": neg}
 
 
@@ -45,6 +46,8 @@ class Arithmetic(NamedTuple):
         match name:
             case "/":
                 return a / b[0] if isinstance(b[0], float) and b[0] else xp.divide(a, *b)
+            case "**" if isinstance(b[0], float) and b[0] in _LOW_POWERS:
+                return reduce(mul, [xp.multiply(a, 1.0)] * int(b[0]))
             case "**" if isinstance(b[0], float) and b[0].is_integer():
                 return xp.multiply(a, 1.0) ** int(b[0])
             case "**":
