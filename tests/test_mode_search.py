@@ -15,6 +15,7 @@ from chyll.automaton.learning.modes.labelled import labelled
 from chyll.automaton.learning.modes.labelling import without_weakest
 from chyll.automaton.learning.modes.search import search_modes, shows_modes
 from chyll.automaton.learning.modes.splitting import split_by_planes, split_by_sides
+from chyll.automaton.learning.modes.ties import split_by_stops
 from chyll.automaton.learning.modes.transitions import sketched
 from chyll.automaton.learning.replay import best_of
 from chyll.automaton.learning.steps import with_one_mode
@@ -145,6 +146,14 @@ def test_what_sticks_is_freed_in_a_direction_in_which_that_was_never_seen():
 def test_a_state_that_sticks_at_both_ends_has_a_mode_for_each():
     held, released = [[0, 1, 0, -0.5], [0, 1, 0, 0.5]], [[1, 0, -1 / 3, 0]] * 2
     assert_allclose(planes("windup", 0.01)[[0, 3, 1, 2]], held + released, atol=0.01)
+
+
+def test_a_state_that_sticks_in_the_middle_of_its_range_has_one_mode_there():
+    data, true = labelled_rows("crate")
+    labels, x = np.unique_inverse(true)[1], data.x.copy()
+    rest = np.median(x[true == "stuck", 1])
+    x[:, 1] = x[:, 1].clip(rest - 1, rest + 1)
+    assert split_by_stops(replace(data, x=x), labels).max() == 2
 
 
 def test_curved_modes_take_over_the_far_ends_of_their_swings():

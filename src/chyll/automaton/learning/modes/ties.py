@@ -16,13 +16,19 @@ def split_by_stops(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     for values, noise in zip(data.x.T, data.noise + _ROUNDING * data.step, strict=True):
         high = values > (values.min() + values.max()) / 2
         stuck = [
-            all(_is_still(values[(steps == mode) & side], noise) for side in (high, ~high))
+            _are_stops(values[(steps == mode) & high], values[(steps == mode) & ~high], noise)
             for mode in range(labels.max() + 1)
         ]
         # One that has only two values in every mode does not travel.
         for mode in np.flatnonzero(stuck) if not all(stuck) else ():
             parted[(labels == mode) & high] = parted.max() + 1
     return parted
+
+
+def _are_stops(upper: np.ndarray, lower: np.ndarray, noise: float) -> bool:
+    """Noise puts a column that sticks in the middle of its travel on both sides, too."""
+    still = _is_still(upper, noise) and _is_still(lower, noise)
+    return bool(still and np.median(upper) - np.median(lower) > 2 * _NOISE_ALONE * noise)
 
 
 def _is_still(values: np.ndarray, noise: float) -> bool:
