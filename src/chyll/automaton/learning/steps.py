@@ -41,7 +41,7 @@ def learn_automaton(
         return automaton, samples
     found = search_modes(samples, effort)
     exact = bool(found and found.exact)
-    # Polynomials may still go astray where the rows of the search were few.
+    # Affine modes need no trial. Curved ones may go astray beyond the rows that were searched.
     if found and exact and found.automata[0].modes[0].flow.terms is None:
         return found.automata[0], samples
     automaton, flagged = with_one_mode(samples, held_out, effort)

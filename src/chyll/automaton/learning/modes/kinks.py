@@ -71,6 +71,8 @@ class Crossing:
         return min(self.unchanged, self._changed(0 * shares, shares).cost)
 
     def _sharp(self, depths: np.ndarray, beyond: np.ndarray, degree: int) -> float:
+        if beyond.all() or not beyond.any():
+            return np.inf
         flow = self._changed(depths, beyond, degree)
         affine = len(flow.weights) == flow.sizes[0] <= 2 * self.data.sizes[0]
         return flow.cost + (-_DOUBT if affine else _DOUBT)

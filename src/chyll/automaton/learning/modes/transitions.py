@@ -122,10 +122,10 @@ def _unseen_releases(seen: Labelled, edges: list[_Edge]) -> list[_Edge]:
 
 
 def _needed(
-    edges: list[_Edge], kept: list[_Edge], passages: _Passages, sources: np.ndarray
+    doubtful: list[_Edge], kept: list[_Edge], passages: _Passages, sources: np.ndarray
 ) -> list[_Edge]:
     """Those into a mode that sticks are judged last: a way through it may serve for the others."""
-    sticks, doubtful, edges = passages.seen.tied.sum(axis=1) > 0, edges, edges + kept
+    sticks, edges = passages.seen.tied.sum(axis=1) > 0, doubtful + kept
     for edge in sorted(doubtful, key=lambda e: (sticks[e.switch.target], len(e.switch.left))):
         others, own = [e for e in edges if e is not edge], sources == edge.switch.source
         if any(other.switch.source == edge.switch.source for other in others):
