@@ -58,12 +58,17 @@ def _controlled(gain):
     return lambda y, i, u: [3 * i - 5 * y + 2 * u / 3, gain * (u / 3 - y)]
 
 
+def _loaded(supply):
+    return lambda i, v, gate: [supply - v - 0.3 * i, 2 * i - v * v / 6]
+
+
 def _waves(rng, count):
     phases = np.arange(count)[:, None] * rng.uniform([0.03, 0.1], [0.09, 0.16])
     return np.sin(phases + rng.uniform(0, 6, 2)) @ [0.6, 0.4]
 
 
 _STEPS = MODAL["backlash"].drive  # within ±3
+_CLOSING = Exit("on", lambda i, v, gate: gate - 0.5)
 
 SYSTEMS = MODAL | {
     "damper": Switched(
@@ -116,6 +121,17 @@ SYSTEMS = MODAL | {
         _rubbing(lambda x, v, u: 1.2 * u - 9 * np.sin(x) - 0.2 * v),
         lambda rng: ("up", rng.uniform([-2, 0], 2)),
         _STEPS,
+    ),
+    "curved buck": Switched(
+        ("i", "v"),
+        0.02,
+        {
+            "on": (_loaded(6), [Exit("diode", lambda i, v, gate: 0.5 - gate)]),
+            "diode": (_loaded(-0.4), [_CLOSING, Exit("idle", lambda i, *_: -i, pin=(0, 0))]),
+            "idle": (lambda i, v, gate: [0, -v * v / 6], [_CLOSING]),
+        },
+        lambda rng: ("on", rng.uniform([0, 1], [1, 5])),
+        lambda rng, count: 1.0 * (np.arange(count) % 40 < rng.integers(8, 22)),
     ),
     "windup": Switched(
         ("y", "i"),

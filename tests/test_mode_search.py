@@ -60,7 +60,12 @@ def labelled_rows(name, noise=0.01):
 
 @pytest.mark.parametrize(
     ("name", "noise", "modes", "edges"),
-    [("backlash", 0.01, 3, 4), ("relay", 0.01, 3, 3), ("house", 0, 8, 24)],
+    [
+        ("backlash", 0.01, 3, 4),
+        ("relay", 0.01, 3, 3),
+        ("house", 0, 8, 24),
+        ("curved buck", 0, 3, 4),
+    ],
 )
 def test_the_modes_and_edges_are_counted_right(name, noise, modes, edges):
     found = searched(name, noise)

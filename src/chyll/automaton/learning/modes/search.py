@@ -25,6 +25,7 @@ from chyll.automaton.learning.modes.networks import with_networks
 from chyll.automaton.learning.modes.pruning import pruned
 from chyll.automaton.learning.modes.shooting import Fit
 from chyll.automaton.learning.modes.splitting import (
+    has_switch,
     split_by_planes,
     split_by_sides,
     split_by_switches,
@@ -104,7 +105,9 @@ def _at_switches(data: Excerpt, fit: Fit | None) -> Fit | None:
     """Curved flows can be exact in mere pieces of a smooth one, or with a faint kink misplaced."""
     if not (fit and len(fit.sketch.factors) > data.sizes[0] and is_exact(fit)):
         return fit
-    before, labels = fit.shots.seen.labels, without_bends(data, fit.shots.seen.labels)
+    if has_switch(data, before := fit.shots.seen.labels):
+        return fit
+    labels = without_bends(data, before)
     if labels.max() < before.max():
         return with_fewest(data, labels) if labels.max() > 0 else None
     moved = np.mean(labels == before) < _NEARLY_ALL

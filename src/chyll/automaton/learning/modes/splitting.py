@@ -20,6 +20,7 @@ from chyll.data.spread import halves
 _WORTHWHILE = 0.1  # of the cost of a step
 _MOST_TO_SPLIT = 6
 _THRESHOLDS = 12
+_HARDLY = 0.02  # of the steps of a mode
 
 
 def split_by_planes(data: Excerpt, labels: np.ndarray, at_kinks: bool = False) -> np.ndarray:
@@ -94,11 +95,25 @@ def split_by_sides(data: Excerpt, labels: np.ndarray) -> np.ndarray:
 
 def split_by_switches(data: Excerpt, labels: np.ndarray) -> np.ndarray:
     """An input of two values is a switch if a mode needs one of them. Then it parts every mode."""
-    for column in data.u.T:
-        if len(np.unique(column)) == 2:
-            high, own = column > column.min(), labels != NO_MODE
-            shares = np.bincount(labels[own], high[own]) / np.bincount(labels[own])
-            if (needs := np.minimum(shares, 1 - shares) < 0.02).any():
-                stray = needs[labels] & (high != (shares[labels] > 0.5))
-                labels = renumbered(np.where(own & ~stray, 2 * labels + high, NO_MODE))
+    for high in _two_valued(data):
+        shares = _shares(high, labels)
+        if (needs := np.minimum(shares, 1 - shares) < _HARDLY).any():
+            stray = needs[labels] & (high != (shares[labels] > 0.5))
+            labels = renumbered(np.where((labels != NO_MODE) & ~stray, 2 * labels + high, NO_MODE))
     return labels
+
+
+def has_switch(data: Excerpt, labels: np.ndarray) -> bool:
+    """Whether an input parts these modes. One polynomial that reads it could serve for both."""
+    shares = (_shares(high, labels) for high in _two_valued(data))
+    return any((np.minimum(own, 1 - own) < _HARDLY).any() for own in shares)
+
+
+def _two_valued(data: Excerpt) -> list[np.ndarray]:
+    """For each such input, the steps in which it is high."""
+    return [column > column.min() for column in data.u.T if len(np.unique(column)) == 2]
+
+
+def _shares(high: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    own = labels != NO_MODE
+    return np.bincount(labels[own], high[own]) / np.bincount(labels[own])
