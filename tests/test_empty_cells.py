@@ -224,7 +224,7 @@ def test_a_converter_is_learned_with_a_tenth_of_its_cells_empty():
     slopes = [np.asarray(mode.flow.linear)[:2, :2] for mode in found.automata[0].modes]
     rates = sorted(np.abs(np.linalg.eigvals(slopes)).max(axis=1) / scaling.time_unit)
     ringing = np.sqrt((1 + 0.3 / 20) / (100e-6 * 47e-6))
-    assert found.exact
+    assert found.sure
     assert rates == pytest.approx([1 / (20 * 47e-6), ringing, ringing], rel=0.01)
 
 

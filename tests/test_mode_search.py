@@ -70,6 +70,7 @@ def labelled_rows(name, noise=0.01):
 def test_the_modes_and_edges_are_counted_right(name, noise, modes, edges):
     found = searched(name, noise)
     assert found.exact
+    assert found.sure == (name != "curved buck")
     assert len(found.automata[0].modes) == modes
     assert len(found.automata[0].edges) <= edges
 
@@ -107,13 +108,13 @@ def test_a_timer_is_told_from_a_guard_on_the_state():
 
 def test_a_faint_switch_is_found_under_noise():
     found = searched("hopper", 0.01)
-    assert found.exact
+    assert found.sure
     assert len(found.automata[0].modes) == 3
     assert not any(edge.timed or edge.sampled for edge in found.automata[0].edges)
 
 
-def test_glitches_leave_the_modes_exact():
-    assert searched("hopper", 0, glitches=20).exact
+def test_glitches_leave_the_modes_sure():
+    assert searched("hopper", 0, glitches=20).sure
 
 
 @pytest.mark.parametrize(

@@ -40,15 +40,14 @@ def learn_automaton(
     if automaton := learn_map(samples, held_out, effort.stream("map")):
         return automaton, samples
     found = search_modes(samples, effort)
-    exact = bool(found and found.exact)
-    # Affine modes need no trial. Curved ones may go astray beyond the rows that were searched.
-    if found and exact and found.automata[0].modes[0].flow.terms is None:
+    if found and found.sure:
         return found.automata[0], samples
     automaton, flagged = with_one_mode(samples, held_out, effort)
     choices = [automaton, *(found.automata if found else [])]
     # Modes that were named, and are no column, would be lost without the automaton that has them.
     named = bool(samples.mode_names) and not len(samples.modes)
-    best = best_of(choices[1:] + choices[:1] if named or exact else choices, held_out)
+    favoured = named or (found and found.exact)
+    best = best_of(choices[1:] + choices[:1] if favoured else choices, held_out)
     return best, flagged if best is automaton else samples
 
 

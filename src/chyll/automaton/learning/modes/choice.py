@@ -79,6 +79,15 @@ def _located(data: Excerpt, labels: np.ndarray, borders: Borders) -> Fit | None:
     return fit
 
 
+def is_nearly_affine(fit: Fit) -> bool:
+    """Whether affine flows in the same modes would be exact too."""
+    data, labels, borders = fit.shots.seen.data, fit.shots.seen.labels, fit.shots.seen.borders
+    if not all(mode.is_exact for mode in evidence_for(data, labels, curved=False)):
+        return False
+    flat = fitted(labelled(data, labels, False, borders), bool(fit.sketch.sampled.any()))
+    return bool(flat and is_exact(flat))
+
+
 def fitted(seen: Labelled, sampled: bool, rounds: int = MOST_ROUNDS) -> Fit | None:
     sketch = sketched(seen, sampled)
     return descended(first_fit(sketch, cut_shots(seen)), rounds) if sketch else None

@@ -12,6 +12,7 @@ from chyll.automaton.learning.modes.choice import (
     better,
     fitted,
     is_exact,
+    is_nearly_affine,
     sharpened,
     simplest,
     with_fewest,
@@ -45,10 +46,14 @@ _NEARLY = 0.003  # of a step
 
 
 class Found(NamedTuple):
-    """The simplest first. An `exact` one leaves nothing but noise."""
+    """The simplest first. An `exact` one leaves nothing but noise.
+
+    If affine flows would too, it is `sure`, and needs no trial against an automaton of one mode.
+    """
 
     automata: list[Automaton]
-    exact: bool
+    exact: bool = False
+    sure: bool = False
 
 
 def search_modes(samples: Samples, effort: Effort) -> Found | None:
@@ -80,9 +85,10 @@ def search_modes(samples: Samples, effort: Effort) -> Found | None:
     fit = sharpened(fit)
     automaton = assembled(fit.sketch, fit.shots.seen, samples)
     if is_exact(fit):
-        return Found([automaton], exact=True)
+        sure = automaton.modes[0].flow.terms is None or is_nearly_affine(fit)
+        return Found([automaton], exact=True, sure=sure)
     curved = with_networks(automaton, fit.shots.seen, samples, effort)
-    return Found([automaton] if curved is automaton else [automaton, curved], exact=False)
+    return Found([automaton] if curved is automaton else [automaton, curved])
 
 
 def _unflagged(data: Excerpt, samples: Samples) -> np.ndarray:
@@ -173,7 +179,7 @@ def _sampled(few: Excerpt, data: Excerpt, samples: Samples) -> Found | None:
         return None
     seen = labelled(data, _unflagged(data, samples), True, {})
     fit = pruned(fitted(seen, sampled=True) or fit)
-    return Found([assembled(fit.sketch, fit.shots.seen, samples)], exact=False)
+    return Found([assembled(fit.sketch, fit.shots.seen, samples)])
 
 
 def _lands_affinely(data: Excerpt, samples: Samples) -> bool:
