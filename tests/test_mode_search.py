@@ -62,7 +62,7 @@ def labelled_rows(name, noise=0.01):
     ("name", "noise", "modes", "edges"),
     [
         ("backlash", 0.01, 3, 4),
-        ("relay", 0.01, 3, 3),
+        ("relay", 0.01, 3, 4),
         ("house", 0, 8, 24),
         ("curved buck", 0, 3, 4),
     ],
