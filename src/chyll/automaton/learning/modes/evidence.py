@@ -13,7 +13,6 @@ from chyll.automaton.learning.modes.excerpt import TOLERANCE, Excerpt, inner, ra
 
 FINE = 1e-4  # of a step: the tolerance for the last word on the terms of a flow
 
-_STILL = 0.03  # of the usual speed
 _RIDGE = 1e-9
 _LUCK = (0.2, 0, 6)
 
@@ -88,11 +87,6 @@ class Evidence:
 
     def is_within(self, deviations: float) -> bool:
         return bool((self._best[2] < (deviations * self.noise) ** 2 + self.tolerance**2).all())
-
-    @property
-    def moves(self) -> bool:
-        gram = self.gram[: len(self.weights), : len(self.weights)]
-        return bool(np.sum(self.weights * (gram @ self.weights)) > _STILL**2 * gram[0, 0])
 
     def _fit(self, size: int) -> tuple[float, np.ndarray, np.ndarray]:
         width = len(self.noise)
