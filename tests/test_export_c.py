@@ -35,6 +35,7 @@ from test_export import (
 
 import chyll
 from chyll.automaton.equations.expressions import FUNCTIONS, Arithmetic
+from chyll.automaton.stroke import Stroke
 from chyll.core import simulator
 from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
@@ -189,6 +190,11 @@ def arrays(x):
     ]
 
 
+def strokes(x):
+    stroke = Stroke(jnp.array([[-0.7] * 3, [0.6] * 3]), jnp.array([0.4, 2, 0]))
+    return [stroke.moved(x[:3], x[3:])]
+
+
 def in_c(compute, x, size):
     code, results = Code("t"), np.zeros((len(x), size))
     text = function(code, "f", compute, x=x.shape[1:])
@@ -222,7 +228,7 @@ def in_jax(case):
 
 
 @pytest.mark.parametrize("run", [in_c, in_onnx])
-@pytest.mark.parametrize("case", [equations, arrays])
+@pytest.mark.parametrize("case", [equations, arrays, strokes])
 def test_the_rules_compute_what_jax_does(case, run):
     compute, x, expected = in_jax(case)
     assert np.isfinite(expected).all()

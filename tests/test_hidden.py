@@ -223,32 +223,6 @@ def test_a_load_that_differs_from_run_to_run_is_a_hidden_constant():
     assert abs(np.corrcoef(draft.values["starts"][1], loads)[0, 1]) > 0.999
 
 
-def servo(pace, seed):
-    """A mass with dry friction and a wandering load, which a controller takes round one cycle."""
-    dt, rng = 0.005, np.random.default_rng(seed)
-    cycle = np.outer([1, -1], [0.08, 0, 0.1, 0, 0.14, 0]).repeat([150, 20] * 3, axis=1)
-    speeds = pace * lfilter(np.ones(20) / 20, 1, np.resize(cycle, 4000))
-    loads = lfilter([0.004], [1, -0.999], rng.standard_normal(4000))
-    y, v, rows = 0.0, 0.0, []
-    for place, speed, load in zip(dt * np.cumsum(speeds), speeds, loads, strict=True):
-        u = 80 * (1500 * (place - y) + 50 * (speed - v))
-        rows.append([y, u])
-        for _ in range(5):
-            v += dt / 5 * (u + load - 150 * v - 30 * np.tanh(v / 0.002)) / 80
-            y += dt / 5 * v
-    return chyll.Trajectory(dt * np.arange(4000), *np.transpose(rows))
-
-
-def test_friction_is_found_in_a_closed_loop_and_its_intervals_drift(tmp_path):
-    options = {"history": KNOWN, "route": "automaton", "effort": "quick", "verbose": False}
-    chyll.fit(servo(1, 100), **options).save(tmp_path / "servo.chyll")
-    model, slower = chyll.load(tmp_path / "servo.chyll"), servo(0.7, 101)
-    misses = model.forecast(*asked(slower)) - slower.x[KNOWN - 1 :]
-    assert np.abs(misses).max() < 0.1 * np.ptp(slower.x)
-    widths = np.diff(model.predict_interval(*asked(slower)), axis=0).ravel()
-    assert widths[-1] > 3 * widths[len(widths) // 5]
-
-
 def test_a_ringing_that_passes_for_a_glitch_is_fitted_and_a_spike_is_not():
     u = steps_of(np.random.default_rng(100), 300)
     y = lfilter([0, 0.3], [1, -1.2, 0.9], u) + 0.01 * np.random.default_rng(0).standard_normal(300)

@@ -1,5 +1,6 @@
 """The equations of a model's automaton, whichever form it has."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from chyll.automaton.learning.equations.sums import readable
 from chyll.automaton.learning.equations.transcription import tables_of, transcribed
 from chyll.automaton.written import Written
 from chyll.model.fitted import Fitted
-from chyll.wording import listing
+from chyll.wording import listing, quote
 
 _SLOPES = 3_000_000
 _NETWORKS = (
@@ -41,9 +42,23 @@ def system_in(fitted: Fitted) -> System | None:
     notes = [_HELD] * held + [f"These wrap, so fit this text with --angles: {wrapping}."] * bool(
         wrapping
     )
-    system = replace(system, notes=(*system.notes, *notes))
+    system = replace(system, notes=(*system.notes, *notes, *stroke_remarks(fitted)))
     rows = zip(fitted.input_names, predictor.delays.rows if predictor.delays else (), strict=False)
     return replace(system, delays={name: float(f"{own * step:.9g}") for name, own in rows if own})
+
+
+def stroke_remarks(fitted: Fitted) -> Iterator[str]:
+    scaling, stroke = fitted.predictor.scaling, fitted.predictor.stroke
+    if stroke is None:
+        return
+    for k in np.flatnonzero(stroke.slack):
+        low, high = np.asarray(stroke.ends)[:, k] * scaling.deviation[k] + scaling.mean[k]
+        reach = 2 * float(stroke.slack[k]) * scaling.deviation[k]
+        low, high = np.round([low, high], 2 - int(np.log10(reach) // 1)) + 0
+        yield (
+            f"{quote(fitted.state_names[k])} keeps turning at {low:.10g} and {high:.10g}. A "
+            f"prediction that passes these by under {reach:.2g} is drawn back, to undo its drift."
+        )
 
 
 def _as_learned(fitted: Fitted) -> System:

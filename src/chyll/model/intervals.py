@@ -116,8 +116,8 @@ class Intervals:
     def __call__(
         self, level: float, path: np.ndarray, *request: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        t = request[0][:, -path.shape[1] :]
-        below, above = self._corrected(level, self.cloud.reach(level, path, *request), t - t[:, :1])
+        elapsed = _adrift(self.cloud.members[0], request[0][:, -path.shape[1] :], path)
+        below, above = self._corrected(level, self.cloud.reach(level, path, *request), elapsed)
         return path - below, path + above
 
     def penalty(self) -> float:
@@ -149,6 +149,12 @@ class Intervals:
         return self._reaches[level]
 
 
+def _adrift(predictor: Predictor, t: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """For how long the errors of a `path` have been adding up."""
+    elapsed, stroke = t - t[..., :1], predictor.stroke
+    return stroke.adrift(elapsed, predictor.scaling.to_standard(path)) if stroke else elapsed
+
+
 def is_felt(noise: np.ndarray, predictor: Predictor) -> bool:
     """Rollouts from starts that differ only by rounding would all be the same."""
     return bool((noise > _least(predictor)).any())
@@ -163,7 +169,8 @@ def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Int
     leader, runs = members[0], list(trials.runs)
     futures = [run[leader.history - 1 :] for run in runs]
     paths = predict_runs(leader.forecast, runs, leader.history)
-    elapsed = np.concatenate([run.t[1:] - run.t[0] for run in futures])
+    pairs = zip(futures, paths, strict=True)
+    elapsed = np.concatenate([_adrift(leader, run.t, path)[1:] for run, path in pairs])
     miss = -errors(futures, paths, leader.angles)
     usual = _usual_error(elapsed, miss, _least(leader), trials.growth)
     origin = np.repeat(np.arange(len(runs)), [len(run) - 1 for run in futures])

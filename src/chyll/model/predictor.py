@@ -7,6 +7,7 @@ import numpy as np
 
 from chyll.automaton.automaton import Automaton
 from chyll.automaton.piecewise import Piecewise
+from chyll.automaton.stroke import Stroke
 from chyll.automaton.written import Written
 from chyll.core.delay import Delayed
 from chyll.core.dynamics import Dynamics
@@ -72,6 +73,10 @@ class Predictor:
         """The direct route blurs its jumps, so any automaton stands in for it to show them."""
         automaton = self.find(Automaton) or self.find(Written)
         return self.following(automaton) if automaton and self.route == "direct" else self
+
+    @property
+    def stroke(self) -> Stroke | None:
+        return self.dynamics.stroke if isinstance(self.dynamics, Piecewise) else None
 
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((route for route in self.routes if isinstance(route, kind)), None)

@@ -7,6 +7,7 @@ from chyll.automaton.learning.equations.stages import is_exact
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.written import Written
 from chyll.core.simulator import FAR
+from chyll.model.equations import stroke_remarks
 from chyll.model.fitted import Fitted
 from chyll.model.found import Found
 from chyll.model.model import Model, parts_of
@@ -61,6 +62,7 @@ def _hidden_remarks(fitted: Fitted) -> Iterator[str]:
                 yield f"The sensor {name!r} loses the sign."
             if (abs(ends) < FAR).any():
                 yield f"The sensor {name!r} saturates."
+        yield from stroke_remarks(fitted)
     delays = predictor.delays.rows if predictor.delays else ()
     for name, rows in zip(fitted.input_names, delays, strict=False):
         if rows:

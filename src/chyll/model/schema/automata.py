@@ -131,6 +131,11 @@ class Origin(Part):
         require(0 < len(self.anchors) <= 200, "anchors")
 
 
+class Stroke(Part):
+    ends: Float32[ndarray, "2 r"]
+    slack: Float32[ndarray, " r"]
+
+
 class Piecewise(Part, tag_field="route", tag="piecewise"):
     law: Law
     sensors: Sensors
@@ -142,6 +147,7 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
     bounds: Float32[ndarray, "2 _"]
     top_speed: Float32[ndarray, " _"]
     largest_step: Float32[ndarray, ""]
+    stroke: Stroke | None = None
 
     def check(self, size: int, recorded: int, inputs: int) -> None:
         terms, states = self.law.effects.shape
@@ -153,6 +159,7 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
         require(self.bounds.shape[1] == len(self.top_speed) == states, "bounds")
         require(self.walls.shape[1] == self.regions.shape[1] == terms, "modes")
         require(0 < len(self.regions) <= 1000, "modes")
+        require(self.stroke is None or (self.stroke.slack >= 0).all(), "stroke")
 
 
 class Written(Part, tag_field="route", tag="written"):
