@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from chyll.core.maps import joined
 
-_SHED = 0.85  # the share of a slight overshoot
+_SHED = 0.98  # of a slight overshoot: the rest shows how far the flow alone has gone
 
 
 class Stroke(eqx.Module):
