@@ -27,6 +27,7 @@ _MOST_REFLAGGINGS = 3
 _USELESS, _PROMISING, _DECISIVE = 0.99, 0.5, 0.1  # shares of the miss that a correction leaves
 _ROUGH = 1e-4  # of a step: a usual miss in any column that is worth _WIDER times the units
 _WIDER = 3
+_AMPLE = 1.5  # times the usual equations
 _NOISY = 1.1  # times the noise
 _FEW_FLAGS = 0.05  # of the jumps
 _FEW_JUMPS = 100  # for each edge
@@ -91,11 +92,16 @@ def candidate_flows(samples: Samples, effort: Effort) -> tuple[list[Flow], Sampl
     def again(own: Segments, rng: np.random.Generator) -> tuple[Flow, float, np.ndarray]:
         return curved_flow(curved if guided else affine, lacking, own, units, rng)
 
-    roomy = left < _PROMISING and len(segments.rows) > _WIDER * units
+    ample, roomy = False, left < _PROMISING and len(segments.rows) > _WIDER * units
     if roomy and np.median(np.abs(misses), axis=(0, 1)).max() > _ROUGH * samples.usual_step:
-        units *= _WIDER
-        curved, left, _ = again(segments, effort.stream("more"))
-    if samples.settling >= segments.rows.shape[1] and curved.correction:
+        # Under noise, a long record has more to tell of its rare states than of a slow drift.
+        more = segments
+        if samples.settling:
+            more = cut_segments(samples, _WIDER * equations, effort.stream("segments"))
+        ample = len(more.rows) > _AMPLE * len(segments.rows)
+        units *= _WIDER + ample
+        curved, left, _ = again(more if ample else segments, effort.stream("more"))
+    if samples.settling >= segments.rows.shape[1] and curved.correction and not ample:
         rng = effort.stream("drift")
         long = cut_segments(samples, equations, rng, LONG)
         if long.rows.shape[1] > segments.rows.shape[1]:
