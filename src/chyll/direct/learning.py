@@ -28,6 +28,7 @@ _LAGS = 4
 _RATE_WEIGHT = 0.2  # rates are needed only to start again at the horizon
 _MARGIN = 0.1
 _FIRST_ROWS = 0.25  # their weight together, against that of all rows
+_CLEARLY = 0.99  # of the error: what a second round must stay under
 
 
 class Futures(NamedTuple):
@@ -41,9 +42,13 @@ class Futures(NamedTuple):
 
 
 def learn_direct(
-    samples: Samples, history: int, observe: Callable[[Past], np.ndarray], effort: Effort
+    samples: Samples,
+    history: int,
+    observe: Callable[[Past], np.ndarray],
+    judge: Callable[[Direct], float],
+    effort: Effort,
 ) -> Direct:
-    """`observe` gives the full state at the end of each past."""
+    """`observe` gives the full state at the end of each past, and `judge` the error to expect."""
     rng = effort.stream("direct")
     behind, ahead = samples.room()
     possible = (behind >= history - 1) & (ahead > 0)
@@ -77,9 +82,19 @@ def learn_direct(
         linear = new_network(rng, (inputs, outputs), last_gain=0.0)
         curved = new_network(rng, (inputs, hidden, hidden, outputs), last_gain=0.02)
         members.append(Paths(linear, curved, bounds, deviation))
-    effort.monitor.progress.begin(stage.name, updates)
-    members = train(members, stage, [futures] * _MEMBERS, rng, effort.monitor)
-    return replace(direct, members=tuple(members))
+
+    def trained(start: Direct, stage: Stage) -> Direct:
+        members = train(start.members, stage, [futures] * _MEMBERS, rng, effort.monitor)
+        return replace(start, members=tuple(members))
+
+    more = updates // 2 * (effort.level >= 1)
+    effort.monitor.progress.begin(stage.name, updates + more)
+    first = trained(replace(direct, members=tuple(members)), stage)
+    if not more or effort.monitor.stop.is_set():
+        return first
+    # Smooth paths gain from a second round, and erratic ones are only learned by heart.
+    second = trained(first, replace(stage, updates=more))
+    return second if judge(second) < _CLEARLY * judge(first) else first
 
 
 def _futures(

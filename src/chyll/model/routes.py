@@ -14,6 +14,7 @@ from chyll.automaton.written import Written
 from chyll.core.training.devices import in_threads
 from chyll.core.training.effort import Effort
 from chyll.data.samples import Samples, thinned
+from chyll.direct.direct import Direct
 from chyll.direct.learning import learn_direct
 from chyll.errors import TrainingError
 from chyll.latent.latent import Latent
@@ -60,14 +61,20 @@ def _only(route: str, task: Task) -> tuple[Found | None, Predictor, Samples]:
     """With a predictor go the samples that its route was learned from."""
     if route == "direct":
         bare, samples = task.predictor(task.samples), task.samples
-        direct = learn_direct(samples, bare.history, bare.observe, task.effort)
-        return None, bare.following(direct), samples
+        return None, bare.following(_direct(bare, samples, task, task.effort)), samples
     found = best_automaton(task, to_teach=route == "latent")
     if route != "latent":
         return found, found.predictor, found.samples
     task, (source, guards, _) = found.task, _lessons(found)
     latents = learn_latents([source], guards, task.recipe(task.effort))
     return found, task.predictor(task.samples).following(*latents), source
+
+
+def _direct(observing: Predictor, samples: Samples, task: Task, effort: Effort) -> Direct:
+    def judge(direct: Direct) -> float:
+        return task.judge(precise=False)(observing.following(direct))
+
+    return learn_direct(samples, observing.history, observing.observe, judge, effort)
 
 
 def _lessons(found: Found) -> tuple[Samples, tuple, bool]:
@@ -101,8 +108,7 @@ def _best_of_all(task: Task) -> tuple[Found, Predictor, Samples, Judge]:
         precise = mapped or typical_error(first, task.trials) <= PRECISE
         direct = None
         if not (precise or driven):
-            arguments = task.samples, first.history, first.observe, beside
-            direct = second_core.submit(learn_direct, *arguments)
+            direct = second_core.submit(_direct, first, task.samples, task, beside)
         source, guards, faithful = _lessons(found)
         (latent,) = learn_latents([source], guards, recipe)
         effort.monitor.progress.begin("choosing a route")
@@ -139,4 +145,4 @@ def _others(first: Predictor, source: Samples, found: Found | None, task: Task) 
 
         return in_threads(member, subsets, efforts)
     pairs = zip(subsets, efforts, strict=True)
-    return [learn_direct(subset, first.history, first.observe, own) for subset, own in pairs]
+    return [_direct(first, subset, task, own) for subset, own in pairs]
