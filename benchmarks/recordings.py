@@ -82,6 +82,7 @@ TASKS = {
     ),
     "height": Task(None, "h", lambda run: run >= 800, 0.005**0.5, 9, 200),
 }
+TASKS["glitchy"] = replace(TASKS["launches"], states="x y z vx vy vz")
 
 
 def rivals(task: Task, training: list[Trajectory], test: list[Trajectory]) -> dict[str, np.ndarray]:

@@ -70,6 +70,17 @@ def test_a_curved_flow_is_the_true_field_despite_stiffness_or_noise(name, noise,
     assert np.linalg.norm(velocity - truth, axis=1).mean() < limit
 
 
+def test_a_long_noisy_record_gets_more_units_than_a_short_one(monkeypatch):
+    monkeypatch.setattr("chyll.automaton.learning.steps._UNITS", 20)
+    marked = mark(record("pendulum", runs=30, steps=200, noise=0.003, seed=11).runs)
+    samples, units = to_samples(marked, measure_scaling(marked)), []
+    for equations in (300, 10_000):
+        monkeypatch.setattr("chyll.automaton.learning.steps._EQUATIONS", equations)
+        flows, _ = candidate_flows(samples, choose_effort("default", samples.x.shape, 0, Monitor()))
+        units.append(flows[-1].correction.layers[0].shape[1])
+    assert units == [80, 60]
+
+
 def test_a_second_layer_follows_a_sharp_ridge_that_the_first_has_found():
     rng, t = np.random.default_rng(0), np.arange(21) * 0.01
     x, u = [rng.uniform(-1, 1, (100, 2))], rng.uniform(-1, 1, (100, 1))

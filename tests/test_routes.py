@@ -12,9 +12,14 @@ from parts import automaton, flow
 
 import chyll
 from chyll import InputError, Trajectory
+from chyll.core.training.effort import Effort
+from chyll.core.training.monitor import Monitor
 from chyll.data.angles import measure_angles
+from chyll.data.marked import mark
+from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.writing import write
+from chyll.direct.learning import learn_direct
 from chyll.model.judging import best_route, cautious_error
 from chyll.model.model import parts_of
 from chyll.model.predictor import Predictor
@@ -83,6 +88,21 @@ def test_the_direct_route_alone_follows_a_rotation_past_its_horizon(circling):
     with pytest.warns(UserWarning, match="far from"):
         around = model.predict(x[0, 0] + 5, [0, 0.25 - 1e-5, 0.25 + 1e-5])
     assert_allclose(around[1], around[2], atol=1e-2)
+
+
+@pytest.mark.parametrize(("second", "winner"), [(0.9, 0), (0.999, 1)])
+def test_a_second_round_of_the_direct_route_must_pay(circling, second, winner):
+    runs = np.stack([circling.real, circling.imag], axis=-1)[5:, :26]
+    marked = mark([Trajectory(T[:26], run) for run in runs])
+    samples, judged = to_samples(marked, measure_scaling(marked)), []
+
+    def judge(direct):
+        judged.append(direct)
+        return (second, 1)[len(judged) - 1]
+
+    effort = Effort(1, 0.1, 1, (0,), Monitor())
+    assert learn_direct(samples, 1, lambda past: past.x[:, -1], judge, effort) is judged[winner]
+    assert not np.allclose(*(own.members[0].linear.layers[0] for own in judged))
 
 
 def test_without_an_automaton_noisy_rates_come_from_a_wide_polynomial(circling):
