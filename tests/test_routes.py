@@ -1,6 +1,7 @@
 """Each route alone, and the choice between them."""
 
 import json
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from parts import automaton, flow
 
 import chyll
 from chyll import InputError, Trajectory
+from chyll.core.maps import single
 from chyll.core.training.effort import Effort
 from chyll.core.training.monitor import Monitor
 from chyll.data.angles import measure_angles
+from chyll.data.holdout import fair_trials
 from chyll.data.marked import mark
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.scaling import Scaling
@@ -103,6 +106,32 @@ def test_a_second_round_of_the_direct_route_must_pay(circling, second, winner):
     effort = Effort(1, 0.1, 1, (0,), Monitor())
     assert learn_direct(samples, 1, lambda past: past.x[:, -1], judge, effort) is judged[winner]
     assert not np.allclose(*(own.members[0].linear.layers[0] for own in judged))
+
+
+@pytest.fixture
+def glitchy(circling):
+    """A quarter of the runs have a glitch in their second row."""
+    runs = np.stack([circling.real, circling.imag], axis=-1)[:, :26]
+    marked = mark([Trajectory(T[:26], run) for run in runs])
+    for run in marked.runs[::4]:
+        run.x[1, 0], run.broken[:2] = 9, True
+    return marked
+
+
+def test_routes_are_not_judged_on_starts_in_a_glitch(glitchy):
+    assert len(fair_trials(glitchy, 3, 1)) == 30
+    assert len(fair_trials(replace(glitchy, runs=glitchy.runs[::4]), 3, 1)) == 10
+
+
+def test_the_direct_route_sees_through_a_glitch_in_its_start(glitchy):
+    samples = to_samples(glitchy, measure_scaling(glitchy))
+    effort = Effort(0.2, 0.2, 1, (0,), Monitor())
+    direct = learn_direct(samples, 1, lambda past: past.x[:, -1], lambda _: 1.0, effort)
+    assert direct.members[0].bounds[1, 0] < samples.x[1, 0] / 3
+    end = direct.output(
+        direct.step(direct.init(single(samples.x[1])), direct.horizon / 2, single([]))[0]
+    )
+    assert abs(end[0]) < samples.x[1, 0] / 3
 
 
 def test_without_an_automaton_noisy_rates_come_from_a_wide_polynomial(circling):

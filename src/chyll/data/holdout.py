@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from chyll.data.marked import MarkedRun
+from chyll.data.marked import Marked, MarkedRun
 from chyll.data.trajectory import Trajectory
 
 Run = TypeVar("Run", Trajectory, MarkedRun)
@@ -73,12 +73,19 @@ def _between_gaps(run: Run) -> list[Run]:
     return [run[first:last] for first, last in pairwise(cuts)]
 
 
-def overlapping(runs: Sequence[Run], history: int, enough: int = _ENOUGH_WINDOWS) -> list[Run]:
-    """Windows enough to choose between models by, even from one short run."""
-    pieces = windows(runs, history)
+def fair_trials(marked: Marked, history: int, enough: int = _ENOUGH_WINDOWS) -> list[Trajectory]:
+    """Windows enough to choose between models by, even from one short run.
+
+    One that starts in a glitch could outweigh all others. Such are left out, unless they are usual.
+    """
+    pieces = windows(marked.runs, history)
     copies = -(-enough // len(pieces))
-    return [
+    every = [
         piece[(len(piece) - history) * copy // (2 * copies) :]
         for piece in pieces
         for copy in range(copies)
+    ]
+    sound = [piece for piece in every if not piece.broken[:history].any()]
+    return [
+        own.recorded(marked.recorded) for own in (sound if 2 * len(sound) > len(every) else every)
     ]

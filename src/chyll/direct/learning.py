@@ -28,6 +28,7 @@ _LAGS = 4
 _RATE_WEIGHT = 0.2  # rates are needed only to start again at the horizon
 _MARGIN = 0.1
 _FIRST_ROWS = 0.25  # their weight together, against that of all rows
+_GLITCHES = 3  # the weight of a past that has one
 _CLEARLY = 0.99  # of the error: what a second round must stay under
 
 
@@ -51,12 +52,12 @@ def learn_direct(
     """`observe` gives the full state at the end of each past, and `judge` the error to expect."""
     rng = effort.stream("direct")
     behind, ahead = samples.room()
-    possible = (behind >= history - 1) & (ahead > 0)
-    sound = possible & (samples.smooth | samples.jump)
-    usable = np.flatnonzero(sound if sound.any() else possible)
+    usable = np.flatnonzero((behind >= history - 1) & (ahead > 0))
+    # A forecast may start in a glitch. The networks learn to see through those, but not their size.
+    glitchy = np.convolve(~(samples.smooth | samples.jump), np.ones(history))[: len(ahead)] > 0
     steps = int(min(HORIZON, ahead.max() - history + 1))
     # Starts late in a run show only a little of their future.
-    seen = np.minimum(ahead[usable], steps) ** 2.0
+    seen = np.minimum(ahead[usable], steps) ** 2.0 * np.where(glitchy[usable], _GLITCHES, 1)
     # The beginning of a run is one row among many, yet most predictions start from such a state.
     early = behind[usable] <= history
     seen[early] *= 1 + _FIRST_ROWS * seen.sum() / max(seen[early].sum(), 1)
@@ -70,6 +71,7 @@ def learn_direct(
     features = in_batches(Direct.features, direct, states, past)
     futures = _futures(samples, rows, states, features, horizon, rng)
 
+    features = features if glitchy[rows].all() else features[~glitchy[rows]]
     low, high = np.quantile(features, [0.001, 0.999], axis=0)
     bounds = single([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
     deviation = single(np.where(high > low, features.std(axis=0), 1))

@@ -101,8 +101,7 @@ class Task:
 
     @cached_property
     def trials(self) -> list[Trajectory]:
-        runs = holdout.overlapping(self.held_out.runs, self.options.history)
-        return [run.recorded(self.held_out.recorded) for run in runs]
+        return holdout.fair_trials(self.held_out, self.options.history)
 
     @cached_property
     def long_trials(self) -> list[Trajectory]:
@@ -112,14 +111,13 @@ class Task:
     @cached_property
     def familiar(self) -> list[Trajectory]:
         """As many pieces of the training runs as one batch holds."""
-        runs = holdout.overlapping(self.training.runs, self.options.history)
-        return [run.recorded(self.training.recorded) for run in runs[:: -(-len(runs) // 64)]]
+        runs = holdout.fair_trials(self.training, self.options.history)
+        return runs[:: -(-len(runs) // 64)]
 
     def judge(self, precise: bool = True) -> Judge:
         if precise:
             return lambda predictor: typical_error(predictor, self.trials)
-        runs = holdout.overlapping(self.training.runs, self.options.history, _FAMILIAR)
-        familiar = [run.recorded(self.training.recorded) for run in runs]
+        familiar = holdout.fair_trials(self.training, self.options.history, _FAMILIAR)
         return partial(cautious_error, held_out=self.trials, familiar=familiar)
 
     def recipe(self, effort: Effort) -> Recipe:
