@@ -10,7 +10,7 @@ from chyll.automaton.stroke import Stroke
 from chyll.core.maps import single
 from chyll.core.simulator import FAR
 
-_SLACK = 8  # times the RMS drift of the fit, which is about twice its span
+_SLACK = 8  # times the RMS drift on the fitted rows: about twice that drift from peak to peak
 
 
 def stroke_of(fit: Fit, stretches: Sequence[Stretch]) -> Stroke | None:
