@@ -76,13 +76,13 @@ class Evaluation:
         if self.no_better_than:
             return (
                 "Record whatever drives the system, and name it with --inputs. If the columns are "
-                "not a full state, fit with --history. If they are noise or a random walk, which "
-                "`chyll inspect` tells, no model will do better. If these runs are chaotic or "
-                "hardly move, test on shorter or livelier ones."
+                "not a full state, fit with --history, or with a longer one. If they are noise or "
+                "a random walk, which `chyll inspect` tells, no model will do better. If these "
+                "runs are chaotic or hardly move, test on shorter or livelier ones."
             )
         return (
-            "If the columns are not a full state, fit with --history; otherwise try more runs or "
-            "a thorough effort."
+            "If the columns are not a full state, fit with --history, or with a longer one; "
+            "otherwise try more runs or a thorough effort."
         ) * bool(self.lost_to)
 
     def __str__(self) -> str:
