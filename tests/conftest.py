@@ -39,6 +39,7 @@ if sys.version_info < (3, 15):  # where the hook of jaxtyping 0.3.11 fails
 def pytest_collection_modifyitems(items):
     """Two halves of like length. Fits within a half share their compilations."""
     fitting = {
+        "baselines",
         "cli",
         "control",
         "fit",
@@ -48,6 +49,7 @@ def pytest_collection_modifyitems(items):
         "inputs",
         "paper",
         "report",
+        "routes",
         "stopping",
         "topology",
         "docs",
