@@ -7,20 +7,21 @@ No test record is read.
 
 import sys
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.stats import gmean
 
 import chyll
 from chyll import Trajectory
 from chyll.model.model import parts_of
+from chyll.scoring.forecasting import predict_runs
+from chyll.systems.servo import Servo
 from chyll.wording import markdown_table
 
 KNOWN = 20
-ROWS, STEP, SUBSTEPS = 5000, 0.005, 5
+ROWS = 5000
 RIGS = range(100, 106)
 # Each move's length, as a share of the recorded one, and the metres by which it is displaced.
 MOVES = {
@@ -31,41 +32,17 @@ MOVES = {
 }
 
 
-@dataclass(frozen=True)
-class Servo:
-    """A mass with viscous and dry friction, which a controller takes round one cycle."""
-
-    mass: float
-    viscous: float
-    dry: float
-
-    def run(self, seed: int, share: float = 1, start: float = 0) -> Trajectory:
-        """Under a load that wanders by about 0.1 N, and that is not recorded."""
-        cycle = np.outer([1, -1], [0.08, 0, 0.1, 0, 0.14, 0]).repeat([150, 20] * 3, axis=1)
-        speeds = share * lfilter(np.ones(20) / 20, 1, np.resize(cycle, ROWS))
-        loads = lfilter([0.004], [1, -0.999], np.random.default_rng(seed).standard_normal(ROWS))
-        y, v, rows = start, 0.0, []
-        for place, speed, load in zip(start + STEP * np.cumsum(speeds), speeds, loads, strict=True):
-            u = self.mass * (1500 * (place - y) + 50 * (speed - v))
-            rows.append([y, u])
-            for _ in range(SUBSTEPS):
-                friction = self.viscous * v + self.dry * np.tanh(v / 0.002)
-                v += STEP / SUBSTEPS * (u + load - friction) / self.mass
-                y += STEP / SUBSTEPS * v
-        return Trajectory(STEP * np.arange(ROWS), *np.transpose(rows))
-
-
 def misses(training: Trajectory, runs: list[Trajectory]) -> np.ndarray:
     """For each of the runs, the RMSE in millimetres without the stroke and with it."""
     model = chyll.fit(training, history=KNOWN, route="automaton", verbose=False)
     shedding = parts_of(model).predictor
     drifting = shedding.following(replace(shedding.dynamics, stroke=None))
-    rows = []
-    for run in runs:
-        asked = run.t[None], run.x[None, :KNOWN], run.u[None, :-1]
-        paths = np.array([own.forecast(*asked)[0] for own in (drifting, shedding)])
-        rows.append(np.sqrt(np.mean((paths[:, 1:] - run.x[KNOWN:]) ** 2, axis=(1, 2))))
-    return 1000 * np.array(rows)
+    truth = [run.x[KNOWN:] for run in runs]
+    squares = []
+    for predictor in (drifting, shedding):
+        paths = predict_runs(predictor.forecast, runs, KNOWN)
+        squares.append([np.mean((p[1:] - x) ** 2) for p, x in zip(paths, truth, strict=True)])
+    return 1000 * np.sqrt(squares).T
 
 
 def on_halves(file: Path) -> dict[str, np.ndarray]:
@@ -81,8 +58,8 @@ def on_servos() -> dict[str, np.ndarray]:
     rigs = []
     for seed in RIGS:
         servo = Servo(*np.random.default_rng(seed).uniform([50, 120, 15], [120, 250, 35]))
-        runs = [servo.run(seed + 200, *move) for move in MOVES.values()]
-        rigs.append(misses(servo.run(seed + 100), runs))
+        runs = [servo.run(ROWS, seed + 200, *move) for move in MOVES.values()]
+        rigs.append(misses(servo.run(ROWS, seed + 100), runs))
     rows = {}
     for name, own in zip(MOVES, np.swapaxes(rigs, 0, 1), strict=True):
         rows[f"{name}: geometric mean"] = gmean(own)

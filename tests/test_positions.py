@@ -6,7 +6,6 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.signal import lfilter
 
 import chyll
 from chyll.automaton.learning.hidden.descent import judged
@@ -19,25 +18,14 @@ from chyll.core.maps import single
 from chyll.model.model import parts_of
 from chyll.model.spaces import space_of
 from chyll.model.summary import summary
+from chyll.systems.servo import Servo
 
 KNOWN = 30
 UNIT = Stroke(single([[0], [1]]), single([0.1]))
 
 
 def servo(pace, seed, steady=0.0):
-    """A mass with dry friction and a wandering load, which a controller takes round one cycle."""
-    dt, rng = 0.005, np.random.default_rng(seed)
-    cycle = np.outer([1, -1], [0.08, 0, 0.1, 0, 0.14, 0]).repeat([150, 20] * 3, axis=1)
-    speeds = pace * lfilter(np.ones(20) / 20, 1, np.resize(cycle, 4000))
-    loads = steady + lfilter([0.004], [1, -0.999], rng.standard_normal(4000))
-    y, v, rows = 0.0, 0.0, []
-    for place, speed, load in zip(dt * np.cumsum(speeds), speeds, loads, strict=True):
-        u = 80 * (1500 * (place - y) + 50 * (speed - v))
-        rows.append([y, u])
-        for _ in range(5):
-            v += dt / 5 * (u + load - 150 * v - 30 * np.tanh(v / 0.002)) / 80
-            y += dt / 5 * v
-    return chyll.Trajectory(dt * np.arange(4000), *np.transpose(rows))
+    return Servo(80, 150, 30).run(4000, seed, pace, steady=steady)
 
 
 def asked(run):
