@@ -23,26 +23,33 @@ from chyll.wording import markdown_table
 KNOWN = 20
 ROWS = 5000
 RIGS = range(100, 106)
-# Each move's length, as a share of the recorded one, and the metres by which it is displaced.
+HALF = 510  # rows in which the servo goes one way
 MOVES = {
-    "The same cycle": (1, 0),
-    "A shorter stroke inside it": (0.7, 0.03),
-    "The cycle, 5 mm farther along": (1, 0.005),
-    "The cycle, 15 mm farther along": (1, 0.015),
+    "The same cycle": {},
+    "The same cycle, with 0.17 N more load": {"steady": 0.17},
+    "A shorter stroke inside it": {"share": 0.7, "start": 0.03},
+    "A stroke 3% longer": {"share": 1.03},
+    "The cycle, 5 mm farther along": {"start": 0.005},
+    "The cycle, 15 mm farther along": {"start": 0.015},
+    "Moves of random lengths": {
+        "share": np.random.default_rng(100).uniform(0.7, 1, ROWS).repeat(HALF)[:ROWS]
+    },
+    "A cycle that creeps on by 2 mm each time": {"creep": 0.002},
+    "A cycle that creeps on by 10 mm each time": {"creep": 0.01},
 }
 
 
 def misses(training: Trajectory, runs: list[Trajectory]) -> np.ndarray:
-    """For each of the runs, the RMSE in millimetres without the stroke and with it."""
+    """For each run: the RMSE in mm without the stroke and with it, and the share in intervals."""
     model = chyll.fit(training, history=KNOWN, route="automaton", verbose=False)
     shedding = parts_of(model).predictor
-    drifting = shedding.following(replace(shedding.dynamics, stroke=None))
-    truth = [run.x[KNOWN:] for run in runs]
-    squares = []
-    for predictor in (drifting, shedding):
-        paths = predict_runs(predictor.forecast, runs, KNOWN)
-        squares.append([np.mean((p[1:] - x) ** 2) for p, x in zip(paths, truth, strict=True)])
-    return 1000 * np.sqrt(squares).T
+    drifting = shedding.following(replace(shedding.dynamics, strokes=()))
+    truth = np.array([run.x[KNOWN - 1 :] for run in runs])
+    paths = np.array([predict_runs(own.forecast, runs, KNOWN) for own in (drifting, shedding)])
+    asked = [(run[:KNOWN], run.t[KNOWN - 1 :], run.u[KNOWN - 1 :]) for run in runs]
+    low, high = np.swapaxes([model.predict_interval(*own) for own in asked], 0, 1)
+    inside = np.mean((low <= truth) & (truth <= high), axis=(1, 2))
+    return np.c_[1000 * np.sqrt(np.mean((paths - truth) ** 2, axis=(2, 3))).T, inside]
 
 
 def on_halves(file: Path) -> dict[str, np.ndarray]:
@@ -58,13 +65,10 @@ def on_servos() -> dict[str, np.ndarray]:
     rigs = []
     for seed in RIGS:
         servo = Servo(*np.random.default_rng(seed).uniform([50, 120, 15], [120, 250, 35]))
-        runs = [servo.run(ROWS, seed + 200, *move) for move in MOVES.values()]
+        runs = [servo.run(ROWS, seed + 200, **move) for move in MOVES.values()]
         rigs.append(misses(servo.run(ROWS, seed + 100), runs))
-    rows = {}
-    for name, own in zip(MOVES, np.swapaxes(rigs, 0, 1), strict=True):
-        rows[f"{name}: geometric mean"] = gmean(own)
-        rows[f"{name}: the rig that it serves worst"] = own[np.argmax(own[:, 1] / own[:, 0])]
-    return rows
+    by_move = zip(MOVES, np.swapaxes(rigs, 0, 1), strict=True)
+    return {name: np.r_[gmean(own[:, :2]), own[:, 2].mean()] for name, own in by_move}
 
 
 def main() -> None:
@@ -74,8 +78,9 @@ def main() -> None:
     if not file.is_file():
         print(f"Skipped the positioner: {file} is absent.", file=sys.stderr)
     results = (on_halves(file) if file.is_file() else {}) | on_servos()
-    rows = [[name, *(f"{miss:.2g}" for miss in own)] for name, own in results.items()]
-    print(markdown_table([["Predicted", "Without the stroke (mm)", "With it (mm)"], *rows]))
+    rows = [[name, f"{a:.2g}", f"{b:.2g}", f"{c:.0%}"] for name, (a, b, c) in results.items()]
+    head = ["Predicted", "Without the stroke (mm)", "With it (mm)", "In 90% intervals"]
+    print(markdown_table([head, *rows]))
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ import chyll
 from chyll.automaton.equations.expressions import FUNCTIONS, Arithmetic
 from chyll.automaton.stroke import Stroke
 from chyll.core import simulator
+from chyll.core.maps import single
 from chyll.data.angles import Angles
 from chyll.data.scaling import Scaling
 from chyll.model.export.c.code import Code
@@ -191,8 +192,11 @@ def arrays(x):
 
 
 def strokes(x):
-    stroke = Stroke(jnp.array([[-0.7] * 3, [0.6] * 3]), jnp.array([0.4, 2, 0]))
-    return [stroke.moved(x[:3], x[3:])]
+    stroke = Stroke(0, single([-0.7, 0.6]), single(0.05), single(8))
+    belief = stroke.start(x[0])._replace(travel=abs(x[1]), side=jnp.sign(x[0]))
+    belief, _ = stroke.moved(belief, x[1], x[0])
+    belief, end = stroke.moved(belief, x[0], x[4])
+    return [belief.row, end]
 
 
 def in_c(compute, x, size):

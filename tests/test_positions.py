@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
@@ -11,21 +12,57 @@ import chyll
 from chyll.automaton.learning.hidden.descent import judged
 from chyll.automaton.learning.hidden.draft import affine_draft
 from chyll.automaton.learning.hidden.pieces import Pieces, Stretch
-from chyll.automaton.learning.hidden.strokes import stroke_of
-from chyll.automaton.stroke import Stroke
-from chyll.control.plant import plant_of
+from chyll.automaton.learning.hidden.strokes import strokes_of
+from chyll.automaton.stroke import Shedding, Stroke
 from chyll.core.maps import single
+from chyll.core.simulator import simulate, take_step
 from chyll.model.model import parts_of
-from chyll.model.spaces import space_of
 from chyll.model.summary import summary
 from chyll.systems.servo import Servo
 
 KNOWN = 30
-UNIT = Stroke(single([[0], [1]]), single([0.1]))
+UNIT = Stroke(0, single([0, 1]), single(0.002), single(8))
+ROWS = 100  # from one turn to the next
 
 
-def servo(pace, seed, steady=0.0):
-    return Servo(80, 150, 30).run(4000, seed, pace, steady=steady)
+class Slide(eqx.Module):
+    """Each position moves by the input."""
+
+    largest_step = single(1)
+
+    def init(self, x, _):
+        return x
+
+    def step(self, x, _, u):
+        return x + u, None
+
+    def output(self, x):
+        return x
+
+
+def servo(pace, seed, **others):
+    return Servo(80, 150, 30).run(4000, seed, pace, **others)
+
+
+def zigzag(*turns):
+    """It rests at the last, so that all have one length."""
+    return np.interp(np.arange(12 * ROWS + 1) / ROWS, np.arange(len(turns)), turns)
+
+
+@jax.jit
+def slid(start, moves):
+    """Two positions move alike, and the second has a stroke. With the share of its error left."""
+    shedding = Shedding(Slide(), (replace(UNIT, column=1),))
+    first = shedding.init(start * np.ones(2))
+    states = simulate(shedding, first, 0 * moves, moves[:, None], take_step)[0]
+    return *jax.vmap(shedding.output)(states).T, jax.vmap(shedding.share)(states)
+
+
+def drifted(path, rate):
+    """The errors of the free run and of the one that sheds its drift, and that share."""
+    moves = np.diff(path)
+    free, shed, share = slid(single(path[0]), single(moves + rate * np.abs(moves)))
+    return np.asarray(free) - path[1:], np.asarray(shed) - path[1:], np.asarray(share)
 
 
 def asked(run):
@@ -41,7 +78,7 @@ def model(tmp_path_factory):
 
 
 def test_friction_is_found_in_a_closed_loop_and_its_intervals_drift(model):
-    slower = servo(0.7, 101)
+    slower = servo(np.linspace(0.4, 0.9, 4000), 101)  # no turn is where an earlier one was
     misses = model.forecast(*asked(slower)) - slower.x[KNOWN - 1 :]
     assert np.abs(misses).max() < 0.1 * np.ptp(slower.x)
     widths = np.diff(model.predict_interval(*asked(slower)), axis=0).ravel()
@@ -50,46 +87,56 @@ def test_friction_is_found_in_a_closed_loop_and_its_intervals_drift(model):
 
 @pytest.mark.parametrize("steady", [-0.04, 0.04])
 def test_on_the_recorded_stroke_the_drift_is_shed_and_the_intervals_level_off(model, steady):
-    run = servo(1, 100, steady)
+    run = servo(1, 100, steady=steady)
     predictor, truth = parts_of(model).predictor, run.x[KNOWN - 1 :]
-    free = predictor.following(replace(predictor.dynamics, stroke=None))
+    free = predictor.following(replace(predictor.dynamics, strokes=()))
     drifts = free.forecast(run.t[None], run.x[None, :KNOWN], run.u[None, :-1]) - truth
     assert np.abs(model.forecast(*asked(run)) - truth).max() < 0.6 * np.abs(drifts).max()
     first, second = np.array_split(np.diff(model.predict_interval(*asked(run)), axis=0).ravel(), 2)
     assert second.max() < 1.2 * first.max()
 
 
-def test_a_stroke_is_told_and_is_left_out_of_filters_and_plans(model):
+def test_a_stroke_is_told(model):
     assert "'x0' keeps turning at " in summary(model)
     predictor = parts_of(model).predictor
-    assert_allclose(predictor.scaling.to_user(predictor.stroke.ends)[:, 0], [0, 0.24], atol=1e-3)
-    assert space_of(predictor).dynamics.stroke is plant_of(predictor, 0.1).dynamics.stroke is None
+    (stroke,) = predictor.strokes
+    assert_allclose(predictor.scaling.to_user(stroke.ends[:, None])[:, 0], [0, 0.24], atol=1e-3)
 
 
-@pytest.mark.parametrize("steps", [1, 7, 200])
-@pytest.mark.parametrize(
-    ("start", "free", "end"),
-    [
-        (0.5, 0.9, 0.9),
-        (0.5, 1.1, 1.002),
-        (0.5, -0.04, -0.0008),
-        (0.5, 1.15, 1.101),
-        (0.5, 1.3, 1.3),
-        (1.3, -0.3, -0.3),
-        (1.1, 0.5, 0.5),
-    ],
-)
-def test_only_a_slight_overshoot_is_shed_whatever_the_step(start, free, end, steps):
-    x, step = single([start, 0]), single([free - start, 1]) / steps
-    moved = jax.jit(Stroke.moved)
-    for _ in range(steps):
-        x = moved(UNIT, x, x + step)
-    assert_allclose(x, [end, 1], atol=1e-4)
+@pytest.mark.parametrize("rate", [-0.008, 0, 0.004])
+@pytest.mark.parametrize("ends", [(0, 1), (1, 0), (0.03, 1.03), (0.2, 0.7)])
+def test_any_cycle_that_repeats_sheds_its_drift_and_keeps_its_own_ends(ends, rate):
+    free, shed, share = drifted(zigzag(*ends * 6), rate)
+    assert_allclose(free[-1], rate * 11 * np.ptp(ends), atol=1e-4)
+    assert np.abs(shed[-5 * ROWS :]).max() < 1e-3 + 0.2 * abs(free[-1])
+    assert share[-1] < 0.3
 
 
-def test_a_path_drifts_from_the_earlier_of_its_last_turns_at_both_ends():
-    path = np.array([0.5, 1.02, 0.5, -0.05, 0.7, 0.0, 1.5, 0.5, 0.95, 0.5])[:, None]
-    assert UNIT.adrift(np.arange(10.0), path).tolist() == [0, 1, 2, 2, 3, 4, 5, 6, 3, 4]
+def test_a_drift_once_shed_stays_shed_when_the_cycle_changes():
+    free, shed, _ = drifted(zigzag(*(0, 1) * 3, *(0.4, 0.8) * 3), 0.005)
+    assert np.abs(shed[-6 * ROWS :]).max() < 0.1 * free[-1]
+
+
+@pytest.mark.parametrize("turns", [(0, 1.01), (0, 0.8, 0.3, 1.2, -0.2, 0.6), (0.99, -1), (0.5,)])
+def test_a_path_that_repeats_no_turn_is_left_alone(turns):
+    free, shed, share = drifted(zigzag(*turns), 0.004)
+    assert_allclose(shed, free, atol=1e-4)
+    assert_allclose(share, 1, atol=1e-3)
+
+
+def test_shedding_neither_turns_a_position_nor_moves_it_from_rest():
+    moves = np.diff(zigzag(*(0, 1) * 4))
+    moves = single(moves + 0.01 * np.abs(moves))
+    changes = np.diff(slid(single(0), moves)[1], prepend=0) - moves
+    assert np.max(np.abs(changes) - 0.25 * np.abs(moves)) < 1e-6
+    assert np.abs(changes).max() > 0.2 * np.abs(moves).max()
+
+
+def test_the_gradient_passes_through_the_turns():
+    moves = single(np.diff(zigzag(0, 1, 0, 1, 0, 0.5)))
+    slopes = jax.grad(lambda moves: slid(single(0), moves)[1][-1])(moves)
+    # An early push is undone, and one after the last turn is not.
+    assert_allclose(slopes[np.array([ROWS // 2, -1])], [0, 1], atol=0.1)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +150,6 @@ def test_a_stroke_needs_two_visits_to_each_end_and_no_spring(tops, spring, found
     record = Pieces((stretch,), t[None], y[None], stretch.known[None], np.zeros(1), 0.1, 1, (0,))
     draft = affine_draft(np.array([[-spring], [1.0], [0]]), np.zeros((1, 1)), 1, (0,))
     (fit,) = judged([draft], record)
-    assert (stroke_of(fit, [stretch]) is not None) == found
+    assert len(list(strokes_of(fit, [stretch]))) == found
     noisy = replace(fit, record=replace(record, noise=np.ones(1)))
-    assert stroke_of(noisy, [stretch]) is None
+    assert not list(strokes_of(noisy, [stretch]))

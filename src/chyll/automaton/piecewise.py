@@ -23,8 +23,8 @@ class Piecewise(eqx.Module):
     The internal state goes on with the rates of the `rated` readings, which `kinematics` relate to
     their slopes, and the terms' arguments. Each mode has a row of `regions`: for every term, -1, 0
     or 1 as its argument is below, between or above its `walls`. Outside its `bounds`, a state
-    moves away no faster than its `top_speed`. Positions may shed their drift at the ends of a
-    `stroke`.
+    moves away no faster than its `top_speed`. Predictions shed the drift of positions that
+    keep to `strokes`, which are no part of the plant.
     """
 
     route: ClassVar[str] = "piecewise"
@@ -39,7 +39,7 @@ class Piecewise(eqx.Module):
     bounds: Float[Array, "2 size"]
     top_speed: Float[Array, " size"]
     largest_step: Float[Array, ""]
-    stroke: Stroke | None = None
+    strokes: tuple[Stroke, ...] = ()
 
     @property
     def size(self) -> int:
@@ -62,7 +62,6 @@ class Piecewise(eqx.Module):
     def step(self, state: Array, dt: Array, u: Array) -> tuple[Array, Events]:
         x, _, arguments = self._parts(state)
         end, later = self._moved(self.law.transition(dt), x, dt, u)
-        end = self.stroke.moved(x, end) if self.stroke else end
         rated, moves = np.array(self.rated, int), dt > 0
         change = self._read(end) - self._read(x)
         slopes = product(jnp.asarray(np.eye(len(change), dtype=np.float32)[rated]), change)

@@ -74,8 +74,6 @@ def plant_of(predictor: Predictor, dt: float) -> Plant:
         dynamics = replace(dynamics, refinements=0)
     elif isinstance(dynamics, Automaton | Written):
         dynamics = replace(dynamics, largest_step=single(_COARSER * float(dynamics.largest_step)))
-    elif isinstance(dynamics, Piecewise):  # a plan is too short to drift
-        dynamics = replace(dynamics, stroke=None)
     plant = new_plant(
         predictor.delaying(dynamics), predictor.scaling, dt, len(predictor.angles.period)
     )

@@ -48,16 +48,15 @@ def system_in(fitted: Fitted) -> System | None:
 
 
 def stroke_remarks(fitted: Fitted) -> Iterator[str]:
-    scaling, stroke = fitted.predictor.scaling, fitted.predictor.stroke
-    if stroke is None:
-        return
-    for k in np.flatnonzero(stroke.slack):
-        low, high = np.asarray(stroke.ends)[:, k] * scaling.deviation[k] + scaling.mean[k]
-        reach = 2 * float(stroke.slack[k]) * scaling.deviation[k]
-        low, high = np.round([low, high], 2 - int(np.log10(reach) // 1)) + 0
+    scaling = fitted.predictor.scaling
+    for stroke in fitted.predictor.strokes:
+        mean, deviation = scaling.mean[stroke.column], scaling.deviation[stroke.column]
+        places = 1 - int(np.log10(float(stroke.scatter) * deviation) // 1)
+        low, high = np.round(np.asarray(stroke.ends, float) * deviation + mean, places) + 0
         yield (
-            f"{quote(fitted.state_names[k])} keeps turning at {low:.10g} and {high:.10g}. A "
-            f"prediction that passes these by under {reach:.2g} is drawn back, to undo its drift."
+            f"{quote(fitted.state_names[stroke.column])} keeps turning at {low:.10g} and "
+            f"{high:.10g}. If a prediction's turns creep by up to about "
+            f"{200 * float(stroke.rate):.1g}% of its travel, that is taken for drift, and undone."
         )
 
 

@@ -116,7 +116,7 @@ class Intervals:
     def __call__(
         self, level: float, path: np.ndarray, *request: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        elapsed = _adrift(self.cloud.members[0], request[0][:, -path.shape[1] :], path)
+        elapsed = self.cloud.members[0].adrift(*request)
         below, above = self._corrected(level, self.cloud.reach(level, path, *request), elapsed)
         return path - below, path + above
 
@@ -149,12 +149,6 @@ class Intervals:
         return self._reaches[level]
 
 
-def _adrift(predictor: Predictor, t: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """For how long the errors of a `path` have been adding up."""
-    elapsed, stroke = t - t[..., :1], predictor.stroke
-    return stroke.adrift(elapsed, predictor.scaling.to_standard(path)) if stroke else elapsed
-
-
 def is_felt(noise: np.ndarray, predictor: Predictor) -> bool:
     """Rollouts from starts that differ only by rounding would all be the same."""
     return bool((noise > _least(predictor)).any())
@@ -169,8 +163,7 @@ def calibrate(members: Sequence[Predictor], trials: Trials, drift: float) -> Int
     leader, runs = members[0], list(trials.runs)
     futures = [run[leader.history - 1 :] for run in runs]
     paths = predict_runs(leader.forecast, runs, leader.history)
-    pairs = zip(futures, paths, strict=True)
-    elapsed = np.concatenate([_adrift(leader, run.t, path)[1:] for run, path in pairs])
+    elapsed = np.concatenate([own[1:] for own in predict_runs(leader.adrift, runs, leader.history)])
     miss = -errors(futures, paths, leader.angles)
     usual = _usual_error(elapsed, miss, _least(leader), trials.growth)
     origin = np.repeat(np.arange(len(runs)), [len(run) - 1 for run in futures])

@@ -127,7 +127,6 @@ def _piecewise(automaton: Piecewise, plain: Space) -> Space:
 
     return replace(
         plain,
-        dynamics=replace(automaton, stroke=None),  # readings undo any drift
         free=np.arange(size),
         rates=np.arange(size, first),
         anchors=np.c_[anchors, np.tile(rest, (len(anchors), 1))],

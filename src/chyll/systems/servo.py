@@ -19,11 +19,21 @@ class Servo:
     dry: float
 
     def run(
-        self, rows: int, seed: int, share: float = 1, start: float = 0, steady: float = 0
+        self,
+        rows: int,
+        seed: int,
+        share: float | np.ndarray = 1,
+        start: float = 0,
+        steady: float = 0,
+        creep: float = 0,
     ) -> Trajectory:
-        """Over a `share` of the stroke. An unrecorded load wanders about `steady` by 0.1 N."""
+        """Over a `share` of the stroke, which may differ by row, and on by `creep` in each cycle.
+
+        An unrecorded load wanders about `steady` by 0.1 N.
+        """
         cycle = np.outer([1, -1], [0.08, 0, 0.1, 0, 0.14, 0]).repeat([150, 20] * 3, axis=1)
-        speeds = share * lfilter(np.ones(20) / 20, 1, np.resize(cycle, rows))
+        speeds = lfilter(np.ones(20) / 20, 1, share * np.resize(cycle, rows))
+        speeds += creep / (_STEP * cycle.size)
         kicks = np.random.default_rng(seed).standard_normal(rows)
         places = start + _STEP * np.cumsum(speeds)
         loads = steady + lfilter([0.004], [1, -0.999], kicks)

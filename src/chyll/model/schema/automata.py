@@ -132,8 +132,13 @@ class Origin(Part):
 
 
 class Stroke(Part):
-    ends: Float32[ndarray, "2 r"]
-    slack: Float32[ndarray, " r"]
+    column: Index
+    ends: Float32[ndarray, " 2"]
+    scatter: Float32[ndarray, ""]
+    travel: Float32[ndarray, ""]
+
+    def __post_init__(self) -> None:
+        require(self.ends[0] < self.ends[1] and self.scatter > 0 and self.travel > 0, "stroke")
 
 
 class Piecewise(Part, tag_field="route", tag="piecewise"):
@@ -147,7 +152,7 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
     bounds: Float32[ndarray, "2 _"]
     top_speed: Float32[ndarray, " _"]
     largest_step: Float32[ndarray, ""]
-    stroke: Stroke | None = None
+    strokes: Several[Stroke] = ()
 
     def check(self, size: int, recorded: int, inputs: int) -> None:
         terms, states = self.law.effects.shape
@@ -159,7 +164,7 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
         require(self.bounds.shape[1] == len(self.top_speed) == states, "bounds")
         require(self.walls.shape[1] == self.regions.shape[1] == terms, "modes")
         require(0 < len(self.regions) <= 1000, "modes")
-        require(self.stroke is None or (self.stroke.slack >= 0).all(), "stroke")
+        check_columns([own.column for own in self.strokes], recorded)
 
 
 class Written(Part, tag_field="route", tag="written"):

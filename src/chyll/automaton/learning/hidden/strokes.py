@@ -1,6 +1,6 @@
 """Find the positions that return to the same two ends more exactly than a free run can."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,20 +10,19 @@ from chyll.automaton.stroke import Stroke
 from chyll.core.maps import single
 from chyll.core.simulator import FAR
 
-_SLACK = 8  # times the RMS drift on the fitted rows: about twice that drift from peak to peak
 
-
-def stroke_of(fit: Fit, stretches: Sequence[Stretch]) -> Stroke | None:
+def strokes_of(fit: Fit, stretches: Sequence[Stretch]) -> Iterator[Stroke]:
     record = fit.record
     squares = np.sum(fit.errors**2 * record.weights, axis=(0, 1)) / record.counts
     drifts = np.sqrt(np.maximum(squares - record.noise**2, 0))
-    ends, slack = np.zeros((2, len(drifts))), np.zeros(len(drifts))
-    for column in np.flatnonzero(_keeps_shifts(fit)):
+    moves = np.abs(np.diff(fit.readings, axis=1)) * record.weights[:, 1:].any(axis=2, keepdims=True)
+    travels = moves.sum(axis=1).mean(axis=0)
+    for column in np.flatnonzero(_keeps_shifts(fit)).tolist():
         series = [own.y[own.known[:, column] > 0, column] for own in stretches]
         lows, highs = (_two_peaks([side * y for y in series]) for side in (-1, 1))
         if max(np.ptp(lows), np.ptp(highs)) < drifts[column]:
-            ends[:, column], slack[column] = (-lows[0], highs[0]), _SLACK * drifts[column]
-    return Stroke(single(ends), single(slack)) if slack.any() else None
+            ends = [-lows[0], highs[0]]
+            yield Stroke(column, single(ends), single(drifts[column]), single(travels[column]))
 
 
 def _keeps_shifts(fit: Fit) -> np.ndarray:
