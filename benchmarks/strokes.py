@@ -23,7 +23,14 @@ from chyll.wording import markdown_table
 KNOWN = 20
 ROWS = 5000
 RIGS = range(100, 106)
-HALF = 510  # rows in which the servo goes one way
+RANDOM = np.random.default_rng(100).uniform(0.7, 1, 10)
+
+
+def by_move(*shares: float) -> np.ndarray:
+    """For each row. The servo goes one way for 510 of them."""
+    return np.resize(np.repeat(shares, 510), ROWS)
+
+
 MOVES = {
     "The same cycle": {},
     "The same cycle, with 0.17 N more load": {"steady": 0.17},
@@ -31,9 +38,9 @@ MOVES = {
     "A stroke 3% longer": {"share": 1.03},
     "The cycle, 5 mm farther along": {"start": 0.005},
     "The cycle, 15 mm farther along": {"start": 0.015},
-    "Moves of random lengths": {
-        "share": np.random.default_rng(100).uniform(0.7, 1, ROWS).repeat(HALF)[:ROWS]
-    },
+    "Moves of random lengths": {"share": by_move(*RANDOM)},
+    "Out to the recorded end once, then random moves": {"share": by_move(1, *RANDOM)},
+    "From one home to two stations in turn": {"share": by_move(1, 1, 0.5, 0.5)},
     "A cycle that creeps on by 2 mm each time": {"creep": 0.002},
     "A cycle that creeps on by 10 mm each time": {"creep": 0.01},
 }
@@ -43,7 +50,7 @@ def misses(training: Trajectory, runs: list[Trajectory]) -> np.ndarray:
     """For each run: the RMSE in mm without the stroke and with it, and the share in intervals."""
     model = chyll.fit(training, history=KNOWN, route="automaton", verbose=False)
     shedding = parts_of(model).predictor
-    drifting = shedding.following(replace(shedding.dynamics, strokes=()))
+    drifting = shedding.following(replace(shedding.dynamics, stroke=None))
     truth = np.array([run.x[KNOWN - 1 :] for run in runs])
     paths = np.array([predict_runs(own.forecast, runs, KNOWN) for own in (drifting, shedding)])
     asked = [(run[:KNOWN], run.t[KNOWN - 1 :], run.u[KNOWN - 1 :]) for run in runs]
@@ -67,8 +74,8 @@ def on_servos() -> dict[str, np.ndarray]:
         servo = Servo(*np.random.default_rng(seed).uniform([50, 120, 15], [120, 250, 35]))
         runs = [servo.run(ROWS, seed + 200, **move) for move in MOVES.values()]
         rigs.append(misses(servo.run(ROWS, seed + 100), runs))
-    by_move = zip(MOVES, np.swapaxes(rigs, 0, 1), strict=True)
-    return {name: np.r_[gmean(own[:, :2]), own[:, 2].mean()] for name, own in by_move}
+    moves = zip(MOVES, np.swapaxes(rigs, 0, 1), strict=True)
+    return {name: np.r_[gmean(own[:, :2]), own[:, 2].mean()] for name, own in moves}
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ from test_export import (
 
 import chyll
 from chyll.automaton.equations.expressions import FUNCTIONS, Arithmetic
-from chyll.automaton.stroke import Stroke
+from chyll.automaton.stroke import Belief, Stroke
 from chyll.core import simulator
 from chyll.core.maps import single
 from chyll.data.angles import Angles
@@ -192,11 +192,9 @@ def arrays(x):
 
 
 def strokes(x):
-    stroke = Stroke(0, single([-0.7, 0.6]), single(0.05), single(8))
-    belief = stroke.start(x[0])._replace(travel=abs(x[1]), side=jnp.sign(x[0]))
-    belief, _ = stroke.moved(belief, x[1], x[0])
-    belief, end = stroke.moved(belief, x[0], x[4])
-    return [belief.row, end]
+    stroke = Stroke((0,), single([-0.7, 0.6]), single(0.05), single(8))
+    row = Belief.of(stroke.start(x[0]))._replace(travel=abs(x[1]), side=jnp.sign(x[0])).row
+    return stroke.moved(row, x[0], x[4])
 
 
 def in_c(compute, x, size):

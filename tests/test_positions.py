@@ -7,12 +7,13 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from parts import changed
 
 import chyll
 from chyll.automaton.learning.hidden.descent import judged
 from chyll.automaton.learning.hidden.draft import affine_draft
 from chyll.automaton.learning.hidden.pieces import Pieces, Stretch
-from chyll.automaton.learning.hidden.strokes import strokes_of
+from chyll.automaton.learning.hidden.strokes import stroke_of
 from chyll.automaton.stroke import Shedding, Stroke
 from chyll.core.maps import single
 from chyll.core.simulator import simulate, take_step
@@ -21,7 +22,7 @@ from chyll.model.summary import summary
 from chyll.systems.servo import Servo
 
 KNOWN = 30
-UNIT = Stroke(0, single([0, 1]), single(0.002), single(8))
+UNIT = Stroke((1,), single([[0, 1]]), single([0.002]), single([8]))
 ROWS = 100  # from one turn to the next
 
 
@@ -52,10 +53,10 @@ def zigzag(*turns):
 @jax.jit
 def slid(start, moves):
     """Two positions move alike, and the second has a stroke. With the share of its error left."""
-    shedding = Shedding(Slide(), (replace(UNIT, column=1),))
+    shedding = Shedding(Slide(), UNIT)
     first = shedding.init(start * np.ones(2))
     states = simulate(shedding, first, 0 * moves, moves[:, None], take_step)[0]
-    return *jax.vmap(shedding.output)(states).T, jax.vmap(shedding.share)(states)
+    return *jax.vmap(shedding.output)(states).T, jax.vmap(shedding.shares)(states)[:, 0]
 
 
 def drifted(path, rate):
@@ -89,7 +90,7 @@ def test_friction_is_found_in_a_closed_loop_and_its_intervals_drift(model):
 def test_on_the_recorded_stroke_the_drift_is_shed_and_the_intervals_level_off(model, steady):
     run = servo(1, 100, steady=steady)
     predictor, truth = parts_of(model).predictor, run.x[KNOWN - 1 :]
-    free = predictor.following(replace(predictor.dynamics, strokes=()))
+    free = predictor.following(replace(predictor.dynamics, stroke=None))
     drifts = free.forecast(run.t[None], run.x[None, :KNOWN], run.u[None, :-1]) - truth
     assert np.abs(model.forecast(*asked(run)) - truth).max() < 0.6 * np.abs(drifts).max()
     first, second = np.array_split(np.diff(model.predict_interval(*asked(run)), axis=0).ravel(), 2)
@@ -99,8 +100,25 @@ def test_on_the_recorded_stroke_the_drift_is_shed_and_the_intervals_level_off(mo
 def test_a_stroke_is_told(model):
     assert "'x0' keeps turning at " in summary(model)
     predictor = parts_of(model).predictor
-    (stroke,) = predictor.strokes
-    assert_allclose(predictor.scaling.to_user(stroke.ends[:, None])[:, 0], [0, 0.24], atol=1e-3)
+    assert_allclose(predictor.scaling.to_user(predictor.stroke.ends.T)[:, 0], [0, 0.24], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "absurd",
+    [
+        {"columns": (1,)},
+        {"ends": single([[1, 0]])},
+        {"ends": single([[-3e38, 3e38]])},
+        {"scatter": single([1e30])},
+        {"scatter": single([0])},
+        {"travel": single([1e-30])},
+    ],
+)
+def test_a_file_holds_no_absurd_stroke(model, absurd, tmp_path):
+    predictor = parts_of(model).predictor
+    dynamics = replace(predictor.dynamics, stroke=replace(predictor.stroke, **absurd))
+    with pytest.raises(ValueError, match=r"Invalid (stroke|columns)"):
+        changed(model, members=(predictor.following(dynamics),)).save(tmp_path / "absurd.chyll")
 
 
 @pytest.mark.parametrize("rate", [-0.008, 0, 0.004])
@@ -122,6 +140,26 @@ def test_a_path_that_repeats_no_turn_is_left_alone(turns):
     free, shed, share = drifted(zigzag(*turns), 0.004)
     assert_allclose(shed, free, atol=1e-4)
     assert_allclose(share, 1, atol=1e-3)
+
+
+def test_a_start_near_an_end_is_no_turn():
+    free, shed, _ = drifted(zigzag(0.998, 0.5), 0)
+    assert_allclose(shed, free, atol=1e-5)
+
+
+def test_a_turn_that_lay_near_an_end_by_chance_is_taken_back():
+    _, shed, _ = drifted(zigzag(0, 1.008, 0.2, 0.75, 0.4, 0.9, 0.1, 0.6), 0)
+    assert abs(shed[-1]) < 0.002 < np.abs(shed).max()
+
+
+def test_a_home_is_kept_though_the_other_end_varies():
+    free, shed, _ = drifted(zigzag(*(0, 1, 0, 0.5) * 3), 0.004)
+    assert np.abs(shed[-6 * ROWS :]).max() < 0.1 * free[-1]
+
+
+def test_a_creep_that_is_too_fast_for_a_drift_is_kept():
+    free, shed, _ = drifted(zigzag(*(0, 1) * 6), 1.2 * float(UNIT.greatest_rate[0]))
+    assert_allclose(shed[-1], free[-1], rtol=0.05)
 
 
 def test_shedding_neither_turns_a_position_nor_moves_it_from_rest():
@@ -150,6 +188,6 @@ def test_a_stroke_needs_two_visits_to_each_end_and_no_spring(tops, spring, found
     record = Pieces((stretch,), t[None], y[None], stretch.known[None], np.zeros(1), 0.1, 1, (0,))
     draft = affine_draft(np.array([[-spring], [1.0], [0]]), np.zeros((1, 1)), 1, (0,))
     (fit,) = judged([draft], record)
-    assert len(list(strokes_of(fit, [stretch]))) == found
+    assert (stroke_of(fit, [stretch]) is not None) == found
     noisy = replace(fit, record=replace(record, noise=np.ones(1)))
-    assert not list(strokes_of(noisy, [stretch]))
+    assert stroke_of(noisy, [stretch]) is None

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from chyll.core.cycles import Orbit, Search
-from chyll.core.simulator import follow
+from chyll.core.simulator import follow, internal
 from chyll.data.inputs import one_input
 from chyll.data.trajectory import Trajectory
 from chyll.errors import InputError
@@ -73,7 +73,7 @@ def find_cycle(fitted: Fitted, x0: Any, u: Any, *, thorough: bool) -> Cycle:
         start, inputs, past = jax.tree.map(lambda own: own.repeat(2, 0), (start, inputs, past))
     for rows in _HORIZONS[: None if thorough else 1]:
         drive = np.full((len(start), rows), step), inputs.repeat(rows, axis=1)
-        states = follow(space.dynamics, start, *drive, past, internal=True)[0]
+        states = follow(space.dynamics, start, *drive, past, shown=internal)[0]
         for first in (rows // 2, 0)[: 1 + thorough]:
             for orbit in search.orbits(states[first:]):
                 if orbit.stable:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from chyll.core.batching import in_batches
-from chyll.core.simulator import follow
+from chyll.core.simulator import follow, internal
 from chyll.data.arrays import as_dataset, with_columns
 from chyll.data.jumps import spans
 from chyll.data.marked import MarkedRun, mark
@@ -55,7 +55,7 @@ def latent_paths(model: Model, runs: list[Encoded], t: np.ndarray, u: np.ndarray
     """The latent flow (runs, times, m) from each run's first code, through the times `t`."""
     fitted, starts = parts_of(model), np.array([run.states[0] for run in runs])
     intervals = np.tile(np.diff(t) / fitted.predictor.scaling.time_unit, (len(runs), 1))
-    later = follow(fitted.latent, starts, intervals, fitted.predictor.inputs(u), internal=True)
+    later = follow(fitted.latent, starts, intervals, fitted.predictor.inputs(u), shown=internal)
     return np.hstack([np.array([run.codes[:1] for run in runs]), later])
 
 

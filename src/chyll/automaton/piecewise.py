@@ -24,7 +24,7 @@ class Piecewise(eqx.Module):
     their slopes, and the terms' arguments. Each mode has a row of `regions`: for every term, -1, 0
     or 1 as its argument is below, between or above its `walls`. Outside its `bounds`, a state
     moves away no faster than its `top_speed`. Predictions shed the drift of positions that
-    keep to `strokes`, which are no part of the plant.
+    keep to a `stroke`, which is no part of the plant.
     """
 
     route: ClassVar[str] = "piecewise"
@@ -39,7 +39,7 @@ class Piecewise(eqx.Module):
     bounds: Float[Array, "2 size"]
     top_speed: Float[Array, " size"]
     largest_step: Float[Array, ""]
-    strokes: tuple[Stroke, ...] = ()
+    stroke: Stroke | None = None
 
     @property
     def size(self) -> int:

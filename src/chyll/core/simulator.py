@@ -87,16 +87,23 @@ def follow(
     inputs: np.ndarray,
     past: Past | None = None,
     *,
-    internal: bool = False,
+    shown: Callable[[Any, Array], Array] | None = None,
 ) -> np.ndarray:
-    """The full or `internal` states (N, T, n) after the `intervals` (N, T), with their `inputs`."""
+    """The full states (N, T, n) after the `intervals` (N, T), with their `inputs`.
+
+    Or else what is `shown` by a function of the dynamics and an internal state.
+    """
     states = _initial(dynamics, starts, past)
-    path = np.empty((*intervals.shape, (states if internal else starts).shape[1]), np.float32)
+    row = jax.eval_shape(shown, dynamics, states[0]) if shown else starts[0]
+    path = np.empty((*intervals.shape, *row.shape), np.float32)
     for place, part, _ in _in_chunks(dynamics, states, intervals, inputs, advance):
-        rows = np.concatenate(part)
-        rows = rows if internal else in_batches(type(dynamics).output, dynamics, rows)
+        rows = in_batches(shown or type(dynamics).output, dynamics, np.concatenate(part))
         path[place] = rows.reshape(*part.shape[:2], -1)
     return path
+
+
+def internal(_: Dynamics, state: Array) -> Array:
+    return state
 
 
 def follow_events(

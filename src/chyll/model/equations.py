@@ -48,15 +48,17 @@ def system_in(fitted: Fitted) -> System | None:
 
 
 def stroke_remarks(fitted: Fitted) -> Iterator[str]:
-    scaling = fitted.predictor.scaling
-    for stroke in fitted.predictor.strokes:
-        mean, deviation = scaling.mean[stroke.column], scaling.deviation[stroke.column]
-        places = 1 - int(np.log10(float(stroke.scatter) * deviation) // 1)
-        low, high = np.round(np.asarray(stroke.ends, float) * deviation + mean, places) + 0
+    scaling, stroke = fitted.predictor.scaling, fitted.predictor.stroke
+    if stroke is None:
+        return
+    parts = (np.asarray(own, float) for own in (stroke.ends, stroke.scatter, stroke.greatest_rate))
+    for k, ends, scatter, rate in zip(stroke.columns, *parts, strict=True):
+        places = 1 - int(np.log10(scatter * scaling.deviation[k]) // 1)
+        low, high = np.round(ends * scaling.deviation[k] + scaling.mean[k], places) + 0
         yield (
-            f"{quote(fitted.state_names[stroke.column])} keeps turning at {low:.10g} and "
-            f"{high:.10g}. If a prediction's turns creep by up to about "
-            f"{200 * float(stroke.rate):.1g}% of its travel, that is taken for drift, and undone."
+            f"{quote(fitted.state_names[k])} keeps turning at {low:.10g} and {high:.10g}. If a "
+            f"prediction's turns creep by under {rate:.1%} of its travel, that is taken for drift, "
+            "and undone."
         )
 
 

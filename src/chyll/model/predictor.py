@@ -9,7 +9,6 @@ from chyll.automaton.automaton import Automaton
 from chyll.automaton.piecewise import Piecewise
 from chyll.automaton.stroke import Shedding, Stroke
 from chyll.automaton.written import Written
-from chyll.core.batching import in_batches
 from chyll.core.delay import Delayed
 from chyll.core.dynamics import Dynamics
 from chyll.core.maps import single
@@ -64,7 +63,7 @@ class Predictor:
     def driven(self) -> Dynamics:
         """The dynamics under the inputs as they are given, with any drift shed."""
         dynamics = self.delaying(self.dynamics)
-        return Shedding(dynamics, self.strokes) if self.strokes else dynamics
+        return Shedding(dynamics, self.stroke) if self.stroke else dynamics
 
     @property
     def automaton(self) -> Automaton | Piecewise | Written | None:
@@ -77,8 +76,8 @@ class Predictor:
         return self.following(automaton) if automaton and self.route == "direct" else self
 
     @property
-    def strokes(self) -> tuple[Stroke, ...]:
-        return self.dynamics.strokes if isinstance(self.dynamics, Piecewise) else ()
+    def stroke(self) -> Stroke | None:
+        return self.dynamics.stroke if isinstance(self.dynamics, Piecewise) else None
 
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((route for route in self.routes if isinstance(route, kind)), None)
@@ -133,11 +132,10 @@ class Predictor:
     def adrift(self, t: np.ndarray, x: np.ndarray, u: np.ndarray) -> np.ndarray:
         """(N, T): for how long the errors have added up, less what the turns of strokes undid."""
         elapsed, shedding = t[:, self.history - 1 :] - t[:, [self.history - 1]], self.driven
-        if isinstance(shedding, Shedding) and len(self.strokes) == x.shape[2]:
-            past = self.past(t, x, u)
-            states = follow(shedding, self.observe(past), *self.drive(t, u), past, internal=True)
-            shares = in_batches(Shedding.share, shedding, np.concatenate(states))
-            elapsed[:, 1:] *= shares.reshape(len(t), -1)
+        if isinstance(shedding, Shedding) and len(shedding.stroke.columns) == x.shape[2]:
+            past, drive = self.past(t, x, u), self.drive(t, u)
+            shares = follow(shedding, self.observe(past), *drive, past, shown=Shedding.shares)
+            elapsed[:, 1:] *= shares.max(axis=2)
         return elapsed
 
     def to_user(self, states: Any) -> Any:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from chyll.bench.baselines.event import EventODE, flagged_loss, sample_steps
 from chyll.control.plant import Plant, new_plant
 from chyll.core.dynamics import Dynamics
-from chyll.core.simulator import follow
+from chyll.core.simulator import follow, internal
 from chyll.core.training.batches import Window, rollouts, to_table
 from chyll.core.training.effort import EFFORTS
 from chyll.core.training.loop import Stage, Term, train
@@ -113,13 +113,13 @@ class Fitted:
         """For each time (N, T), whether the prediction has met the cap on events by then."""
         if not isinstance(self.model, EventODE):
             return np.zeros(t.shape, bool)
-        return np.pad(self._follow(x0, t, u, internal=True)[..., -1] > 0, ((0, 0), (1, 0)))
+        return np.pad(self._follow(x0, t, u, shown=internal)[..., -1] > 0, ((0, 0), (1, 0)))
 
     def plant(self, dt: float) -> Plant:
         return new_plant(self.model, self.scaling, dt)
 
     def _follow(
-        self, x0: np.ndarray, t: np.ndarray, u: np.ndarray, internal: bool = False
+        self, x0: np.ndarray, t: np.ndarray, u: np.ndarray, shown: Callable | None = None
     ) -> np.ndarray:
         drive = np.diff(t) / self.scaling.time_unit, self.scaling.standard_inputs(u)
-        return follow(self.model, self.scaling.to_standard(x0), *drive, internal=internal)
+        return follow(self.model, self.scaling.to_standard(x0), *drive, shown=shown)

@@ -132,13 +132,17 @@ class Origin(Part):
 
 
 class Stroke(Part):
-    column: Index
-    ends: Float32[ndarray, " 2"]
-    scatter: Float32[ndarray, ""]
-    travel: Float32[ndarray, ""]
+    columns: Some[Index]
+    ends: Float32[ndarray, "_ 2"]
+    scatter: Float32[ndarray, " _"]
+    travel: Float32[ndarray, " _"]
 
-    def __post_init__(self) -> None:
-        require(self.ends[0] < self.ends[1] and self.scatter > 0 and self.travel > 0, "stroke")
+    def check(self, recorded: int) -> None:
+        check_columns(self.columns, recorded)
+        (low, high), scatter = self.ends.T, self.scatter
+        require(len(self.columns) == len(low) == len(scatter) == len(self.travel), "stroke")
+        require(((low > -1e6) & (low + 1e-7 < high) & (high < 1e6)).all(), "stroke")
+        require(((scatter > 1e-7) & (scatter < self.travel) & (self.travel < 1e9)).all(), "stroke")
 
 
 class Piecewise(Part, tag_field="route", tag="piecewise"):
@@ -152,7 +156,7 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
     bounds: Float32[ndarray, "2 _"]
     top_speed: Float32[ndarray, " _"]
     largest_step: Float32[ndarray, ""]
-    strokes: Several[Stroke] = ()
+    stroke: Stroke | None = None
 
     def check(self, size: int, recorded: int, inputs: int) -> None:
         terms, states = self.law.effects.shape
@@ -164,7 +168,8 @@ class Piecewise(Part, tag_field="route", tag="piecewise"):
         require(self.bounds.shape[1] == len(self.top_speed) == states, "bounds")
         require(self.walls.shape[1] == self.regions.shape[1] == terms, "modes")
         require(0 < len(self.regions) <= 1000, "modes")
-        check_columns([own.column for own in self.strokes], recorded)
+        if self.stroke:
+            self.stroke.check(recorded)
 
 
 class Written(Part, tag_field="route", tag="written"):

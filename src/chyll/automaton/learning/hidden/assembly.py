@@ -6,7 +6,7 @@ from chyll.automaton.learning.hidden.caution import covered, levelled
 from chyll.automaton.learning.hidden.descent import Fit
 from chyll.automaton.learning.hidden.draft import TERM_AXES, parts
 from chyll.automaton.learning.hidden.pieces import stretches_of
-from chyll.automaton.learning.hidden.strokes import strokes_of
+from chyll.automaton.learning.hidden.strokes import stroke_of
 from chyll.automaton.learning.hidden.terms import SWITCHES
 from chyll.automaton.learning.origins import origin_of
 from chyll.automaton.origin import Origin
@@ -39,7 +39,7 @@ def assembled(fit: Fit, samples: Samples) -> Piecewise:
         single(covered(fit.points[:, : draft.size])),
         single(_HASTE * moves.max(axis=(0, 1)) / record.dt),
         single(record.dt),
-        tuple(strokes_of(fit, stretches_of(samples))),
+        stroke_of(fit, stretches_of(samples)),
     )
 
 

@@ -1,6 +1,6 @@
 """Find the positions that return to the same two ends more exactly than a free run can."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,19 +10,24 @@ from chyll.automaton.stroke import Stroke
 from chyll.core.maps import single
 from chyll.core.simulator import FAR
 
+_ROUNDING = 1e-6  # in deviations: a drift that single precision cannot tell
+_ASTRAY = 0.01  # of the travel: a drift that would hide which turns repeat
 
-def strokes_of(fit: Fit, stretches: Sequence[Stretch]) -> Iterator[Stroke]:
+
+def stroke_of(fit: Fit, stretches: Sequence[Stretch]) -> Stroke | None:
     record = fit.record
     squares = np.sum(fit.errors**2 * record.weights, axis=(0, 1)) / record.counts
     drifts = np.sqrt(np.maximum(squares - record.noise**2, 0))
     moves = np.abs(np.diff(fit.readings, axis=1)) * record.weights[:, 1:].any(axis=2, keepdims=True)
     travels = moves.sum(axis=1).mean(axis=0)
+    ends = {}
     for column in np.flatnonzero(_keeps_shifts(fit)).tolist():
         series = [own.y[own.known[:, column] > 0, column] for own in stretches]
         lows, highs = (_two_peaks([side * y for y in series]) for side in (-1, 1))
-        if max(np.ptp(lows), np.ptp(highs)) < drifts[column]:
-            ends = [-lows[0], highs[0]]
-            yield Stroke(column, single(ends), single(drifts[column]), single(travels[column]))
+        if max(np.ptp(lows), np.ptp(highs), _ROUNDING) < drifts[column] < _ASTRAY * travels[column]:
+            ends[column] = -lows[0], highs[0]
+    parts = list(ends.values()), drifts[list(ends)], travels[list(ends)]
+    return Stroke(tuple(ends), *map(single, parts)) if ends else None
 
 
 def _keeps_shifts(fit: Fit) -> np.ndarray:
