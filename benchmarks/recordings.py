@@ -1,8 +1,9 @@
 """Fit measured recordings, and score held-out runs beside three simple rivals.
 
-Usage: python benchmarks/recordings.py [FOLDER] [TASK ...] [FIFTH ...]
+Usage: python benchmarks/recordings.py [FOLDER] [TASK ...] [FIFTH ...] [--seeds]
 The folder, ../shared/data by default, holds the recordings that docs/benchmarks.md credits.
 A FIFTH from 0 to 4 holds out every fifth run from that one on, in place of the usual runs.
+With --seeds, the error and the time are medians of three fits.
 """
 
 import sys
@@ -125,27 +126,30 @@ def rivals(task: Task, training: list[Trajectory], test: list[Trajectory]) -> di
     }
 
 
-def measure(name: str, task: Task, folder: Path) -> str:
+def measure(name: str, task: Task, folder: Path, seeds: int) -> str:
     if task.file is None:
         runs = [Trajectory(run.t, run.x[:, :1]) for run in record("ball", runs=1000, steps=209)]
     else:
         runs = list(chyll.read(str(folder / task.file), states=task.states.split()))
     training = [run for k, run in enumerate(runs) if not task.held_out(k)]
     test = task.windows([run for k, run in enumerate(runs) if task.held_out(k)], task.every)
-    started = time.perf_counter()
-    angles = [0, 1] if task.angles else None
-    model = chyll.fit(training, history=task.history, angles=angles, verbose=False)
-    seconds = time.perf_counter() - started
-    paths = [model.forecast(w[: task.history], w.t[task.history - 1 :])[1:] for w in test]
-    guesses = [paths, *rivals(task, training, test).values()]
-    errors = " | ".join(f"{task.error(test, list(guess)):.3g}" for guess in guesses)
-    return f"| {name} | {task.aim:.3g} | {errors} | {model.route} | {seconds:.0f} |"
+    angles, fits, routes = [0, 1] if task.angles else None, [], {}
+    for seed in range(seeds):
+        started = time.perf_counter()
+        model = chyll.fit(training, history=task.history, angles=angles, seed=seed, verbose=False)
+        seconds, routes[model.route] = time.perf_counter() - started, None
+        paths = [model.forecast(w[: task.history], w.t[task.history - 1 :])[1:] for w in test]
+        fits.append((task.error(test, paths), seconds))
+    error, seconds = np.median(fits, axis=0)
+    others = [task.error(test, list(guess)) for guess in rivals(task, training, test).values()]
+    errors = " | ".join(f"{own:.3g}" for own in (error, *others))
+    return f"| {name} | {task.aim:.3g} | {errors} | {', '.join(routes)} | {seconds:.0f} |"
 
 
 def main() -> None:
     names = [name for name in sys.argv[1:] if name in TASKS]
     firsts = [int(word) for word in sys.argv[1:] if word in FIFTHS]
-    others = [word for word in sys.argv[1:] if word not in (*TASKS, *FIFTHS)]
+    others = [word for word in sys.argv[1:] if word not in (*TASKS, *FIFTHS, "--seeds")]
     folder = Path(others[0]) if others else Path(__file__).parents[2] / "shared" / "data"
     warnings.filterwarnings("ignore", ".*far from the training data")
     print(
@@ -157,7 +161,8 @@ def main() -> None:
             continue
         splits = {f"{name}, fifth {k}": partial(fifth, first=k) for k in firsts}
         for label, held_out in (splits or {name: TASKS[name].held_out}).items():
-            print(measure(label, replace(TASKS[name], held_out=held_out), folder), flush=True)
+            task = replace(TASKS[name], held_out=held_out)
+            print(measure(label, task, folder, 3 if "--seeds" in sys.argv else 1), flush=True)
 
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ from chyll.core.training.monitor import Monitor
 from chyll.data.angles import measure_angles
 from chyll.data.holdout import fair_trials
 from chyll.data.marked import mark
+from chyll.data.past import Past
 from chyll.data.samples import measure_scaling, to_samples
 from chyll.data.scaling import Scaling
 from chyll.data.writing import write
+from chyll.direct.glitches import with_more_glitches
 from chyll.direct.learning import learn_direct
 from chyll.model.judging import best_route, cautious_error
 from chyll.model.model import parts_of
@@ -121,6 +123,16 @@ def glitchy(circling):
 def test_routes_are_not_judged_on_starts_in_a_glitch(glitchy):
     assert len(fair_trials(glitchy, 3, 1)) == 30
     assert len(fair_trials(replace(glitchy, runs=glitchy.runs[::4]), 3, 1)) == 10
+
+
+def test_sound_pasts_take_over_only_the_faulty_column_of_a_glitchy_one():
+    x = np.arange(500.0)[:, None, None] + np.zeros((3, 2))
+    x[0, 1, 1], x[1:100, 1] = -50, -70  # the others are faulty in both columns
+    glitchy, past = np.arange(500) < 100, Past(np.zeros((500, 3)), x, np.zeros((500, 2, 0)))
+    more, now = with_more_glitches(past, glitchy, np.random.default_rng(0))
+    assert 25 < (takers := now & ~glitchy).sum() < 55
+    assert (more.x[takers, :, 1] == [0, -50, 0]).all()
+    assert (more.x[..., 0] == x[..., 0]).all() and (more.x[~takers] == x[~takers]).all()
 
 
 def test_the_direct_route_sees_through_a_glitch_in_its_start(glitchy):

@@ -19,6 +19,7 @@ from chyll.data.holdout import HORIZON
 from chyll.data.past import Past, pasts
 from chyll.data.samples import Samples
 from chyll.direct.direct import PIECES, Direct, Paths
+from chyll.direct.glitches import with_more_glitches
 
 _MEMBERS = 3
 _EXAMPLES = 20_000
@@ -62,7 +63,7 @@ def learn_direct(
     early = behind[usable] <= history
     seen[early] *= 1 + _FIRST_ROWS * seen.sum() / max(seen[early].sum(), 1)
     rows = rng.choice(usable, _EXAMPLES, p=seen / seen.sum())
-    past = pasts(samples, rows, history)
+    past, glitchy = with_more_glitches(pasts(samples, rows, history), glitchy[rows], rng)
     states = observe(past)
     lags = np.unique(np.round(np.linspace(0, history - 1, _LAGS + 1)))[1:] * samples.usual_step
     horizon, period = steps * samples.usual_step, samples.angles.period
@@ -71,7 +72,7 @@ def learn_direct(
     features = in_batches(Direct.features, direct, states, past)
     futures = _futures(samples, rows, states, features, horizon, rng)
 
-    features = features if glitchy[rows].all() else features[~glitchy[rows]]
+    features = features if glitchy.all() else features[~glitchy]
     low, high = np.quantile(features, [0.001, 0.999], axis=0)
     bounds = single([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
     deviation = single(np.where(high > low, features.std(axis=0), 1))
