@@ -15,9 +15,11 @@ from chyll.automaton.learning.hidden.draft import affine_draft
 from chyll.automaton.learning.hidden.pieces import Pieces, Stretch
 from chyll.automaton.learning.hidden.strokes import stroke_of
 from chyll.automaton.stroke import Shedding, Stroke
+from chyll.control.plant import plant_of
 from chyll.core.maps import single
 from chyll.core.simulator import simulate, take_step
 from chyll.model.model import parts_of
+from chyll.model.spaces import space_of
 from chyll.model.summary import summary
 from chyll.systems.servo import Servo
 
@@ -97,10 +99,12 @@ def test_on_the_recorded_stroke_the_drift_is_shed_and_the_intervals_level_off(mo
     assert second.max() < 1.2 * first.max()
 
 
-def test_a_stroke_is_told(model):
+def test_a_stroke_is_told_and_is_left_out_of_filters_and_plans(model):
     assert "'x0' keeps turning at " in summary(model)
     predictor = parts_of(model).predictor
     assert_allclose(predictor.scaling.to_user(predictor.stroke.ends.T)[:, 0], [0, 0.24], atol=1e-3)
+    assert isinstance(predictor.driven, Shedding)
+    assert space_of(predictor).dynamics is plant_of(predictor, 0.1).dynamics is predictor.dynamics
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,6 @@ def assembled(fit: Fit, samples: Samples) -> Piecewise:
     walls = np.where(np.isin(draft.kinds, [*SWITCHES]), values["limits"][:2], [[-FAR], [FAR]])
     regions = np.sum((fit.points @ values["arguments"])[:, None] > walls, axis=1) - 1
     regions, counts = np.unique(regions, axis=0, return_counts=True)
-    moves = np.abs(np.diff(fit.path, axis=1)) * record.weights[:, 1:].any(axis=2, keepdims=True)
     law, sensors = parts({name: single(own) for name, own in values.items()})
     return Piecewise(
         law,
@@ -37,7 +36,7 @@ def assembled(fit: Fit, samples: Samples) -> Piecewise:
         single(walls),
         single(regions[np.argsort(-counts)]),
         single(covered(fit.points[:, : draft.size])),
-        single(_HASTE * moves.max(axis=(0, 1)) / record.dt),
+        single(_HASTE * record.moves(fit.path).max(axis=(0, 1)) / record.dt),
         single(record.dt),
         stroke_of(fit, stretches_of(samples)),
     )

@@ -109,6 +109,10 @@ class Pieces:
     def column(self, number: int) -> np.ndarray:
         return self.y[..., number][self.weights[..., number] > 0]
 
+    def moves(self, path: np.ndarray) -> np.ndarray:
+        """The size of each step of a `path` (pieces, rows, n), or zero if it ends on no reading."""
+        return np.abs(np.diff(path, axis=1)) * self.weights[:, 1:].any(axis=2, keepdims=True)
+
     def folds(self, count: int) -> np.ndarray:
         """The fold of each row, shaped as the weights. Each is one block of the record."""
         rows = self.weights.any(axis=2, keepdims=True)

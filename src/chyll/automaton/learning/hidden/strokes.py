@@ -18,8 +18,7 @@ def stroke_of(fit: Fit, stretches: Sequence[Stretch]) -> Stroke | None:
     record = fit.record
     squares = np.sum(fit.errors**2 * record.weights, axis=(0, 1)) / record.counts
     drifts = np.sqrt(np.maximum(squares - record.noise**2, 0))
-    moves = np.abs(np.diff(fit.readings, axis=1)) * record.weights[:, 1:].any(axis=2, keepdims=True)
-    travels = moves.sum(axis=1).mean(axis=0)
+    travels = record.moves(fit.readings).sum(axis=1).mean(axis=0)
     ends = {}
     for column in np.flatnonzero(_keeps_shifts(fit)).tolist():
         series = [own.y[own.known[:, column] > 0, column] for own in stretches]
